@@ -1,0 +1,19 @@
+find_program(TREE_SITTER tree-sitter REQUIRED)
+
+# Generates the parser for grammar/<name> in a copy of that folder, and makes a library of it.
+function(add_grammar name)
+  set(source ${PROJECT_SOURCE_DIR}/grammar/${name})
+  set(copy ${PROJECT_BINARY_DIR}/grammar/${name})
+  file(MAKE_DIRECTORY ${copy})
+  file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${source}/*.js ${source}/*.scm ${source}/*.txt ${source}/*.c)
+  add_custom_command(
+    OUTPUT ${copy}/src/parser.c ${copy}/src/scanner.c
+    COMMAND ${CMAKE_COMMAND} -E copy_directory ${source} ${copy}
+    COMMAND ${CMAKE_COMMAND} -E copy ${source}/../lexing.h ${copy}/..
+    COMMAND ${TREE_SITTER} generate --js-runtime native
+    WORKING_DIRECTORY ${copy}
+    DEPENDS ${inputs} ${source}/../lexing.h
+    COMMENT "Generating the ${name} parser")
+  add_library(${name} STATIC ${copy}/src/parser.c ${copy}/src/scanner.c)
+  target_include_directories(${name} PRIVATE ${copy}/src)
+endfunction()

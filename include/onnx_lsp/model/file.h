@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace onnx_lsp {
+
+/// Bytes read by position. A file is read and never mapped: exporters rewrite models in place, which
+/// would kill a process that had one mapped.
+class Bytes {
+ public:
+  /// Throws `Error` unless `path` is a regular file that can be read.
+  static Bytes of_file(const std::filesystem::path& path);
+  static Bytes of_string(std::string bytes);
+
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+  /// Valid until the next read. Throws `Error` if the range is not all there.
+  std::string_view read(std::uint64_t offset, std::uint64_t length);
+  /// Passes a range to `take` in pieces of bounded size.
+  void stream(std::uint64_t offset, std::uint64_t length, const std::function<void(std::string_view)>& take);
+
+ private:
+  std::unique_ptr<std::ifstream> file_;
+  std::uint64_t size_ = 0;
+  std::string window_;
+  std::uint64_t window_offset_ = 0;
+};
+
+using Sink = std::function<void(std::string_view)>;
+
+/// Replaces `path` with what `write` gives its sink, or on any failure leaves it as it was.
+/// Follows a symbolic link, and keeps the file's permissions.
+void replace_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& write);
+
+}  // namespace onnx_lsp

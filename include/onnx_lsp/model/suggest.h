@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace onnx_lsp {
+
+/// Finds the name that a misspelt one stands for, among those it is shown.
+class Suggestion {
+ public:
+  explicit Suggestion(std::string_view misspelt);
+
+  void consider(std::string_view name);
+  /// Empty if none is near enough.
+  [[nodiscard]] const std::string& name() const { return best_; }
+  /// `; did you mean 'x'?`, or nothing.
+  [[nodiscard]] std::string question() const;
+
+ private:
+  std::string misspelt_;
+  std::string best_;
+  size_t bound_;
+};
+
+}  // namespace onnx_lsp

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <vector>
+
+#include "onnx_lsp/model/diagnostic.h"
+#include "onnx_lsp/model/model.h"
+#include "onnx_lsp/syntax/tree.h"
+
+namespace onnx_lsp {
+
+/// The model that a text describes, as far as the text can be read.
+struct Lowered {
+  Model model;
+  std::vector<Mark> marks;
+  std::vector<Diagnostic> errors;
+
+  void mark(const void* owner, Role role, const Syntax& syntax, int index = 0) {
+    if (syntax) marks.push_back({{owner, role, index}, syntax.range()});
+  }
+  void fail(const Syntax& syntax, std::string message) {
+    errors.push_back(syntax_error(syntax.range(), std::move(message)));
+  }
+};
+
+Lowered lower(const Tree& tree, const Text& text);
+
+// Its steps.
+
+void lower_text(const Syntax& document, Lowered& lowered);
+void lower_display(const Syntax& document, Lowered& lowered);
+/// Says what is wrong at each place where the tree has an error, once a line.
+void report_syntax_errors(const Syntax& document, const Text& text, Format dialect, Lowered& lowered);
+
+/// The children of `syntax`, with those of what does not parse in place of it.
+std::vector<Syntax> salvage(const Syntax& syntax);
+/// Whether a node has an error of its own, and not only in the bodies of its subgraphs.
+bool is_damaged(const Syntax& node);
+/// The numbers of a run such as `1, 2, 3`.
+std::vector<std::string_view> split_numbers(std::string_view run);
+bool is_integer_literal(std::string_view number);
+
+/// Counts a level of recursion for as long as it lives.
+class Nesting {
+ public:
+  explicit Nesting(int& depth) : depth_(++depth) {}
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { --depth_; }
+
+  /// Reports it, if so.
+  [[nodiscard]] bool is_too_deep(const Syntax& syntax, Lowered& lowered) const;
+
+ private:
+  int& depth_;
+};
+
+}  // namespace onnx_lsp

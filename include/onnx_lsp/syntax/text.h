@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnx_lsp/model/source_map.h"
+
+namespace onnx_lsp {
+
+/// The largest text that is parsed, in bytes.
+constexpr size_t max_text_size = size_t{1} << 30;
+
+/// From 0, with the column in UTF-16 code units, as editors count.
+struct Position {
+  std::uint32_t line = 0;
+  std::uint32_t column = 0;
+};
+
+/// UTF-8 text and its lines, which `\n`, `\r\n` and `\r` all end. No lookup depends on a line's length.
+class Text {
+ public:
+  /// Throws `Error` above `max_text_size`.
+  explicit Text(std::string content = {});
+
+  [[nodiscard]] const std::string& str() const { return content_; }
+  [[nodiscard]] std::string_view slice(TextRange range) const {
+    return std::string_view(content_).substr(range.begin, range.end - range.begin);
+  }
+  [[nodiscard]] TextOffset size() const { return content_.size(); }
+
+  [[nodiscard]] std::uint32_t line_of(TextOffset offset) const;
+  /// Without its line end.
+  [[nodiscard]] TextRange line(std::uint32_t number) const;
+  [[nodiscard]] Position position(TextOffset offset) const;
+  /// A position past the end of its line, or of the text, clamps.
+  [[nodiscard]] TextOffset offset(Position position) const;
+
+ private:
+  /// The end of a character that is not ASCII, in bytes and in UTF-16 units from the start of the text.
+  struct Wide {
+    TextOffset end;
+    std::uint32_t units;
+  };
+  [[nodiscard]] std::uint32_t units_before(TextOffset offset) const;
+
+  std::string content_;
+  std::vector<TextOffset> line_starts_{0};
+  std::vector<Wide> wide_{{0, 0}};
+};
+
+/// Replaces `range` with `text`.
+struct TextEdit {
+  TextRange range;
+  std::string text;
+};
+
+}  // namespace onnx_lsp

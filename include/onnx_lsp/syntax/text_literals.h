@@ -1,0 +1,20 @@
+#pragma once
+
+// The names, types and tensors of ONNX text.
+
+#include <string>
+
+#include "onnx_lsp/syntax/lower.h"
+
+namespace onnx_lsp {
+
+/// The content of an identifier or a string.
+std::string unquote(const Syntax& name);
+std::int64_t lower_integer(const Syntax& syntax, std::string_view number, Lowered& lowered);
+void lower_entries(const Syntax& entries, Repeated<onnx::StringStringEntryProto>& to, Lowered& lowered);
+void lower_type(const Syntax& syntax, onnx::TypeProto& type, Lowered& lowered, int depth = 0);
+/// From a rule with the fields `type`, `name` and `data`.
+void lower_tensor(const Syntax& syntax, onnx::TensorProto& tensor, Lowered& lowered);
+void lower_sparse(const Syntax& syntax, onnx::SparseTensorProto& sparse, Lowered& lowered);
+
+}  // namespace onnx_lsp

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+#include <tree_sitter/api.h>
+
+#include <memory>
+#include <string_view>
+
+#include "onnx_lsp/model/error.h"
+#include "onnx_lsp/syntax/format.h"
+#include "onnx_lsp/syntax/text.h"
+
+namespace onnx_lsp {
+
+/// A node of a syntax tree. It may be null.
+class Syntax {
+ public:
+  Syntax() = default;
+  Syntax(TSNode node, const char* text) : node_(node), text_(text) {}
+
+  explicit operator bool() const { return node_.id != nullptr; }
+  /// The rule's name, or a keyword's or punctuation mark's own text.
+  [[nodiscard]] std::string_view kind() const { return *this ? ts_node_type(node_) : ""; }
+  [[nodiscard]] TextRange range() const { return {ts_node_start_byte(node_), ts_node_end_byte(node_)}; }
+  [[nodiscard]] std::string_view text() const {
+    return *this ? std::string_view(text_ + range().begin, text_ + range().end) : "";
+  }
+  [[nodiscard]] bool is_named() const { return ts_node_is_named(node_); }
+  [[nodiscard]] bool is_error() const { return ts_node_is_error(node_); }
+  [[nodiscard]] bool is_missing() const { return ts_node_is_missing(node_); }
+  [[nodiscard]] bool has_error() const { return ts_node_has_error(node_); }
+
+  /// A child, by its field.
+  Syntax operator[](std::string_view field) const;
+  using List = absl::InlinedVector<Syntax, 8>;
+  /// With punctuation and comments.
+  [[nodiscard]] List children() const;
+  /// Without them, and without what does not parse.
+  [[nodiscard]] List items() const;
+
+ private:
+  TSNode node_{};
+  const char* text_ = nullptr;
+};
+
+/// The syntax tree of a text in one of the two dialects. Its next parse reuses what edits leave of it.
+class Tree {
+ public:
+  /// Tells the tree of an edit to its text.
+  void edit(TextRange replaced, size_t new_length);
+  void parse(const Text& text, Format dialect, const ShouldStop& should_stop = {});
+  void clear() { tree_.reset(); }
+
+  [[nodiscard]] Format dialect() const { return dialect_; }
+  [[nodiscard]] Syntax root(const Text& text) const {
+    return {ts_tree_root_node(tree_.get()), text.str().data()};
+  }
+
+ private:
+  std::unique_ptr<TSTree, decltype(&ts_tree_delete)> tree_{nullptr, ts_tree_delete};
+  Format dialect_ = Format::Text;
+};
+
+}  // namespace onnx_lsp

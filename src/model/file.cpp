@@ -1,0 +1,97 @@
+#include "onnx_lsp/model/file.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <random>
+
+#include "onnx_lsp/model/error.h"
+#include "onnx_lsp/model/spelling.h"
+
+namespace onnx_lsp {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::uint64_t window_size = 16 << 10;
+constexpr std::uint64_t piece_size = 256 << 10;
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+Bytes Bytes::of_file(const fs::path& path) {
+  std::error_code error;
+  const auto status = fs::status(path, error);
+  if (error) throw Error("cannot read {}: {}", quote(path.string()), error.message());
+  if (!fs::is_regular_file(status)) {
+    throw Error("cannot read {}: it is {}", quote(path.string()),
+                fs::is_directory(status) ? "a folder" : "not a regular file");
+  }
+  Bytes bytes;
+  bytes.file_ = std::make_unique<std::ifstream>();
+  bytes.file_->rdbuf()->pubsetbuf(nullptr, 0);
+  bytes.file_->open(path, std::ios::binary | std::ios::ate);
+  if (!*bytes.file_) throw Error("cannot read {}: {}", quote(path.string()), last_error());
+  bytes.size_ = bytes.file_->tellg();
+  return bytes;
+}
+
+Bytes Bytes::of_string(std::string bytes) {
+  Bytes result;
+  result.size_ = bytes.size();
+  result.window_ = std::move(bytes);
+  return result;
+}
+
+std::string_view Bytes::read(std::uint64_t offset, std::uint64_t length) {
+  if (offset > size_ || length > size_ - offset) throw Error("the file ends too soon, at byte {}", size_);
+  if (offset < window_offset_ || offset + length > window_offset_ + window_.size()) {
+    window_offset_ = offset;
+    window_.resize(std::min(std::max(length, window_size), size_ - offset));
+    file_->seekg(static_cast<std::streamoff>(offset));
+    if (!file_->read(window_.data(), static_cast<std::streamsize>(window_.size()))) {
+      window_.clear();
+      throw Error("the file shrank while it was being read");
+    }
+  }
+  return std::string_view(window_).substr(offset - window_offset_, length);
+}
+
+void Bytes::stream(std::uint64_t offset, std::uint64_t length, const Sink& take) {
+  for (std::uint64_t done = 0; done < length; done += piece_size) {
+    take(read(offset + done, std::min(piece_size, length - done)));
+  }
+}
+
+void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write) {
+  const auto check = [&](bool succeeded) {
+    if (!succeeded) throw Error("cannot write {}: {}", quote(path.string()), last_error());
+  };
+  const auto status = fs::status(path);
+  // A device or a pipe, such as /dev/null, is written to and never replaced.
+  const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
+  const fs::path target = in_place ? path : fs::weakly_canonical(path);
+  const fs::path draft =
+      in_place ? path : target.parent_path() / fmt::format(".onnx-lsp-{:08x}.tmp", std::random_device()());
+
+  check(!fs::exists(status) || access(target.c_str(), W_OK) == 0);
+  std::FILE* file = std::fopen(draft.c_str(), in_place ? "wb" : "wbx");
+  check(file != nullptr);
+  const absl::Cleanup discard = [&] {
+    std::fclose(file);
+    std::error_code ignored;
+    if (!in_place) fs::remove(draft, ignored);
+  };
+  if (fs::is_regular_file(status)) fs::permissions(draft, status.permissions());
+  write([&](std::string_view bytes) {
+    check(std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size());
+  });
+  check(std::fflush(file) == 0);
+  if (in_place) return;
+  check(fsync(fileno(file)) == 0);
+  check(std::rename(draft.c_str(), target.c_str()) == 0);
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,117 @@
+#include <absl/strings/numbers.h>
+
+#include "onnx_lsp/model/weights.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::TensorProto;
+using Visit = std::function<void(const TensorProto&, const std::string&)>;
+
+constexpr std::string_view whole_fields = "fields";
+constexpr std::string_view omitted_key = "omitted";
+
+void add_entry(TensorProto& tensor, std::string_view key, std::string_view value) {
+  auto* entry = tensor.add_external_data();
+  entry->set_key(key);
+  entry->set_value(value);
+}
+
+/// Returns false if the entry's value makes no sense.
+bool read_entry(Reference& reference, const std::string& key, const std::string& value) {
+  if (key == "offset") return absl::SimpleAtoi(value, &reference.offset);
+  if (key == "length") return absl::SimpleAtoi(value, &reference.length.emplace());
+  if (key == "location") reference.location = value;
+  if (key == "xxh3") reference.checksum = value;
+  if (key == omitted_key) reference.storage = Storage::Omitted;
+  if (key != embedded_key) return true;
+  reference.storage = Storage::Embedded;
+  const auto* field = TensorProto::descriptor()->FindFieldByName(value);
+  reference.field = field != nullptr ? field->number() : 0;
+  return value == whole_fields || is_data_field(reference.field);
+}
+
+void visit_graph(const onnx::GraphProto& graph, const Visit& visit);
+
+void visit_sparse(const onnx::SparseTensorProto& sparse, const std::string& name, const Visit& visit) {
+  if (sparse.has_values()) visit(sparse.values(), name);
+  if (sparse.has_indices()) visit(sparse.indices(), name);
+}
+
+void visit_attribute(const onnx::AttributeProto& attribute, const std::string& name, const Visit& visit) {
+  if (attribute.has_t()) visit(attribute.t(), name);
+  for (const auto& tensor : attribute.tensors()) visit(tensor, name);
+  if (attribute.has_sparse_tensor()) visit_sparse(attribute.sparse_tensor(), name, visit);
+  for (const auto& sparse : attribute.sparse_tensors()) visit_sparse(sparse, name, visit);
+  if (attribute.has_g()) visit_graph(attribute.g(), visit);
+  for (const auto& graph : attribute.graphs()) visit_graph(graph, visit);
+}
+
+void visit_nodes(const Repeated<onnx::NodeProto>& nodes, const Visit& visit) {
+  for (const auto& node : nodes) {
+    for (const auto& attribute : node.attribute()) {
+      visit_attribute(attribute, node.output().empty() ? attribute.name() : node.output(0), visit);
+    }
+  }
+}
+
+void visit_graph(const onnx::GraphProto& graph, const Visit& visit) {
+  for (const auto& tensor : graph.initializer()) visit(tensor, tensor.name());
+  for (const auto& sparse : graph.sparse_initializer()) visit_sparse(sparse, sparse.values().name(), visit);
+  visit_nodes(graph.node(), visit);
+}
+
+}  // namespace
+
+bool is_data_field(int number) {
+  switch (number) {
+    case TensorProto::kRawDataFieldNumber:
+    case TensorProto::kFloatDataFieldNumber:
+    case TensorProto::kDoubleDataFieldNumber:
+    case TensorProto::kInt32DataFieldNumber:
+    case TensorProto::kInt64DataFieldNumber:
+    case TensorProto::kUint64DataFieldNumber:
+    case TensorProto::kStringDataFieldNumber: return true;
+    default: return false;
+  }
+}
+
+std::optional<Reference> find_reference(const TensorProto& tensor) {
+  const bool is_external = tensor.data_location() == TensorProto::EXTERNAL;
+  if (!is_external && tensor.external_data().empty()) return std::nullopt;
+  Reference reference;
+  for (const auto& entry : tensor.external_data()) {
+    if (!read_entry(reference, entry.key(), entry.value())) reference.malformed = entry.key();
+  }
+  // Loaders leave the entries on a tensor whose data they have read in.
+  if (reference.storage == Storage::External && !is_external) return std::nullopt;
+  if (reference.storage == Storage::Embedded && !reference.length) reference.malformed = "length";
+  if (reference.storage != Storage::Omitted && reference.location.empty()) reference.malformed = "location";
+  return reference;
+}
+
+void refer_to_embedded(TensorProto& tensor, const std::string& location, std::uint64_t offset,
+                       std::uint64_t length, int field) {
+  add_entry(tensor, "location", location);
+  add_entry(tensor, "offset", std::to_string(offset));
+  add_entry(tensor, "length", std::to_string(length));
+  add_entry(tensor, embedded_key,
+            field == 0 ? whole_fields : TensorProto::descriptor()->FindFieldByNumber(field)->name());
+}
+
+void omit_data(TensorProto& tensor) { add_entry(tensor, omitted_key, "data"); }
+
+void for_each_tensor(const Model& model, const Visit& visit) {
+  visit_graph(model.proto().graph(), visit);
+  for (const auto& function : model.proto().functions()) {
+    for (const auto& attribute : function.attribute_proto())
+      visit_attribute(attribute, attribute.name(), visit);
+    visit_nodes(function.node(), visit);
+  }
+  for (const auto& training : model.proto().training_info()) {
+    visit_graph(training.initialization(), visit);
+    visit_graph(training.algorithm(), visit);
+  }
+}
+
+}  // namespace onnx_lsp

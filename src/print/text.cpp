@@ -1,0 +1,189 @@
+#include "onnx_lsp/print/text.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "onnx_lsp/model/attributes.h"
+#include "onnx_lsp/model/spelling.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::AttributeProto;
+using Lines = std::vector<std::string>;
+
+constexpr size_t widest_signature = 100;
+
+template <class Items, class Spell>
+Lines spell_each(const Items& items, const Spell& spell) {
+  Lines lines;
+  for (const auto& item : items) lines.push_back(spell(item));
+  return lines;
+}
+
+std::string joined(const Lines& items) { return absl::StrJoin(items, ", "); }
+
+std::string one_a_line(const Lines& items, const std::string& margin) {
+  return "\n" + margin + "  " + absl::StrJoin(items, ",\n" + margin + "  ") + "\n" + margin;
+}
+
+std::string declaration(const onnx::ValueInfoProto& info) {
+  return info.type().value_case() == onnx::TypeProto::VALUE_NOT_SET
+             ? text_name(info.name())
+             : text_type(info.type()) + " " + text_name(info.name());
+}
+
+std::string attribute_name(const std::string& name) { return is_identifier(name) ? name : text_string(name); }
+
+/// Upstream reads only a plain identifier as the name of a graph or a tensor in an attribute.
+bool is_plain(std::string_view name) { return is_identifier(name) && !is_keyword(name); }
+
+std::string plain_name(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+  return is_plain(name) ? name : "graph_" + name;
+}
+
+std::string graph_text(const onnx::GraphProto& graph, const std::string& name, const std::string& margin);
+
+std::string attribute_value(const AttributeProto& attribute, const std::string& margin) {
+  const auto tensor = [](const onnx::TensorProto& each) {
+    return text_tensor(each, is_plain(each.name()) ? each.name() : "");
+  };
+  const auto sparse = [](const onnx::SparseTensorProto& each) { return text_sparse(each, ""); };
+  const auto graph = [&](const onnx::GraphProto& each) {
+    return graph_text(each, plain_name(each.name()), margin);
+  };
+  const auto list = [](const auto& items, const auto& spell) {
+    return "[" + joined(spell_each(items, spell)) + "]";
+  };
+  switch (attribute.type()) {
+    case AttributeProto::FLOAT: return float_text(attribute.f());
+    case AttributeProto::STRING: return text_string(attribute.s());
+    case AttributeProto::TENSOR: return tensor(attribute.t());
+    case AttributeProto::SPARSE_TENSOR: return sparse(attribute.sparse_tensor());
+    case AttributeProto::GRAPH: return graph(attribute.g());
+    case AttributeProto::TYPE_PROTO: return text_type(attribute.tp());
+    case AttributeProto::INTS: return fmt::format("[{}]", fmt::join(attribute.ints(), ", "));
+    case AttributeProto::FLOATS: return list(attribute.floats(), [](float each) { return float_text(each); });
+    case AttributeProto::STRINGS: return list(attribute.strings(), text_string);
+    case AttributeProto::TENSORS: return list(attribute.tensors(), tensor);
+    case AttributeProto::SPARSE_TENSORS: return list(attribute.sparse_tensors(), sparse);
+    case AttributeProto::GRAPHS: return list(attribute.graphs(), graph);
+    case AttributeProto::TYPE_PROTOS: return list(attribute.type_protos(), text_type);
+    default: return std::to_string(attribute.i());
+  }
+}
+
+std::string attribute_text(const AttributeProto& attribute, const std::string& margin) {
+  const bool is_reference = !attribute.ref_attr_name().empty();
+  const auto value =
+      is_reference ? "@" + text_name(attribute.ref_attr_name()) : attribute_value(attribute, margin);
+  const bool needs_type = (is_reference || value == "[]") && attribute.type() != AttributeProto::UNDEFINED;
+  return attribute_name(attribute.name()) + (needs_type ? ": " + attribute_type_name(attribute.type()) : "") +
+         " = " + value;
+}
+
+std::string operator_text(const onnx::NodeProto& node) {
+  const std::vector<std::string_view> parts = absl::StrSplit(node.domain(), '.');
+  if (is_identifier(node.op_type()) && (node.overload().empty() || is_identifier(node.overload())) &&
+      (node.domain().empty() || std::ranges::all_of(parts, is_identifier))) {
+    return operator_name(node);
+  }
+  return text_string(node.domain()) + "." + text_string(node.op_type()) +
+         (node.overload().empty() ? "" : ":" + text_string(node.overload()));
+}
+
+std::string node_text(const onnx::NodeProto& node, const std::string& margin) {
+  std::string text = node.name().empty() ? "" : "[" + text_name(node.name()) + "] ";
+  text += joined(spell_each(node.output(), text_name)) + " = " + operator_text(node);
+  const auto inputs = " (" + joined(spell_each(node.input(), text_name)) + ")";
+  if (node.attribute().empty()) return text + inputs;
+  const auto attributes =
+      spell_each(node.attribute(), [&](const auto& each) { return attribute_text(each, margin + "  "); });
+  const bool has_body = std::ranges::any_of(
+      node.attribute(), [](const auto& each) { return each.has_g() || !each.graphs().empty(); });
+  return has_body ? text + inputs + " <" + one_a_line(attributes, margin) + ">"
+                  : text + " <" + joined(attributes) + ">" + inputs;
+}
+
+/// What follows the name of a graph or a function.
+std::string definition_text(const Lines& inputs, const Lines& outputs, const Lines& locals,
+                            const Repeated<onnx::NodeProto>& nodes, const std::string& margin) {
+  const bool fits = joined(inputs).size() + joined(outputs).size() <= widest_signature;
+  const auto values = [&](const Lines& items) {
+    return fits || items.empty() ? joined(items) : one_a_line(items, margin);
+  };
+  std::string text = " (" + values(inputs) + ") => (" + values(outputs) + ")";
+  if (!locals.empty()) text += " <" + one_a_line(locals, margin) + ">";
+  text += " {\n";
+  const std::string inner = margin + "  ";
+  for (const auto& node : nodes) ((text += inner) += node_text(node, inner)) += '\n';
+  return text += margin + "}";
+}
+
+std::string graph_text(const onnx::GraphProto& graph, const std::string& name, const std::string& margin) {
+  Lines locals = spell_each(graph.initializer(),
+                            [](const auto& each) { return text_tensor(each, text_name(each.name())); });
+  for (const auto& each : graph.sparse_initializer())
+    locals.push_back(text_sparse(each, text_name(each.values().name())));
+  for (const auto& each : graph.value_info()) locals.push_back(declaration(each));
+  return name + definition_text(spell_each(graph.input(), declaration),
+                                spell_each(graph.output(), declaration), locals, graph.node(), margin);
+}
+
+/// A header's keys are the names of the message's own fields.
+template <class Message>
+std::string header_text(const Message& message, std::initializer_list<std::string_view> keys) {
+  Lines entries;
+  const auto* reflection = Message::GetReflection();
+  for (const std::string_view key : keys) {
+    const auto* field = Message::descriptor()->FindFieldByName(key);
+    if (field->is_repeated() ? reflection->FieldSize(message, field) == 0
+                             : !reflection->HasField(message, field))
+      continue;
+    std::string value;
+    if (key == "opset_import") {
+      value = "[" +
+              joined(spell_each(message.opset_import(),
+                                [](const auto& opset) {
+                                  return fmt::format("{} : {}", text_string(opset.domain()), opset.version());
+                                })) +
+              "]";
+    } else if (key == "metadata_props") {
+      value = text_entries(message.metadata_props());
+    } else if (field->cpp_type() == google::protobuf::FieldDescriptor::CPPTYPE_INT64) {
+      value = std::to_string(reflection->GetInt64(message, field));
+    } else {
+      value = text_string(reflection->GetString(message, field));
+    }
+    entries.push_back(fmt::format("{}: {}", key, value));
+  }
+  return entries.empty() ? "" : "<" + one_a_line(entries, "") + ">\n";
+}
+
+std::string function_text(const onnx::FunctionProto& function) {
+  Lines parameters = spell_each(function.attribute(), attribute_name);
+  for (const auto& each : function.attribute_proto()) parameters.push_back(attribute_text(each, ""));
+  return header_text(function, {"domain", "overload", "opset_import", "doc_string"}) +
+         text_name(function.name()) + (parameters.empty() ? "" : " <" + joined(parameters) + ">") +
+         definition_text(spell_each(function.input(), text_name), spell_each(function.output(), text_name),
+                         spell_each(function.value_info(), declaration), function.node(), "") +
+         "\n";
+}
+
+}  // namespace
+
+std::string print_text(const Model& model) {
+  const onnx::ModelProto& proto = model.proto();
+  std::string text = header_text(proto, {"ir_version", "opset_import", "producer_name", "producer_version",
+                                         "domain", "model_version", "doc_string", "metadata_props"});
+  if (proto.has_graph()) text += graph_text(proto.graph(), text_name(proto.graph().name()), "") + "\n";
+  for (const auto& function : proto.functions()) text += (text.empty() ? "" : "\n") + function_text(function);
+  return text;
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,117 @@
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/weights.h"
+#include "onnx_lsp/print/text.h"
+
+namespace onnx_lsp {
+namespace {
+
+std::string element_type(int dtype) {
+  const std::string name = dtype_name(dtype);
+  return name == "?" ? "undefined" : absl::AsciiStrToLower(name);
+}
+
+template <class TensorType>
+std::string tensor_type(const TensorType& type) {
+  if (type.has_shape() && type.shape().dim().empty()) return element_type(type.elem_type());
+  const auto dims = absl::StrJoin(type.shape().dim(), ", ", [](std::string* out, const auto& dim) {
+    *out += dim.has_dim_value()   ? std::to_string(dim.dim_value())
+            : dim.has_dim_param() ? text_name(dim.dim_param())
+                                  : "?";
+  });
+  return element_type(type.elem_type()) + "[" + dims + "]";
+}
+
+template <class Dims>
+std::string sized_type(int dtype, const Dims& dims) {
+  return dims.empty() ? element_type(dtype)
+                      : fmt::format("{}[{}]", element_type(dtype), fmt::join(dims, ", "));
+}
+
+std::string elements(const onnx::TensorProto& stored) {
+  const onnx::TensorProto tensor = with_typed_data(stored);
+  std::string text;
+  const auto add = [&](const auto& field, const auto& spell) {
+    for (const auto& element : field) (text += text.empty() ? "" : ", ") += spell(element);
+  };
+  const auto integer = [](auto value) { return std::to_string(value); };
+  const auto real = [](auto value) { return float_text(value); };
+  add(tensor.float_data(), real);
+  add(tensor.double_data(), real);
+  add(tensor.int32_data(), integer);
+  add(tensor.int64_data(), integer);
+  add(tensor.uint64_data(), integer);
+  add(tensor.string_data(), text_string);
+  return "{" + text + "}";
+}
+
+}  // namespace
+
+bool is_keyword(std::string_view word) {
+  constexpr auto constructors =
+      std::to_array<std::string_view>({"seq", "map", "optional", "sparse_tensor", "opaque"});
+  constexpr auto numbers = std::to_array<std::string_view>({"inf", "infinity", "nan"});
+  return (std::ranges::none_of(word, absl::ascii_isupper) && parse_dtype(word)) ||
+         std::ranges::find(constructors, word) != constructors.end() ||
+         std::ranges::any_of(numbers, [&](auto number) { return absl::EqualsIgnoreCase(word, number); });
+}
+
+std::string text_string(std::string_view content) {
+  return "\"" + absl::StrReplaceAll(content, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\r", "\\\r"}}) + "\"";
+}
+
+std::string text_name(std::string_view name) {
+  return is_identifier(name) && !is_keyword(name) ? std::string(name) : text_string(name);
+}
+
+std::string text_type(const onnx::TypeProto& type) {
+  switch (type.value_case()) {
+    case onnx::TypeProto::kSparseTensorType:
+      return "sparse_tensor(" + tensor_type(type.sparse_tensor_type()) + ")";
+    case onnx::TypeProto::kSequenceType: return "seq(" + text_type(type.sequence_type().elem_type()) + ")";
+    case onnx::TypeProto::kOptionalType:
+      return "optional(" + text_type(type.optional_type().elem_type()) + ")";
+    case onnx::TypeProto::kMapType:
+      return fmt::format("map({}, {})", element_type(type.map_type().key_type()),
+                         text_type(type.map_type().value_type()));
+    case onnx::TypeProto::kOpaqueType:
+      return fmt::format("opaque({}, {})", text_string(type.opaque_type().domain()),
+                         text_string(type.opaque_type().name()));
+    default: return tensor_type(type.tensor_type());
+  }
+}
+
+std::string text_entries(const Repeated<onnx::StringStringEntryProto>& entries) {
+  return "[" +
+         absl::StrJoin(entries, ", ",
+                       [](std::string* out, const auto& entry) {
+                         *out += text_string(entry.key()) + ": " + text_string(entry.value());
+                       }) +
+         "]";
+}
+
+std::string text_tensor(const onnx::TensorProto& tensor, const std::string& name) {
+  const bool is_reference = find_reference(tensor) && !tensor.external_data().empty();
+  return fmt::format("{} {}{}", sized_type(tensor.data_type(), tensor.dims()),
+                     !name.empty()  ? name + " = "
+                     : is_reference ? "= "
+                                    : "",
+                     is_reference ? text_entries(tensor.external_data()) : elements(tensor));
+}
+
+std::string text_sparse(const onnx::SparseTensorProto& sparse, const std::string& name) {
+  return fmt::format("sparse_tensor({}) {}= ({}, {})", sized_type(sparse.values().data_type(), sparse.dims()),
+                     name.empty() ? "" : name + " ", text_tensor(sparse.values(), ""),
+                     text_tensor(sparse.indices(), ""));
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,388 @@
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+#include <fmt/format.h>
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+
+#include "onnx_lsp/model/attributes.h"
+#include "onnx_lsp/model/operators.h"
+#include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/syntax/display_literals.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::AttributeProto;
+
+/// The pieces of a graph or a function, found by kind so that one that is cut short has them too.
+struct Definition {
+  Syntax name;
+  bool is_function = false;
+  Syntax inputs;
+  Syntax outputs;
+  Syntax initializers;
+  Syntax parameters;
+  Syntax body;
+  /// Labels, nodes and `return`.
+  std::vector<Syntax> lines;
+  TextRange range;
+
+  void take(const std::vector<Syntax>& pieces) {
+    std::string_view section;
+    for (const Syntax& piece : pieces) {
+      const auto kind = piece.kind();
+      if (kind == "def") is_function = true;
+      if (!name && kind == (is_function ? "operator" : "graph_name")) name = piece;
+      if (!piece.is_named() && kind.size() > 1) section = kind;
+      if (kind == "values")
+        (section == "inputs" ? inputs : section == "outputs" ? outputs : initializers) = piece;
+      if (kind == "parameters") parameters = piece;
+      if (kind == "label" || kind == "node" || (kind == "return" && piece.is_named())) lines.push_back(piece);
+      if (kind == "body") take(salvage(body = piece));
+    }
+  }
+};
+
+Definition definition_of(const Syntax& syntax) {
+  Definition definition{.range = syntax.range()};
+  definition.take(salvage(syntax));
+  return definition;
+}
+
+struct Operator {
+  std::string_view domain;
+  std::string_view name;
+  std::string_view overload;
+};
+
+/// `domain::name:overload`.
+Operator split_operator(std::string_view text) {
+  using Pair = std::pair<std::string_view, std::string_view>;
+  const Pair outer = absl::StrSplit(text, absl::MaxSplits("::", 1));
+  const size_t colon = outer.second.rfind(':');
+  if (colon == std::string_view::npos || outer.second.substr(0, colon).ends_with(':'))
+    return {outer.first, outer.second};
+  return {outer.first, outer.second.substr(0, colon), outer.second.substr(colon + 1)};
+}
+
+class DisplayLowering {
+ public:
+  explicit DisplayLowering(Lowered& lowered) : out_(lowered), model_(lowered.model.proto()) {}
+
+  void document(const Syntax& document) {
+    out_.model.is_fragment = true;
+    std::vector<Syntax> loose;
+    const auto flush = [&] {
+      if (loose.empty()) return;
+      Definition definition{.range = {loose.front().range().begin, loose.back().range().end}};
+      definition.take(std::exchange(loose, {}));
+      if (definition.inputs) return top_level(definition);
+      outside_.insert(outside_.end(), definition.lines.begin(), definition.lines.end());
+    };
+    for (const Syntax& piece : salvage(document)) {
+      const auto kind = piece.is_named() ? piece.kind() : "";
+      if (kind != "header" && kind != "graph" && kind != "function") {
+        if (kind != "log") loose.push_back(piece);
+        continue;
+      }
+      flush();
+      kind == "header" ? void(header_ = piece) : top_level(definition_of(piece));
+    }
+    flush();
+    loose_lines();
+    if (header_ && out_.errors.empty())
+      out_.fail(header_, "expected a graph or a function after this header");
+  }
+
+ private:
+  /// Node lines outside any graph are the document if there is no graph, and else part of the log around it.
+  void loose_lines() {
+    const auto is_node = [](const Syntax& line) { return line.kind() == "node"; };
+    if (model_.has_graph() || std::ranges::none_of(outside_, is_node)) return;
+    out_.model.is_open = true;
+    lines({.lines = outside_}, *model_.mutable_graph());
+  }
+
+  void top_level(const Definition& definition) {
+    const Syntax header = std::exchange(header_, {});
+    if (definition.is_function) {
+      auto& added = *model_.add_functions();
+      out_.mark(&added, Role::List, header, 4);
+      opsets(header, *added.mutable_opset_import());
+      return function(definition, added);
+    }
+    if (model_.has_graph()) {
+      out_.errors.push_back(
+          syntax_error({definition.range.begin, definition.range.begin + 5},
+                       "a second graph starts here; a file holds one, so only the first is read"));
+      return;
+    }
+    out_.model.is_fragment = !header || header.has_error();
+    out_.mark(&model_, Role::List, header, 4);
+    opsets(header, *model_.mutable_opset_import());
+    model_header(header);
+    graph(definition, *model_.mutable_graph());
+  }
+
+  void model_header(const Syntax& header) {
+    const auto text = [&](std::string_view key, auto field) {
+      if (const Syntax value = find_argument(header, key); value.kind() == "string")
+        *(model_.*field)() = python_string(value);
+    };
+    text("producer_name", &onnx::ModelProto::mutable_producer_name);
+    text("producer_version", &onnx::ModelProto::mutable_producer_version);
+    text("domain", &onnx::ModelProto::mutable_domain);
+    std::int64_t number = 0;
+    if (absl::SimpleAtoi(find_argument(header, "ir_version").text(), &number)) model_.set_ir_version(number);
+    if (absl::SimpleAtoi(find_argument(header, "model_version").text(), &number))
+      model_.set_model_version(number);
+  }
+
+  void opsets(const Syntax& header, Opsets& to) {
+    const Syntax imports = find_argument(header, "opset_imports");
+    out_.mark(&to, Role::List, imports);
+    for (const Syntax& pair : imports.items()) {
+      std::int64_t version = 0;
+      if (!absl::SimpleAtoi(pair["value"].text(), &version))
+        out_.fail(pair, "expected a domain and its version, as '': 21");
+      auto* opset = to.Add();
+      opset->set_domain(python_string(pair["key"]));
+      opset->set_version(version);
+      out_.mark(opset, Role::Opset, pair);
+    }
+    opsets_ = &to;
+  }
+
+  void mark_definition(const Definition& definition, const void* owner) {
+    out_.marks.push_back({{owner}, definition.range});
+    out_.mark(owner, Role::Name, definition.name);
+    out_.mark(owner, Role::List, definition.inputs, 0);
+    out_.mark(owner, Role::List, definition.outputs, 1);
+    out_.mark(owner, Role::List, definition.initializers, 2);
+    out_.mark(owner, Role::Body, definition.body);
+  }
+
+  void declare(const Syntax& value, onnx::ValueInfoProto& info) {
+    info.set_name(value_name(value["name"]));
+    lower_annotation(value["type"], *info.mutable_type(), out_);
+    if (info.type().value_case() == onnx::TypeProto::VALUE_NOT_SET) info.clear_type();
+    out_.mark(&info, Role::Type, value["type"]);
+  }
+
+  static bool has_type(const Syntax& value) { return value["type"] && value["type"].text() != "<?,?>"; }
+
+  void graph(const Definition& definition, onnx::GraphProto& graph) {
+    graph.set_name(definition.name.text());
+    mark_definition(definition, &graph);
+    for (const Syntax& value : definition.inputs.items()) {
+      out_.mark(&graph, Role::Input, value["name"], graph.input_size());
+      declare(value, *graph.add_input());
+      out_.mark(&*graph.input().rbegin(), Role::Whole, value);
+    }
+    for (const Syntax& value : definition.outputs.items()) {
+      out_.mark(&graph, Role::Output, value["name"], graph.output_size());
+      declare(value, *graph.add_output());
+      out_.mark(&*graph.output().rbegin(), Role::Whole, value);
+    }
+    for (const Syntax& value : definition.initializers.items()) {
+      auto& tensor = *graph.add_initializer();
+      const auto repr = value["constant"].items();
+      lower_tensor_repr(repr.empty() ? Syntax() : repr[0], value["type"], tensor, out_);
+      tensor.set_name(value_name(value["name"]));
+      out_.mark(&tensor, Role::Whole, value);
+      out_.mark(&tensor, Role::Name, value["name"]);
+      out_.mark(&tensor, Role::Type, value["type"]);
+      out_.mark(&tensor, Role::Data, value["constant"]);
+    }
+    lines(definition, graph);
+  }
+
+  void function(const Definition& definition, onnx::FunctionProto& function) {
+    const Operator name = split_operator(definition.name.text());
+    function.set_domain(name.domain);
+    function.set_name(name.name);
+    if (!name.overload.empty()) function.set_overload(name.overload);
+    mark_definition(definition, &function);
+    for (const Syntax& value : definition.inputs.items()) {
+      out_.mark(&function, Role::Input, value["name"], function.input_size());
+      function.add_input(value_name(value["name"]));
+      if (has_type(value)) declare(value, *function.add_value_info());
+    }
+    for (const Syntax& value : definition.outputs.items()) {
+      out_.mark(&function, Role::Output, value["name"], function.output_size());
+      function.add_output(value_name(value["name"]));
+    }
+    for (const Syntax& parameter : definition.parameters.items()) {
+      AttributeType type = AttributeProto::UNDEFINED;
+      if (parameter["value"] && AttributeProto::AttributeType_Parse(parameter["type"].text(), &type)) {
+        attribute(parameter, *function.add_attribute_proto(), type);
+      } else {
+        function.add_attribute(parameter["name"].text());
+      }
+    }
+    lines(definition, function);
+  }
+
+  template <class Owner>
+  void lines(const Definition& definition, Owner& owner) {
+    // A graph's output has its type twice, and one declaration does for both.
+    absl::flat_hash_set<std::string_view> declared;
+    if constexpr (std::is_same_v<Owner, onnx::GraphProto>) {
+      for (const Syntax& value : definition.outputs.items()) declared.insert(value.text());
+    }
+    Syntax label;
+    for (const Syntax& line : definition.lines) {
+      if (line.kind() == "label") {
+        label = line;
+      } else if (line.kind() == "node") {
+        auto& added = *owner.add_node();
+        name_node(std::exchange(label, {}), line, added);
+        for (const Syntax& value : line["outputs"].items()) {
+          out_.mark(&added, Role::Output, value["name"], added.output_size());
+          out_.mark(&added, Role::Type, value["type"], added.output_size());
+          added.add_output(value_name(value["name"]));
+          const bool is_named = !added.output().rbegin()->empty();
+          if (is_named && has_type(value) && !declared.contains(value.text()))
+            declare(value, *owner.add_value_info());
+        }
+        node(line, added);
+      } else {
+        returned(line, definition.outputs.items(), &owner);
+      }
+    }
+  }
+
+  void returned(const Syntax& line, const Syntax::List& outputs, const void* owner) {
+    const auto values = line.items();
+    for (size_t position = 0; position < values.size() && position < outputs.size(); ++position) {
+      const Syntax name = values[position]["name"];
+      const Syntax listed = outputs[position]["name"];
+      if (name.text() == listed.text()) {
+        out_.mark(owner, Role::Returned, name, static_cast<int>(position));
+      } else if (!line.has_error()) {
+        out_.fail(name, fmt::format("expected {}, as in the list of outputs", quote(value_name(listed))));
+      }
+    }
+  }
+
+  void name_node(const Syntax& label, const Syntax& syntax, onnx::NodeProto& node) {
+    out_.marks.push_back({{&node}, {(label ? label : syntax).range().begin, syntax.range().end}});
+    const auto parts = label.items();
+    if (parts.size() < 2) return;
+    const auto name = absl::StripLeadingAsciiWhitespace(parts[1].text().substr(1));
+    const TextOffset end = parts[1].range().end;
+    out_.marks.push_back({{&node, Role::Name}, {static_cast<TextOffset>(end - name.size()), end}});
+    if (!name.empty() && !name.starts_with(":anonymous_node:")) node.set_name(name);
+  }
+
+  void node(const Syntax& syntax, onnx::NodeProto& node) {
+    out_.mark(&node, Role::List, syntax["inputs"], 0);
+    out_.mark(&node, Role::List, syntax["attributes"], 3);
+    for (const Syntax& input : syntax["inputs"].items()) {
+      const bool is_omitted = input.kind() == "none";
+      out_.mark(&node, Role::Input, is_omitted ? input : input["name"], node.input_size());
+      node.add_input(is_omitted ? "" : value_name(input["name"]));
+    }
+    const onnx::OpSchema* schema = nullptr;
+    if (!is_damaged(syntax)) {
+      const Operator name = split_operator(syntax["operator"].text());
+      if (!name.domain.empty()) node.set_domain(name.domain);
+      node.set_op_type(name.name);
+      if (!name.overload.empty()) node.set_overload(name.overload);
+      out_.mark(&node, Role::Operator, syntax["operator"]);
+      if (syntax["attributes"])
+        schema = find_schema(name.domain, node.op_type(),
+                             imported_version(*opsets_, name.domain).value_or(INT64_MAX));
+    }
+    for (const Syntax& argument : syntax["attributes"].items()) {
+      if (is_damaged(argument)) continue;
+      AttributeType expected = AttributeProto::UNDEFINED;
+      if (schema != nullptr) {
+        const auto known = schema->attributes().find(std::string(argument["name"].text()));
+        if (known != schema->attributes().end()) expected = known->second.type;
+      }
+      attribute(argument, *node.add_attribute(), expected);
+    }
+  }
+
+  /// The type of attribute that one such element makes.
+  static AttributeType type_of(const Syntax& element) {
+    const auto kind = element.kind();
+    if (kind == "graph") return AttributeProto::GRAPH;
+    if (kind == "number" || kind == "numbers") {
+      return std::ranges::all_of(split_numbers(element.text()), is_integer_literal) ? AttributeProto::INT
+                                                                                    : AttributeProto::FLOAT;
+    }
+    if (element.text() == "True" || element.text() == "False") return AttributeProto::INT;
+    if (kind != "call") return AttributeProto::STRING;
+    const auto name = element["class"].text();
+    if (name == "TypeAndShape") return AttributeProto::TYPE_PROTO;
+    return name == "SparseTensor" ? AttributeProto::SPARSE_TENSOR : AttributeProto::TENSOR;
+  }
+
+  void add_element(const Syntax& element, AttributeProto& attribute) {
+    const AttributeSlot to(attribute);
+    switch (element_of(attribute.type())) {
+      case AttributeProto::STRING: return to.add_string(python_string(element));
+      case AttributeProto::GRAPH: return graph(definition_of(element), to.add_graph());
+      case AttributeProto::TENSOR: return lower_tensor_repr(element, {}, to.add_tensor(), out_);
+      case AttributeProto::SPARSE_TENSOR: return omit_sparse_data(attribute);
+      case AttributeProto::TYPE_PROTO: {
+        const auto shape =
+            absl::StripSuffix(absl::StripPrefix(find_argument(element, "shape").text(), "Shape("), ")");
+        if (!lower_display_type(find_argument(element, "type").text(), shape, to.add_type()))
+          out_.fail(element, "expected a type");
+        return;
+      }
+      default:
+        for (const auto word : split_numbers(element.text())) {
+          const auto number = word == "True" ? "1" : word == "False" ? "0" : word;
+          if (!to.add_number(number))
+            return out_.fail(element, fmt::format("{} does not fit in 64 bits", quote(word)));
+        }
+    }
+  }
+
+  /// A repr does not say its type where it is empty or a reference, so `expected` does.
+  void attribute(const Syntax& syntax, AttributeProto& attribute, AttributeType expected) {
+    const Syntax value = syntax["value"];
+    const Nesting nesting(depth_);
+    attribute.set_name(syntax["name"].text());
+    out_.mark(&attribute, Role::Whole, syntax);
+    out_.mark(&attribute, Role::Name, syntax["name"]);
+    out_.mark(&attribute, Role::Data, value);
+    if (nesting.is_too_deep(syntax, out_)) return;
+    if (value.kind() == "reference") {
+      if (expected != AttributeProto::UNDEFINED) attribute.set_type(expected);
+      return attribute.set_ref_attr_name(value.text().substr(1));
+    }
+    const bool is_list = value.kind() == "list";
+    const auto elements = is_list ? value.items() : Syntax::List{value};
+    AttributeType type = !elements.empty()                       ? type_of(elements[0])
+                         : expected != AttributeProto::UNDEFINED ? element_of(expected)
+                                                                 : AttributeProto::INT;
+    const auto is_float = [](const Syntax& each) { return type_of(each) == AttributeProto::FLOAT; };
+    if (type == AttributeProto::INT &&
+        (element_of(expected) == AttributeProto::FLOAT || std::ranges::any_of(elements, is_float))) {
+      type = AttributeProto::FLOAT;
+    }
+    attribute.set_type(is_list ? list_of(type) : type);
+    for (const Syntax& element : elements) add_element(element, attribute);
+  }
+
+  Lowered& out_;
+  onnx::ModelProto& model_;
+  const Opsets* opsets_ = &model_.opset_import();
+  Syntax header_;
+  std::vector<Syntax> outside_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+void lower_display(const Syntax& document, Lowered& lowered) { DisplayLowering(lowered).document(document); }
+
+}  // namespace onnx_lsp

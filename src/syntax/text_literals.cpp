@@ -1,0 +1,175 @@
+#include "onnx_lsp/syntax/text_literals.h"
+
+#include <absl/strings/numbers.h>
+#include <fmt/format.h>
+
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/weights.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::TensorProto;
+
+template <class TensorType>
+void lower_tensor_type(const Syntax& syntax, TensorType& type, Lowered& lowered) {
+  const auto parts = syntax.items();
+  if (syntax.kind() != "tensor_type" || parts.empty())
+    return lowered.fail(syntax, "expected a tensor type, as `float[n, 3]`");
+  type.set_elem_type(parse_dtype(parts[0].text()).value_or(0));
+  if (parts.size() == 1) type.mutable_shape();
+  if (parts.size() == 1 || syntax.has_error()) return;
+  for (const Syntax& dim : parts[1].children()) {
+    if (dim.kind() == "?") type.mutable_shape()->add_dim();
+    if (dim.kind() == "symbol") type.mutable_shape()->add_dim()->set_dim_param(unquote(dim));
+    if (dim.kind() == "number")
+      type.mutable_shape()->add_dim()->set_dim_value(lower_integer(dim, dim.text(), lowered));
+  }
+}
+
+/// Each element goes to the field that its dtype uses. A narrow float is written as the integer of its bits.
+bool add_element(TensorProto& tensor, std::string_view number) {
+  switch (tensor.data_type()) {
+    case TensorProto::FLOAT:
+    case TensorProto::COMPLEX64: return absl::SimpleAtof(number, tensor.mutable_float_data()->Add());
+    case TensorProto::DOUBLE:
+    case TensorProto::COMPLEX128: return absl::SimpleAtod(number, tensor.mutable_double_data()->Add());
+    case TensorProto::INT64: return absl::SimpleAtoi(number, tensor.mutable_int64_data()->Add());
+    case TensorProto::UINT32:
+    case TensorProto::UINT64: return absl::SimpleAtoi(number, tensor.mutable_uint64_data()->Add());
+    case TensorProto::STRING: return false;
+    default: return absl::SimpleAtoi(number, tensor.mutable_int32_data()->Add());
+  }
+}
+
+void lower_data(const Syntax& data, TensorProto& tensor, Lowered& lowered) {
+  const int dtype = tensor.data_type();
+  for (const Syntax& item : data.items()) {
+    if (item.kind() == "string" && dtype == TensorProto::STRING) {
+      tensor.add_string_data(unquote(item));
+      continue;
+    }
+    for (const auto number : split_numbers(item.text())) {
+      if (add_element(tensor, number)) continue;
+      const auto begin = static_cast<TextOffset>(item.range().begin + (number.data() - item.text().data()));
+      lowered.errors.push_back(syntax_error(
+          {begin, static_cast<TextOffset>(begin + number.size())},
+          fmt::format(
+              "{} is not an element of a {} tensor{}", quote(number), dtype_name(dtype),
+              is_float(dtype) && bit_width(dtype) < 32 ? "; write the integer that has its bits" : "")));
+      return omit_data(tensor);
+    }
+  }
+}
+
+/// Returns false if the shape is not all numbers.
+template <class Tensor>
+bool take_dims(const onnx::TensorShapeProto& shape, Tensor& tensor) {
+  for (const auto& dim : shape.dim()) {
+    if (!dim.has_dim_value()) return false;
+    tensor.add_dims(dim.dim_value());
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string unquote(const Syntax& name) {
+  const std::string_view text = name.text();
+  if (!text.starts_with('"')) return std::string(text);
+  std::string content;
+  for (size_t at = 1; at + 1 < text.size(); ++at) {
+    // A line end in a string is `\n` however the file was saved. We write a real `\r` after a backslash.
+    if (text.substr(at, 2) == "\r\n") ++at;
+    if (text[at] == '\\') ++at;
+    content += text[at];
+  }
+  return content;
+}
+
+std::int64_t lower_integer(const Syntax& syntax, std::string_view number, Lowered& lowered) {
+  std::int64_t value = 0;
+  if (!absl::SimpleAtoi(number, &value))
+    lowered.fail(syntax, fmt::format("expected a 64-bit integer, not {}", quote(number)));
+  return value;
+}
+
+void lower_entries(const Syntax& entries, Repeated<onnx::StringStringEntryProto>& to, Lowered& lowered) {
+  if (entries.items().empty() && entries.kind() != "entries")
+    lowered.fail(entries, R"(expected a list, as `["key": "value"]`)");
+  for (const Syntax& entry : entries.items()) {
+    if (entry["value"].kind() != "string" && !entry.has_error())
+      lowered.fail(entry["value"], "expected a string");
+    auto* added = to.Add();
+    added->set_key(unquote(entry["key"]));
+    added->set_value(unquote(entry["value"]));
+  }
+}
+
+void lower_type(const Syntax& syntax, onnx::TypeProto& type, Lowered& lowered, int depth) {
+  if (Nesting(depth).is_too_deep(syntax, lowered)) return;
+  if (syntax.kind() != "compound_type")
+    return lower_tensor_type(syntax, *type.mutable_tensor_type(), lowered);
+  const auto constructor = syntax["constructor"].text();
+  const auto parts = syntax.items();
+  if (constructor == "opaque") {
+    auto* opaque = type.mutable_opaque_type();
+    if (parts.size() > 1) opaque->set_domain(unquote(parts.front()));
+    if (!parts.empty()) opaque->set_name(unquote(parts.back()));
+  } else if (parts.size() != (constructor == "map" ? 2 : 1)) {
+    lowered.fail(syntax, fmt::format("expected `{}({})`", constructor,
+                                     constructor == "map" ? "key type, value type" : "type"));
+  } else if (constructor == "sparse_tensor") {
+    lower_tensor_type(parts[0], *type.mutable_sparse_tensor_type(), lowered);
+  } else if (constructor == "map") {
+    const auto key = parse_dtype(parts[0].text());
+    if (!key) lowered.fail(parts[0], "expected an element type, as `int64` or `string`");
+    type.mutable_map_type()->set_key_type(key.value_or(0));
+    lower_type(parts[1], *type.mutable_map_type()->mutable_value_type(), lowered, depth + 1);
+  } else {
+    auto* element = constructor == "seq" ? type.mutable_sequence_type()->mutable_elem_type()
+                                         : type.mutable_optional_type()->mutable_elem_type();
+    lower_type(parts[0], *element, lowered, depth + 1);
+  }
+}
+
+void lower_tensor(const Syntax& syntax, TensorProto& tensor, Lowered& lowered) {
+  const Syntax data = syntax["data"];
+  if (const Syntax name = syntax["name"]) tensor.set_name(unquote(name));
+  lowered.mark(&tensor, Role::Data, data);
+  onnx::TypeProto type;
+  if (syntax["type"]) lower_type(syntax["type"], type, lowered);
+  tensor.set_data_type(type.tensor_type().elem_type());
+  if (syntax.has_error()) {
+    tensor.set_data_type(TensorProto::UNDEFINED);
+    return omit_data(tensor);
+  }
+  if (!type.tensor_type().has_shape() || !take_dims(type.tensor_type().shape(), tensor) ||
+      data.kind() == "sparse") {
+    lowered.fail(syntax["type"] ? syntax["type"] : syntax,
+                 "a tensor with data needs a type with fixed sizes, as `float[2, 3]`");
+    tensor.set_data_type(TensorProto::UNDEFINED);
+    return omit_data(tensor);
+  }
+  if (data.kind() == "data") return lower_data(data, tensor, lowered);
+  if (data.text() == "...") return omit_data(tensor);
+  if (data.kind() != "external") return;
+  lower_entries(data, *tensor.mutable_external_data(), lowered);
+  if (!find_reference(tensor)) tensor.set_data_location(TensorProto::EXTERNAL);
+}
+
+void lower_sparse(const Syntax& syntax, onnx::SparseTensorProto& sparse, Lowered& lowered) {
+  onnx::TypeProto type;
+  if (syntax["type"]) lower_type(syntax["type"], type, lowered);
+  if (!type.sparse_tensor_type().has_shape() || !take_dims(type.sparse_tensor_type().shape(), sparse)) {
+    lowered.fail(syntax, "a sparse tensor needs a type with fixed sizes, as `sparse_tensor(float[2, 3])`");
+  }
+  if (const auto parts = syntax["data"].items(); parts.size() == 2 && parts[0]["data"].kind() != "sparse") {
+    lower_tensor(parts[0], *sparse.mutable_values(), lowered);
+    lower_tensor(parts[1], *sparse.mutable_indices(), lowered);
+  }
+  if (const Syntax name = syntax["name"]) sparse.mutable_values()->set_name(unquote(name));
+}
+
+}  // namespace onnx_lsp
