@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "onnx_lsp/model/error.h"
+#include "onnx_lsp/model/model.h"
+
+namespace onnx_lsp {
+
+/// Of a tensor's elements. The least, the greatest and the mean leave out NaN.
+struct Statistics {
+  std::vector<double> first;
+  std::int64_t count = 0;
+  std::int64_t nans = 0;
+  std::int64_t zeros = 0;
+  double least = INFINITY;
+  double greatest = -INFINITY;
+  double mean = 0;
+};
+
+/// Reads the tensor's data, a piece at a time. A complex element counts as its magnitude.
+/// Throws `Error` if the data cannot be read, or is not numbers.
+Statistics measure(const Model& model, const onnx::TensorProto& tensor, const ShouldStop& should_stop = {});
+
+}  // namespace onnx_lsp

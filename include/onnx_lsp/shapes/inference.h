@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "onnx_lsp/model/diagnostic.h"
+#include "onnx_lsp/model/error.h"
+#include "onnx_lsp/model/index.h"
+#include "onnx_lsp/shapes/facts.h"
+
+namespace onnx_lsp {
+
+/// Sizes for some of the inputs' symbols.
+using Bindings = std::map<std::string, std::int64_t, std::less<>>;
+
+struct Inference {
+  /// By value id. In a function, what holds at all of its calls.
+  std::vector<Facts> facts;
+  std::vector<Diagnostic> faults;
+  /// The names of the inputs' dynamic dimensions, bound or not.
+  std::vector<std::string> symbols;
+  /// The symbols for sizes that depend on data, and the node that decides each.
+  std::map<std::string, const Node*> data_symbols;
+
+  [[nodiscard]] const Facts& of(const Value& value) const { return facts[value.id]; }
+};
+
+/// Infers node by node, so a faulty node costs only what depends on it.
+Inference infer(const Index& index, const Bindings& bindings = {}, const ShouldStop& should_stop = {});
+
+}  // namespace onnx_lsp

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <string>
+#include <vector>
+
+#include "onnx_lsp/shapes/inference.h"
+
+namespace onnx_lsp {
+
+/// The symbols of one run of inference, and what the model's names for dimensions stand for.
+class Symbols {
+ public:
+  Symbols(const Index& index, const Bindings& bindings, Inference& result);
+
+  /// For an input of the main graph. Each dynamic dimension is a symbol, or a formula of the others.
+  Facts input(const Value& value);
+  /// What a name in a declaration stands for. One that the inputs do not explain is a symbol of its own if
+  /// `may_be_new`, unless it is a placeholder such as `unk__7`.
+  Dim declared(const std::string& name, bool may_be_new);
+  /// A new symbol for a size that `node` takes from data.
+  Dim make(std::string_view stem, const Node& node, std::int64_t least);
+
+  /// Whether it is a formula of the inputs' symbols alone; if `named`, of those that the model names.
+  [[nodiscard]] bool is_of_inputs(const Dim& dim, bool named = false) const;
+
+ private:
+  Dim add_input_symbol(const std::string& name);
+  Dim parse(const std::string& name);
+  std::string unused(const std::string& stem);
+
+  const Bindings& bindings_;
+  Inference& result_;
+  absl::flat_hash_map<std::string, Dim> inputs_;
+  absl::flat_hash_map<std::string, Dim> formulas_;
+  absl::flat_hash_set<std::string> unnamed_;
+  /// With the next suffix to try for each.
+  absl::flat_hash_map<std::string, int> taken_;
+};
+
+}  // namespace onnx_lsp

@@ -1,0 +1,38 @@
+#include "onnx_lsp/analysis/diagnostics.h"
+
+#include <algorithm>
+
+namespace onnx_lsp {
+namespace {
+
+/// At an opset newer than libonnx's, an operator may have changed in ways that it cannot know.
+bool is_past_knowledge(const Index& index, const Part& part) {
+  const Node* node = index.node_of(part.owner);
+  if (node == nullptr) node = index.node_of_attribute(part.owner);
+  if (node == nullptr) return false;
+  const auto newest = newest_opset(node->proto->domain());
+  return newest && imported_version(*node->scope->opsets, node->proto->domain()) > *newest;
+}
+
+}  // namespace
+
+Diagnostics diagnose(const Index& index, const Inference& inference, bool is_whole) {
+  Diagnostics found;
+  check_operators(index, found);
+  found.insert(found.end(), inference.faults.begin(), inference.faults.end());
+  for (Diagnostic& each : found) {
+    if (each.severity == Severity::Error && is_past_knowledge(index, each.part))
+      each.severity = Severity::Warning;
+  }
+  check_structure(index, found);
+  check_tensors(index, found);
+  // A fault often leaves something unused, and that is not news.
+  const auto breaks_flow = [](const Diagnostic& each) {
+    return each.code == "undefined-value" || each.code == "missing-output" || each.code == "redefined-value";
+  };
+  if (is_whole && !index.model().is_open && std::ranges::none_of(found, breaks_flow))
+    check_unused(index, found);
+  return found;
+}
+
+}  // namespace onnx_lsp

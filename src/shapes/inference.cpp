@@ -1,0 +1,469 @@
+#include "onnx_lsp/shapes/inference.h"
+
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "onnx_lsp/model/attributes.h"
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/weights.h"
+#include "onnx_lsp/shapes/declarations.h"
+#include "onnx_lsp/shapes/rules.h"
+#include "onnx_lsp/shapes/signature.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::AttributeProto;
+
+/// Beyond the model's own nodes, calls and loops may cost this many evaluations. Later ones are unknown.
+constexpr std::int64_t evaluation_budget = 1'000'000;
+
+/// Where a scope is being run from.
+struct Frame {
+  /// The call in the main graph that leads here, if any.
+  const Node* call = nullptr;
+  /// The attributes of the innermost call. Null in a function that is looked at by itself.
+  const NodeFacts::Attributes* attributes = nullptr;
+  std::int64_t instance = 0;
+  int depth = 0;
+  bool is_certain = true;
+  bool is_dead = false;
+  bool is_trial = false;
+  bool is_repeated = false;
+};
+
+class Run final : public Evaluator {
+ public:
+  Run(const Index& index, const Bindings& bindings, const ShouldStop& should_stop)
+      : index_(index),
+        should_stop_(should_stop),
+        symbols_(index, bindings, result_),
+        weights_(index.model()),
+        budget_(evaluation_budget + std::ssize(index.nodes())),
+        nodes_(index.nodes().size()),
+        is_absent_(index.values().size()),
+        is_running_(index.scopes().size()) {
+    result_.facts.resize(index.values().size());
+  }
+
+  Inference infer() {
+    std::vector<Facts> inputs;
+    for (const Value* value : index_.main().inputs)
+      inputs.push_back(value != nullptr ? symbols_.input(*value) : Facts());
+    frame_.is_certain = false;
+    for (const Scope& scope : index_.scopes()) {
+      if (scope.function != nullptr) run_scope(scope, {});
+    }
+    for (const Value& value : index_.values()) {
+      if (value.scope->root().function != nullptr) in_functions_[&value] = {result_.of(value)};
+    }
+    frame_ = {};
+    run_scope(index_.main(), inputs);
+    for (auto& [value, shown] : in_functions_) result_.facts[value->id] = std::move(shown.facts);
+    return std::move(result_);
+  }
+
+  std::vector<Facts> run(const Scope& body, std::span<const Facts> inputs, Pass pass) override {
+    if (budget_ < 0 && pass == Pass::Trial) throw Unknowable();
+    const Frame outer = frame_;
+    const size_t made_before = made_.size();
+    const bool repeats = pass == Pass::Iteration || pass == Pass::Trial;
+    frame_.is_certain &= pass == Pass::Taken;
+    frame_.is_dead |= pass == Pass::Dead;
+    frame_.is_trial |= pass == Pass::Trial;
+    frame_.is_repeated |= repeats;
+    ++frame_.depth;
+    std::vector<Facts> outputs = run_scope(body, inputs);
+    frame_ = outer;
+    nodes_[body.owner->id].ran_bodies |= pass != Pass::Trial;
+    if (!repeats || made_.size() == made_before) return outputs;
+    // A size that one iteration takes from its data says nothing of another's.
+    const std::vector<Dim> local(made_.begin() + static_cast<std::ptrdiff_t>(made_before), made_.end());
+    for (Facts& output : outputs) {
+      output = output.mapped([&](const Dim& dim) {
+        const auto symbols = dim.symbols();
+        return std::ranges::find_first_of(symbols, local) == symbols.end() ? dim : Dim::unknown(body.owner);
+      });
+    }
+    return outputs;
+  }
+
+  Facts declared_input(const Scope& body, size_t position) override {
+    if (frame_.call != nullptr || std::cmp_greater_equal(position, body.graph->input_size())) return {};
+    return facts_of(body.graph->input(static_cast<int>(position)).type(),
+                    [&](const std::string& name) { return symbols_.declared(name, false); });
+  }
+
+  Facts constant(const onnx::TensorProto& tensor) override {
+    const bool may_be_shape =
+        tensor.data_type() == onnx::TensorProto::INT64 || tensor.data_type() == onnx::TensorProto::INT32;
+    const auto reference = find_reference(tensor);
+    const std::int64_t most = may_be_shape ? most_contents : 16;
+    if (!reference || element_count(tensor).value_or(INT64_MAX) > most ||
+        reference->length > most_contents * 10)
+      return facts_of(tensor);
+    try {
+      return facts_of(weights_.load(tensor));
+    } catch (const Error&) {
+      // Data that cannot be read has a diagnostic of its own.
+      return facts_of(tensor);
+    }
+  }
+
+  Dim new_symbol(const Node& node, std::string_view stem, std::int64_t least) override {
+    if (frame_.call == nullptr && node.scope->root().function != nullptr) return {};
+    const auto [entry, is_new] = symbol_of_.try_emplace({&node, frame_.instance, std::string(stem)});
+    if (is_new) entry->second = symbols_.make(stem, node, least);
+    return made_.emplace_back(entry->second);
+  }
+
+  [[nodiscard]] bool is_certain() const override { return frame_.is_certain; }
+  [[nodiscard]] bool has_time() const override { return budget_ > evaluation_budget / 2; }
+
+  void pin(const Node& node, const Dim& formula, std::int64_t size, bool or_one) override {
+    // A size left unnamed is as often one that the author did not trouble to write, but a Reshape is a trap.
+    if (!frame_.is_certain || !symbols_.is_of_inputs(formula, node.proto->op_type() != "Reshape") ||
+        equal(formula, size))
+      return;
+    if (!said_.insert(dims_text({formula.symbols().front(), std::ssize(formula.symbols())})).second) return;
+    report(node, {"pinned-dimension",
+                  fmt::format("this {} runs only where {} is {}{}, though the inputs declare it dynamic",
+                              printable(node.proto->op_type()), printable(formula.text()), size,
+                              or_one ? " or 1" : ""),
+                  {node.proto, Role::Operator},
+                  Severity::Warning});
+  }
+
+ private:
+  struct NodeState {
+    /// The version of its operator whose signature it has, once that is checked; null if it has none's.
+    std::optional<const onnx::OpSchema*> schema;
+    bool is_reported = false;
+    bool ran_bodies = false;
+  };
+
+  struct Shown {
+    Facts facts;
+    bool is_called = false;
+  };
+
+  std::vector<Facts> run_scope(const Scope& scope, std::span<const Facts> inputs) {
+    for (const Value* value : scope.values) {
+      if (value->origin == Origin::Result) break;
+      if (value->origin == Origin::Input) {
+        assign(*value,
+               input_facts(*value, std::cmp_less(value->position, inputs.size()) ? inputs[value->position]
+                                                                                 : Facts()));
+      } else if (value->origin == Origin::Initializer) {
+        assign(*value, initializer_facts(*value));
+      }
+    }
+    for (const Node* node : scope.nodes) run_node(*node);
+    std::vector<Facts> outputs;
+    for (const Value* value : scope.outputs)
+      outputs.push_back(value != nullptr ? result_.of(*value) : Facts());
+    return outputs;
+  }
+
+  Facts initializer_facts(const Value& value) {
+    if (value.initializer != nullptr) return constant(*value.initializer);
+    const auto& sparse = *value.sparse_initializer;
+    return Facts::tensor(facts_of(sparse.values()).dtype, Dims(sparse.dims().begin(), sparse.dims().end()));
+  }
+
+  /// An input's initializer is its default. It is taken as the input's value unless the input is dynamic.
+  Facts input_facts(const Value& value, const Facts& given) {
+    if ((value.initializer == nullptr && value.sparse_initializer == nullptr) ||
+        (value.scope != &index_.main() && given.kind != Kind::Unknown))
+      return given;
+    const bool is_dynamic = given.shape && !std::ranges::all_of(*given.shape, [](const Dim& dim) {
+                              return dim.integer().has_value();
+                            });
+    return is_dynamic ? given : initializer_facts(value);
+  }
+
+  /// What follows from the inputs outranks a declaration, which fills in the rest.
+  void assign(const Value& value, Facts facts) {
+    const bool in_function = value.scope->root().function != nullptr;
+    for (const auto* declaration : value.declarations) {
+      // A function's declarations may be those of just one of its calls.
+      if (frame_.call != nullptr) break;
+      const bool may_name = !in_function && !frame_.is_repeated;
+      Facts declared = facts_of(declaration->type(),
+                                [&](const std::string& name) { return symbols_.declared(name, may_name); });
+      if (!frame_.is_trial && !frame_.is_dead) check(value, *declaration, declared, facts);
+      // The size of what a loop carries may change, and then the declared one is the first iteration's.
+      if (value.origin == Origin::Input && value.scope->owner != nullptr && facts.kind != Kind::Unknown)
+        declared.shape.reset();
+      fill(facts, declared);
+    }
+    if (frame_.call != nullptr && !frame_.is_trial) {
+      Shown& shown = in_functions_[&value];
+      shown.facts = std::exchange(shown.is_called, true) ? join(shown.facts, facts) : facts;
+    }
+    result_.facts[value.id] = std::move(facts);
+  }
+
+  void check(const Value& value, const onnx::ValueInfoProto& declaration, const Facts& declared,
+             const Facts& inferred) {
+    auto fault = check_declaration(value, declaration, declared, inferred, symbols_);
+    if (!fault) return;
+    // One traced size is stale in every declaration after it, so it is named once, and at each output.
+    const bool is_new =
+        fault->suggestion.empty() || said_.insert(std::exchange(fault->suggestion, "")).second;
+    const bool is_output =
+        value.is_output && value.scope == &index_.main() && &declaration == value.declarations.front();
+    if (is_new || is_output) result_.faults.push_back(std::move(*fault));
+  }
+
+  /// A fault that only a call brings out is the call's.
+  void report(const Node& node, Diagnostic fault) {
+    if (frame_.is_trial || nodes_[node.id].is_reported) return;
+    const Node& blamed = frame_.call != nullptr ? *frame_.call : node;
+    if (nodes_[blamed.id].is_reported) return;
+    nodes_[blamed.id].is_reported = fault.severity == Severity::Error;
+    if (frame_.call != nullptr) {
+      fault.related = {{fault.part, fault.message}};
+      fault.message =
+          fmt::format("in {}, {}: {}", quote(node.scope->root().path()), node.label(), fault.message);
+      fault.part = {blamed.proto, Role::Operator};
+      fault.suggestion.clear();
+    }
+    result_.faults.push_back(std::move(fault));
+  }
+
+  void report(const Node& node, const Fault& fault) {
+    if (frame_.is_dead && fault.code != "type-mismatch") return;
+    Diagnostic diagnostic{.code = fault.code,
+                          .message = fault.message,
+                          .part = {node.proto, Role::Operator},
+                          .suggestion = fault.suggestion};
+    if (const auto* attribute = find_attribute(node.proto->attribute(), fault.attribute))
+      diagnostic.part = {attribute, Role::Data};
+    if (!fault.inputs.empty() && (fault.code == "type-mismatch" || fault.code == "rank-mismatch")) {
+      diagnostic.part = {node.proto, Role::Input, fault.inputs.front()};
+    }
+    for (const int position : fault.inputs) {
+      const Value* value = std::cmp_less(position, node.inputs.size()) ? node.inputs[position] : nullptr;
+      if (value == nullptr) continue;
+      diagnostic.related.push_back(
+          {value->definition(),
+           fmt::format("{} is {}{}", quote(value->name), describe(result_.of(*value)),
+                       value->producer != nullptr ? ", from " + value->producer->label() : "")});
+    }
+    report(node, std::move(diagnostic));
+  }
+
+  /// Null for an omitted input.
+  const Facts* input_of(const Node& node, int position) const {
+    static const Facts nothing;
+    const Value* value = node.inputs[position];
+    if (node.proto->input(position).empty() || (value != nullptr && is_absent_[value->id])) return nullptr;
+    return value != nullptr && is_ready(*value, node) ? &result_.of(*value) : &nothing;
+  }
+
+  /// Nothing if one refers to an attribute of a function that is not being called.
+  std::optional<NodeFacts::Attributes> attributes_of(const Node& node) const {
+    NodeFacts::Attributes attributes;
+    for (const AttributeProto& attribute : node.proto->attribute()) {
+      if (attribute.ref_attr_name().empty()) {
+        attributes.emplace_back(attribute.name(), &attribute);
+        continue;
+      }
+      if (frame_.attributes == nullptr) return std::nullopt;
+      const auto* given = std::ranges::find(*frame_.attributes, attribute.ref_attr_name(),
+                                            &NodeFacts::Attributes::value_type::first);
+      if (given != frame_.attributes->end()) attributes.emplace_back(attribute.name(), given->second);
+    }
+    return attributes;
+  }
+
+  void run_node(const Node& node) {
+    if (--budget_ % 1024 == 0 && should_stop_ && should_stop_()) throw Cancelled();
+    nodes_[node.id].ran_bodies = false;
+    std::vector<Facts> outputs;
+    try {
+      if (node.callee != nullptr) outputs = call(node);
+      if (node.schema != nullptr) outputs = apply_operator(node);
+    } catch (const Fault& fault) {
+      report(node, fault);
+    }
+    for (const Scope* body :
+         nodes_[node.id].ran_bodies || frame_.is_trial ? std::vector<const Scope*>() : node.bodies) {
+      run(*body, {}, Pass::Iteration);
+    }
+    outputs.resize(node.outputs.size());
+    for (size_t position = 0; position < outputs.size(); ++position) {
+      if (node.outputs[position] == nullptr) continue;
+      blame(node, outputs[position]);
+      assign(*node.outputs[position], std::move(outputs[position]));
+    }
+  }
+
+  /// Gives each unknown a cause: that of an input whose shape is not all known, or else this node.
+  void blame(const Node& node, Facts& facts) const {
+    const auto is_blank = [](const Dim& dim) { return !dim.is_known() && dim.cause() == nullptr; };
+    const bool lacks_rank = !facts.innermost().shape && facts.cause == nullptr;
+    if (!lacks_rank && !(facts.shape && std::ranges::any_of(*facts.shape, is_blank))) return;
+    const Node* cause = &node;
+    for (int position = node.proto->input_size() - 1; position >= 0 && node.schema != nullptr; --position) {
+      const Facts* input = input_of(node, position);
+      if (input != nullptr && !input->shape && input->cause != nullptr) cause = input->cause;
+      for (const Dim& dim : input != nullptr && input->shape && lacks_rank ? *input->shape : Dims()) {
+        if (dim.cause() != nullptr) cause = dim.cause();
+      }
+    }
+    if (lacks_rank) facts.cause = cause;
+    if (facts.shape) std::ranges::replace_if(*facts.shape, is_blank, Dim::unknown(cause));
+  }
+
+  /// Reports what is wrong with the node's signature, the first time.
+  const onnx::OpSchema* checked_schema(const Node& node) {
+    auto& schema = nodes_[node.id].schema;
+    if (!schema) {
+      const auto faults = node.callee != nullptr      ? check_call(node)
+                          : node.schema->Deprecated() ? std::vector<Diagnostic>()
+                                                      : check_signature(node, *node.schema);
+      result_.faults.insert(result_.faults.end(), faults.begin(), faults.end());
+      const bool is_usable = node.schema != nullptr && faults.empty() &&
+                             (!node.schema->Deprecated() || check_signature(node, *node.schema).empty());
+      schema = is_usable ? node.schema : nullptr;
+    }
+    return *schema;
+  }
+
+  std::vector<Facts> apply_operator(const Node& node) {
+    const onnx::OpSchema* schema = checked_schema(node);
+    if (schema == nullptr) return {};
+    try {
+      return apply_version(node, *schema);
+    } catch (const Fault&) {
+      // Text that names no opset is at fault only if it is so at every version.
+      if (!node.scope->opsets->empty() || !node.bodies.empty()) throw;
+      for (const auto* other : schema_history(schema->domain(), schema->Name()) | std::views::reverse) {
+        // The versions before opset 6 infer next to nothing, and so would excuse any node.
+        if (other == schema || !other->has_type_and_shape_inference_function() || is_runtime_schema(*other) ||
+            !check_signature(node, *other).empty())
+          continue;
+        try {
+          return apply_version(node, *other);
+        } catch (const Fault&) {
+          continue;
+        }
+      }
+      throw;
+    }
+  }
+
+  std::vector<Facts> apply_version(const Node& node, const onnx::OpSchema& schema) {
+    NodeFacts facts{.node = node,
+                    .schema = schema,
+                    .evaluator = *this,
+                    .outputs = std::vector<Facts>(node.outputs.size())};
+    for (int position = 0; position < node.proto->input_size(); ++position)
+      facts.inputs.push_back(input_of(node, position));
+    apply_type_constraints(facts);
+    auto attributes = attributes_of(node);
+    if (!attributes) return std::move(facts.outputs);
+    facts.attributes = std::move(*attributes);
+    if (frame_.call != nullptr) check_arguments(facts);
+    try {
+      if (const Rule rule = find_rule(schema)) rule(facts);
+    } catch (const Undecided&) {
+      return std::move(facts.outputs);
+    } catch (const Unknowable&) {  // NOLINT(bugprone-empty-catch): what the rule has set so far stands
+    } catch (const Fault&) {
+      if (!is_runtime_schema(schema)) throw;
+      return {};
+    }
+    ask_libonnx(facts);
+    check_output_types(facts);
+    return std::move(facts.outputs);
+  }
+
+  /// The signature was checked with references in place of the call's own attributes.
+  static void check_arguments(const NodeFacts& node) {
+    for (const auto& [name, declared] : node.schema.attributes()) {
+      const AttributeProto* given = node.attribute(name);
+      if (given == nullptr ? !declared.required : given->type() == declared.type) continue;
+      throw Fault(given == nullptr ? "missing-attribute" : "attribute-type",
+                  fmt::format("{} needs the attribute '{}', of type {}", node.op(), name,
+                              attribute_type_name(declared.type)));
+    }
+  }
+
+  std::vector<Facts> call(const Node& node) {
+    checked_schema(node);
+    const Scope& function = *node.callee;
+    auto attributes = attributes_of(node);
+    const bool from_lone_function = frame_.call == nullptr && node.scope->root().function != nullptr;
+    if (!attributes || from_lone_function || is_running_[function.id] || frame_.depth >= max_nesting ||
+        budget_ < 0) {
+      if (!from_lone_function && !frame_.is_trial) skip(function);
+      return {};
+    }
+    for (const auto& fallback : function.function->attribute_proto())
+      attributes->emplace_back(fallback.name(), &fallback);
+    std::vector<Facts> inputs;
+    for (int position = 0; std::cmp_less(position, function.inputs.size()); ++position) {
+      const Facts* given = position < node.proto->input_size() ? input_of(node, position) : nullptr;
+      inputs.push_back(given != nullptr ? *given : Facts());
+      if (function.inputs[position] != nullptr) is_absent_[function.inputs[position]->id] = given == nullptr;
+    }
+    const Frame outer = frame_;
+    frame_.call = outer.call != nullptr ? outer.call : &node;
+    frame_.attributes = &*attributes;
+    frame_.instance = instances_.try_emplace({outer.instance, &node}, instances_.size() + 1).first->second;
+    ++frame_.depth;
+    is_running_[function.id] = true;
+    std::vector<Facts> outputs = run_scope(function, inputs);
+    is_running_[function.id] = false;
+    frame_ = outer;
+    return outputs;
+  }
+
+  /// A call is not followed, so what the others give is not known to hold in the function, nor in those it
+  /// calls.
+  void skip(const Scope& function) {
+    for (std::vector<const Scope*> pending{&function}; !pending.empty();) {
+      const Scope* scope = pending.back();
+      pending.pop_back();
+      if (!skipped_.insert(scope).second) continue;
+      for (const Value* value : scope->values) in_functions_[value] = {.is_called = true};
+      for (const Node* node : scope->nodes) {
+        pending.insert(pending.end(), node->bodies.begin(), node->bodies.end());
+        if (node->callee != nullptr) pending.push_back(node->callee);
+      }
+    }
+  }
+
+  const Index& index_;
+  const ShouldStop& should_stop_;
+  Inference result_;
+  Symbols symbols_;
+  WeightReader weights_;
+  Frame frame_;
+  std::int64_t budget_;
+  std::vector<NodeState> nodes_;
+  /// For a function's inputs: whether the call that is running left it out.
+  std::vector<bool> is_absent_;
+  std::vector<bool> is_running_;
+  absl::flat_hash_map<const Value*, Shown> in_functions_;
+  absl::flat_hash_set<const Scope*> skipped_;
+  absl::flat_hash_map<std::pair<std::int64_t, const Node*>, std::int64_t> instances_;
+  absl::flat_hash_map<std::tuple<const Node*, std::int64_t, std::string>, Dim> symbol_of_;
+  std::vector<Dim> made_;
+  /// The warnings that are given once.
+  absl::flat_hash_set<std::string> said_;
+};
+
+}  // namespace
+
+Inference infer(const Index& index, const Bindings& bindings, const ShouldStop& should_stop) {
+  return Run(index, bindings, should_stop).infer();
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,128 @@
+// libonnx's inference function for one node, fed from our facts.
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/shapes/signature.h"
+
+namespace onnx_lsp {
+namespace {
+
+/// Nothing unless every element is a number.
+std::optional<onnx::TensorProto> as_tensor(const Facts& facts) {
+  if (!facts.shape || (!facts.contents && !facts.reals)) return std::nullopt;
+  onnx::TensorProto tensor;
+  tensor.set_data_type(facts.dtype);
+  for (const Dim& dim : *facts.shape) tensor.add_dims(dim.integer().value_or(0));
+  std::vector<std::string> numbers;
+  for (const Dim& each : facts.contents ? *facts.contents : Dims()) {
+    if (!each.integer()) return std::nullopt;
+    numbers.push_back(each.text());
+  }
+  for (const Real& each : facts.reals ? *facts.reals : Reals()) {
+    if (!each.number()) return std::nullopt;
+    numbers.push_back(each.text());
+  }
+  return set_elements(tensor, {numbers.begin(), numbers.end()}) ? std::optional(std::move(tensor))
+                                                                : std::nullopt;
+}
+
+class Context : public onnx::InferenceContext {
+ public:
+  explicit Context(const NodeFacts& node)
+      : node_(node), inputs_(node.input_count()), outputs_(node.output_count()) {
+    for (int position = 0; position < node.input_count(); ++position) {
+      write_type(node.input(position), inputs_[position], [this](const Dim& dim) { return name_of(dim); });
+    }
+  }
+
+  [[nodiscard]] const onnx::AttributeProto* getAttribute(const std::string& name) const override {
+    const auto* found = std::ranges::find(node_.attributes, name, &NodeFacts::Attributes::value_type::first);
+    return found != node_.attributes.end() ? found->second : nullptr;
+  }
+  [[nodiscard]] size_t getNumInputs() const override { return inputs_.size(); }
+  [[nodiscard]] const onnx::TypeProto* getInputType(size_t index) const override {
+    const auto& type = inputs_.at(index);
+    return node_.has(static_cast<int>(index)) ? &type : nullptr;
+  }
+  [[nodiscard]] const onnx::TensorProto* getInputData(size_t index) const override {
+    auto tensor = as_tensor(node_.input(static_cast<int>(index)));
+    return tensor ? &data_.emplace_back(std::move(*tensor)) : nullptr;
+  }
+  [[nodiscard]] size_t getNumOutputs() const override { return outputs_.size(); }
+  onnx::TypeProto* getOutputType(size_t index) override { return &outputs_.at(index); }
+  bool hasOutput(size_t index) override {
+    return index < outputs_.size() && !node_.node.proto->output(static_cast<int>(index)).empty();
+  }
+  onnx::GraphInferencer* getGraphAttributeInferencer(const std::string& /*name*/) override {
+    throw Unknowable();
+  }
+  [[nodiscard]] const onnx::SparseTensorProto* getInputSparseData(size_t /*index*/) const override {
+    return nullptr;
+  }
+  [[nodiscard]] const onnx::TensorShapeProto* getSymbolicInput(size_t /*index*/) const override {
+    return nullptr;
+  }
+
+  [[nodiscard]] Facts output(int position) const {
+    return facts_of(outputs_[position], [this](const std::string& name) {
+      size_t at = 0;
+      return absl::SimpleAtoi(name, &at) && at < formulas_.size() ? formulas_[at] : Dim();
+    });
+  }
+
+ private:
+  /// libonnx only copies and compares names, so a formula's number does for one.
+  std::string name_of(const Dim& dim) {
+    const size_t at = std::ranges::find(formulas_, dim) - formulas_.begin();
+    if (at == formulas_.size()) formulas_.push_back(dim);
+    return std::to_string(at);
+  }
+
+  const NodeFacts& node_;
+  std::vector<onnx::TypeProto> inputs_;
+  std::vector<onnx::TypeProto> outputs_;
+  Dims formulas_;
+  mutable std::deque<onnx::TensorProto> data_;
+};
+
+/// libonnx's functions take it that each input has a type, and that a variadic one has no gaps.
+bool can_ask(const NodeFacts& node) {
+  const auto& parameters = node.schema.inputs();
+  for (int position = 0; position < node.input_count(); ++position) {
+    const bool is_optional = std::cmp_less(position, parameters.size()) &&
+                             parameters[position].GetOption() == onnx::OpSchema::Optional;
+    if (node.has(position) ? !node.input(position).has_type() : !is_optional) return false;
+  }
+  return node.schema.has_type_and_shape_inference_function() && node.node.bodies.empty();
+}
+
+}  // namespace
+
+void ask_libonnx(NodeFacts& node) {
+  if (!can_ask(node)) return;
+  Context context(node);
+  try {
+    node.schema.GetTypeAndShapeInferenceFunction()(context);
+  } catch (const onnx::InferenceError& error) {
+    std::string_view message = error.what();
+    for (const auto* prefix : {"[ShapeInferenceError]", "[TypeInferenceError]"})
+      absl::ConsumePrefix(&message, prefix);
+    throw Fault("inference",
+                fmt::format("{}: {}", node.op(), printable(absl::StripAsciiWhitespace(message))));
+  } catch (const std::exception&) {
+    // Not a verdict on the node: libonnx asked for an input or an output that it does not have.
+    return;
+  }
+  for (int position = 0; position < node.output_count(); ++position)
+    fill(node.outputs[position], context.output(position));
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,163 @@
+#include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
+#include <fmt/ranges.h>
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+#include <bitset>
+#include <unordered_map>
+
+#include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/shapes/signature.h"
+
+namespace onnx_lsp {
+namespace {
+
+using Parameter = onnx::OpSchema::FormalParameter;
+
+const Parameter* parameter_at(const std::vector<Parameter>& parameters, size_t position) {
+  return parameters.empty() ? nullptr : &parameters[std::min(position, parameters.size() - 1)];
+}
+
+/// From a schema's name for it, such as `seq(tensor(float))` or `map(int64,float)`.
+Facts parse_type(std::string_view name) {
+  const auto unwrap = [&](std::string_view opening) {
+    return absl::ConsumePrefix(&name, opening) && absl::ConsumeSuffix(&name, ")");
+  };
+  if (unwrap("seq(")) return Facts::container(Kind::Sequence, parse_type(name));
+  if (unwrap("optional(")) return Facts::container(Kind::Optional, parse_type(name));
+  if (unwrap("map(")) {
+    Facts map = Facts::container(Kind::Map, parse_type(name.substr(name.find(',') + 1)));
+    map.dtype = parse_dtype(name.substr(0, name.find(','))).value_or(0);
+    return map;
+  }
+  const Kind kind = unwrap("sparse_tensor(") ? Kind::Sparse : Kind::Tensor;
+  unwrap("tensor(");
+  return {.kind = kind, .dtype = parse_dtype(name).value_or(0)};
+}
+
+bool same_type(const Facts& a, const Facts& b) {
+  return a.kind == b.kind && a.dtype == b.dtype &&
+         (!a.element || !b.element || same_type(*a.element, *b.element));
+}
+
+struct Allowed {
+  std::bitset<onnx::TensorProto::DataType_ARRAYSIZE> tensors;
+  std::vector<Facts> all;
+};
+
+const Allowed& allowed_by(const Parameter& parameter) {
+  thread_local std::unordered_map<const Parameter*, Allowed> cache;
+  const auto [entry, is_new] = cache.try_emplace(&parameter);
+  if (!is_new) return entry->second;
+  for (const onnx::DataType name : parameter.GetTypes()) {
+    const Facts& type = entry->second.all.emplace_back(parse_type(*name));
+    if (type.kind == Kind::Tensor) entry->second.tensors.set(type.dtype);
+  }
+  return entry->second;
+}
+
+bool allows(const Parameter& parameter, const Facts& facts) {
+  const Allowed& allowed = allowed_by(parameter);
+  if (facts.kind == Kind::Tensor) return allowed.tensors.test(facts.dtype);
+  return std::ranges::any_of(allowed.all, [&](const Facts& type) { return same_type(type, facts); });
+}
+
+/// `FLOAT`, or the schema's own spelling for anything but a tensor.
+std::string type_name(std::string_view type) {
+  return absl::ConsumePrefix(&type, "tensor(") ? absl::AsciiStrToUpper(absl::StripSuffix(type, ")"))
+                                               : std::string(type);
+}
+
+std::string allowed_types(const Parameter& parameter) {
+  std::vector<std::string> names;
+  for (const onnx::DataType type : parameter.GetTypes()) names.push_back(type_name(*type));
+  std::ranges::sort(names);
+  return fmt::format("{}{}", names.size() > 1 ? "one of " : "", fmt::join(names, ", "));
+}
+
+/// The first input with a known type that has this type variable.
+std::optional<int> binder(const NodeFacts& node, const Parameter& parameter) {
+  for (int position = 0; position < node.input_count() && parameter.GetIsHomogeneous(); ++position) {
+    const Parameter& other = *parameter_at(node.schema.inputs(), position);
+    if (other.GetIsHomogeneous() && other.GetTypeStr() == parameter.GetTypeStr() &&
+        node.input(position).has_type())
+      return position;
+  }
+  return std::nullopt;
+}
+
+Facts type_alone(const Facts& facts) {
+  Facts type{.kind = facts.kind, .dtype = facts.dtype};
+  if (facts.element) type.element = std::make_shared<Facts>(type_alone(*facts.element));
+  return type;
+}
+
+/// The dtype that a Cast of this input should give.
+std::string cast_target(const NodeFacts& node, const Parameter& parameter) {
+  for (int position = 0; position < node.input_count(); ++position) {
+    const Facts& other = node.input(position);
+    if (parameter_at(node.schema.inputs(), position)->GetTypeStr() == parameter.GetTypeStr() &&
+        other.kind == Kind::Tensor && other.has_type() && allows(parameter, other)) {
+      return dtype_name(other.dtype);
+    }
+  }
+  for (const int dtype : {onnx::TensorProto::FLOAT, onnx::TensorProto::INT64, onnx::TensorProto::INT32,
+                          onnx::TensorProto::BOOL}) {
+    if (allows(parameter, Facts::tensor(dtype))) return dtype_name(dtype);
+  }
+  return "";
+}
+
+void check_input(const NodeFacts& node, int position) {
+  const Facts& facts = node.input(position);
+  const Parameter& parameter = *parameter_at(node.schema.inputs(), position);
+  const auto name = [&](int input) { return quote(node.node.proto->input(input)); };
+  const auto fault = [&](const std::string& message, std::vector<int> inputs) {
+    Fault found("type-mismatch", message, std::move(inputs));
+    if (facts.kind == Kind::Tensor) found.suggestion = cast_target(node, parameter);
+    return found;
+  };
+  if (!allows(parameter, facts)) {
+    throw fault(
+        fmt::format("{} is {}, and the input '{}' of {} is {}", name(position), type_name(schema_type(facts)),
+                    parameter.GetName(), node.op(), allowed_types(parameter)),
+        {position});
+  }
+  if (const auto first = binder(node, parameter); first && !same_type(node.input(*first), facts)) {
+    throw fault(fmt::format("{} is {} and {} is {}; {} needs them to have one type", name(position),
+                            type_name(schema_type(facts)), name(*first),
+                            type_name(schema_type(node.input(*first))), node.op()),
+                {position, *first});
+  }
+}
+
+}  // namespace
+
+void apply_type_constraints(NodeFacts& node) {
+  if (is_runtime_schema(node.schema)) return;
+  for (int position = 0; position < node.input_count(); ++position) {
+    if (node.input(position).has_type()) check_input(node, position);
+  }
+  for (int position = 0; position < node.output_count(); ++position) {
+    const Parameter& parameter = *parameter_at(node.schema.outputs(), position);
+    if (parameter.GetTypes().size() == 1) {
+      node.outputs[position] = allowed_by(parameter).all.front();
+    } else if (const auto input = binder(node, parameter)) {
+      node.outputs[position] = type_alone(node.input(*input));
+    }
+  }
+}
+
+void check_output_types(const NodeFacts& node) {
+  for (int position = 0; position < node.output_count() && !is_runtime_schema(node.schema); ++position) {
+    const Facts& facts = node.outputs[position];
+    const Parameter& parameter = *parameter_at(node.schema.outputs(), position);
+    if (!facts.has_type() || node.node.proto->output(position).empty() || allows(parameter, facts)) continue;
+    throw Fault("type-mismatch",
+                fmt::format("{} cannot give {} at this opset; its output '{}' is {}", node.op(),
+                            type_name(schema_type(facts)), parameter.GetName(), allowed_types(parameter)));
+  }
+}
+
+}  // namespace onnx_lsp
