@@ -8,9 +8,13 @@
 #include "tree_sitter/parser.h"
 
 static inline bool is_line_end(int32_t c) { return c == '\n' || c == '\r'; }
-static inline bool is_blank(int32_t c) { return c == ' ' || c == '\t' || c == '\f' || c == 0xA0 || c == 0xFEFF; }
+static inline bool is_blank(int32_t c) {
+  return c == ' ' || c == '\t' || c == '\f' || c == 0xA0 || c == 0xFEFF;
+}
 static inline bool is_digit(int32_t c) { return c >= '0' && c <= '9'; }
-static inline bool is_letter(int32_t c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+static inline bool is_letter(int32_t c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_';
+}
 
 static inline void step(TSLexer* lexer) { lexer->advance(lexer, false); }
 static inline bool at_line_end(TSLexer* lexer) { return is_line_end(lexer->lookahead) || lexer->eof(lexer); }

@@ -9,16 +9,7 @@ module.exports = grammar({
   name: "onnxir",
 
   // As an extra, `_space` makes the parser consult the scanner in every state.
-  externals: ($) => [
-    $._node_break,
-    $.index,
-    $.node_name,
-    $.name,
-    $.graph_name,
-    $.elements,
-    $.log,
-    $._space,
-  ],
+  externals: ($) => [$._node_break, $.index, $.node_name, $.name, $.graph_name, $.elements, $.log, $._space],
   extras: ($) => [/[\s\uFEFF\u00A0]/, $._space],
   word: ($) => $.identifier,
 
@@ -26,23 +17,9 @@ module.exports = grammar({
     document: ($) => repeat(choice($.log, $.header, $.graph, $.function, $._line)),
 
     header: ($) => seq("<", list($.argument), ">"),
-    graph: ($) =>
-      seq(
-        "graph",
-        "(",
-        "name",
-        "=",
-        optional(field("name", $.graph_name)),
-        ",",
-        $._signature,
-      ),
+    graph: ($) => seq("graph", "(", "name", "=", optional(field("name", $.graph_name)), ",", $._signature),
     function: ($) => seq("def", field("name", $.operator), "(", $._signature),
-    _signature: ($) =>
-      seq(
-        repeat(seq($._section, optional(","))),
-        ")",
-        field("body", $.body),
-      ),
+    _signature: ($) => seq(repeat(seq($._section, optional(","))), ")", field("body", $.body)),
     _section: ($) =>
       choice(
         seq("inputs", "=", field("inputs", $.values)),

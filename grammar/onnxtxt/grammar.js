@@ -22,8 +22,7 @@ module.exports = grammar({
   word: ($) => $.identifier,
 
   rules: {
-    document: ($) =>
-      seq(repeat($.log), repeat(choice($.header, $.graph, $.function, $.prompt))),
+    document: ($) => seq(repeat($.log), repeat(choice($.header, $.graph, $.function, $.prompt))),
 
     header: ($) => seq("<", list($.entry), ">"),
     entry: ($) =>
@@ -84,8 +83,7 @@ module.exports = grammar({
         "=",
         optional(field("value", choice($._single, $.list, $.reference))),
       ),
-    _single: ($) =>
-      choice($.number, $.string, $.tensor, $._type, alias($.subgraph, $.graph), $.non_finite),
+    _single: ($) => choice($.number, $.string, $.tensor, $._type, alias($.subgraph, $.graph), $.non_finite),
     subgraph: ($) => seq(field("name", choice($.identifier, $.string)), $._definition),
     non_finite: () => choice("inf", "infinity", "nan", "Inf", "Infinity", "NaN", "INF", "NAN"),
     list: ($) =>
@@ -110,8 +108,7 @@ module.exports = grammar({
     _type: ($) => choice($.tensor_type, $.compound_type),
     tensor_type: ($) => prec.right(seq($.element_type, optional($.shape))),
     element_type: () => choice(...ELEMENT_TYPES),
-    shape: ($) =>
-      seq("[", list(choice($.number, "?", alias(choice($.identifier, $.string), $.symbol))), "]"),
+    shape: ($) => seq("[", list(choice($.number, "?", alias(choice($.identifier, $.string), $.symbol))), "]"),
     compound_type: ($) =>
       seq(
         field("constructor", choice(...TYPE_CONSTRUCTORS)),
@@ -122,11 +119,7 @@ module.exports = grammar({
 
     // The upstream printer does not quote a value that is called `float` or `seq`.
     _name: ($) =>
-      choice(
-        $.identifier,
-        $.string,
-        alias(choice(...ELEMENT_TYPES, ...TYPE_CONSTRUCTORS), $.identifier),
-      ),
+      choice($.identifier, $.string, alias(choice(...ELEMENT_TYPES, ...TYPE_CONSTRUCTORS), $.identifier)),
     identifier: () => /[A-Za-z_]\w*/,
     number: () => token(choice(FINITE, seq("-", NOT_FINITE))),
     numbers: () => token(seq(NUMBER, repeat(seq(/\s*,\s*/, NUMBER)))),

@@ -25,7 +25,8 @@ static bool take_string(TSLexer* lexer) {
 }
 
 static bool take_name(TSLexer* lexer) {
-  return lexer->lookahead == '"' ? take_string(lexer) : is_letter(lexer->lookahead) && take_word(lexer).text[0];
+  return lexer->lookahead == '"' ? take_string(lexer)
+                                 : is_letter(lexer->lookahead) && take_word(lexer).text[0];
 }
 
 /// At an opening parenthesis: whether it starts `(inputs) =>`.

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onnx_lsp/ide/snapshot.h"
+
+namespace onnx_lsp {
+
+struct Hover {
+  TextRange range;
+  std::string markdown;
+};
+
+/// The address of a place in the document.
+using LinkTo = std::function<std::string(TextOffset)>;
+
+std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const LinkTo& link_to,
+                           const ShouldStop& should_stop = {});
+
+// Its parts, each as paragraphs of Markdown.
+
+using Paragraphs = std::vector<std::string>;
+Paragraphs explain_value(const Snapshot& snapshot, const Value& value, const LinkTo& link_to,
+                         const ShouldStop& should_stop);
+Paragraphs explain_operator(const onnx::OpSchema& schema);
+/// `Slice (data, starts, ends, axes?, steps?) => (output)`.
+std::string signature_text(const onnx::OpSchema& schema);
+
+}  // namespace onnx_lsp

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "onnx_lsp/syntax/lower.h"
+
+namespace onnx_lsp {
+
+/// A model as it was read, before anything is inferred.
+struct Source : Lowered {
+  Format format = Format::Binary;
+  /// For one of the two dialects.
+  std::shared_ptr<const Text> text;
+};
+
+/// Reads a file in any format; `-` is standard input. `base` is where the model that a text was made from
+/// is now, if it has moved. Throws `Error` if the file holds no model.
+Source read_source(const std::filesystem::path& path, const std::filesystem::path& base = {});
+
+/// Reads a text in the dialect that its content shows, or else in `fallback`. `tree` is that of its last
+/// version, told of the edits since, or empty.
+Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree,
+                    const ShouldStop& should_stop = {});
+
+}  // namespace onnx_lsp

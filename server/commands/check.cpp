@@ -1,0 +1,31 @@
+#include "commands/terminal.h"
+
+namespace onnx_lsp {
+
+Exit run_check(const CheckOptions& options) {
+  Exit exit = Exit::Fine;
+  Json found = Json::array();
+  const auto check = [&](const std::string& file, const Snapshot& snapshot) {
+    if (!options.json)
+      return print_diagnostics(file, snapshot, options.hints ? Severity::Hint : Severity::Info);
+    const auto diagnostics = sorted_diagnostics(snapshot, Severity::Hint);
+    for (const Diagnostic* each : diagnostics) found.push_back(diagnostic_json(file, snapshot, *each));
+    return std::ranges::count(diagnostics, Severity::Error, &Diagnostic::severity) > 0 ? Exit::Faults
+                                                                                       : Exit::Fine;
+  };
+  for (const std::string& file : options.files) {
+    try {
+      exit = std::max(exit, &file == &options.files.back() ? check(file, *open_snapshot(file))
+                                                           : check(file, Snapshot(read_source(file))));
+    } catch (const Error& error) {
+      exit = Exit::CouldNotRun;
+      print_message(file, Severity::Error, error.what() + std::string(" [unreadable]"));
+      const auto failure = Snapshot::of_failure(std::make_shared<Text>(), error.what());
+      found.push_back(diagnostic_json(file, *failure, failure->diagnostics().front()));
+    }
+  }
+  if (options.json) write_output(json_text({{"diagnostics", std::move(found)}}) + "\n");
+  return exit;
+}
+
+}  // namespace onnx_lsp

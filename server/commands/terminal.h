@@ -1,0 +1,33 @@
+#pragma once
+
+// What the commands share: their arguments, and what they write.
+
+#include <string>
+#include <string_view>
+
+#include "commands/commands.h"
+#include "json.h"
+#include "onnx_lsp/ide/snapshot.h"
+
+namespace onnx_lsp {
+
+/// From `NAME=N` arguments.
+Bindings parse_bindings(const Strings& dims);
+/// Throws `Error` if a binding is for no dimension of the model's inputs.
+void require_symbols(const Snapshot& snapshot, const Bindings& bindings);
+/// The snapshot lives until the process ends, which is quicker than taking it apart.
+const Snapshot* open_snapshot(const std::string& file, const Bindings& bindings = {});
+
+void write_output(std::string_view text);
+/// `file: severity: message`, on standard error.
+void print_message(const std::string& file, Severity severity, std::string_view message);
+
+/// In the order of the text, as severe as `least` or more.
+std::vector<const Diagnostic*> sorted_diagnostics(const Snapshot& snapshot, Severity least);
+Json diagnostic_json(const std::string& file, const Snapshot& snapshot, const Diagnostic& diagnostic);
+/// Writes them to standard error, each with its line of text. Says whether any is an error.
+Exit print_diagnostics(const std::string& file, const Snapshot& snapshot, Severity least);
+/// Prints a source's syntax errors, and says whether it has any.
+bool print_syntax_errors(const std::string& file, Source& source);
+
+}  // namespace onnx_lsp

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+namespace onnx_lsp {
+
+using Json = nlohmann::json;
+
+/// A model's names may be any bytes. Those that are not UTF-8 become U+FFFD.
+inline std::string json_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,64 @@
+#include "lsp/protocol.h"
+
+#include <algorithm>
+
+namespace onnx_lsp {
+namespace {
+
+constexpr int unnecessary_tag = 1;
+constexpr int deprecated_tag = 2;
+
+TextOffset read_offset(const Text& text, const Json& position) {
+  const auto number = [&](const char* key) {
+    return static_cast<std::uint32_t>(std::clamp(position.at(key).get<double>(), 0.0, double{INT_MAX}));
+  };
+  return text.offset({number("line"), number("character")});
+}
+
+}  // namespace
+
+TextRange read_range(const Text& text, const Json& range) {
+  const auto [begin, end] =
+      std::minmax({read_offset(text, range.at("start")), read_offset(text, range.at("end"))});
+  return {begin, end};
+}
+
+TextOffset Request::cursor() const { return read_offset(snapshot.text(), params.at("position")); }
+
+TextRange Request::selection() const { return read_range(snapshot.text(), params.at("range")); }
+
+Json Request::position(TextOffset offset) const {
+  const Position at = snapshot.text().position(offset);
+  Json json;
+  json["line"] = at.line;
+  json["character"] = at.column;
+  return json;
+}
+
+Json Request::range(TextRange range) const {
+  Json json;
+  json["start"] = position(range.begin);
+  json["end"] = position(range.end);
+  return json;
+}
+
+Json Request::markup(std::string markdown) const {
+  return {{"kind", client.markdown ? "markdown" : "plaintext"}, {"value", std::move(markdown)}};
+}
+
+Json Request::diagnostic(const Diagnostic& diagnostic) const {
+  Json json{{"range", range(snapshot.locate(diagnostic))},
+            {"severity", diagnostic.severity},
+            {"code", diagnostic.code},
+            {"source", "onnx"},
+            {"message", diagnostic.message}};
+  for (const Related& related : diagnostic.related) {
+    json["relatedInformation"].push_back(
+        {{"location", location(snapshot.locate(related.part))}, {"message", related.message}});
+  }
+  if (diagnostic.code.starts_with("unused-")) json["tags"] = Json::array({unnecessary_tag});
+  if (diagnostic.code == "deprecated-operator") json["tags"] = Json::array({deprecated_tag});
+  return json;
+}
+
+}  // namespace onnx_lsp

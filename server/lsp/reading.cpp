@@ -1,0 +1,110 @@
+// The requests that read a model.
+
+#include <array>
+
+#include "lsp/handlers.h"
+#include "onnx_lsp/ide/hover.h"
+#include "onnx_lsp/ide/navigation.h"
+#include "onnx_lsp/ide/outline.h"
+
+namespace onnx_lsp {
+namespace {
+
+Json on_hover(const Request& request) {
+  const auto link_to = [&](TextOffset offset) {
+    const Position at = request.snapshot.text().position(offset);
+    return fmt::format("<{}#L{},{}>", request.uri, at.line + 1, at.column + 1);
+  };
+  auto found = hover(request.snapshot, request.cursor(), link_to, request.should_stop);
+  return found ? Json{{"range", request.range(found->range)},
+                      {"contents", request.markup(std::move(found->markdown))}}
+               : Json();
+}
+
+Json on_definition(const Request& request) {
+  const auto found = find_definition(request.snapshot, request.cursor());
+  return found ? Json::array({request.location(*found)}) : Json();
+}
+
+Json on_references(const Request& request) {
+  const bool with_declaration = request.params.value("/context/includeDeclaration"_json_pointer, false);
+  Json locations = Json::array();
+  for (const Mention& each : find_mentions(request.snapshot, request.cursor())) {
+    if (with_declaration || !(each.is_definition || each.is_declaration))
+      locations.push_back(request.location(each.range));
+  }
+  return locations;
+}
+
+Json on_highlights(const Request& request) {
+  enum : std::uint8_t { Text = 1, Read, Write };
+  Json highlights = Json::array();
+  for (const Mention& each : find_mentions(request.snapshot, request.cursor())) {
+    highlights.push_back({{"range", request.range(each.range)},
+                          {"kind", each.is_definition    ? Write
+                                   : each.is_declaration ? Text
+                                                         : Read}});
+  }
+  return highlights;
+}
+
+int symbol_kind(OutlineItem::Kind kind) {
+  enum : std::uint8_t {
+    Module = 2,
+    Namespace = 3,
+    Property = 7,
+    Function = 12,
+    Variable = 13,
+    Constant = 14,
+    Operator = 25
+  };
+  return std::array{Module, Function, Namespace, Variable, Property, Constant, Operator}.at(
+      static_cast<size_t>(kind));
+}
+
+void add_symbols(const Request& request, const std::vector<OutlineItem>& items, const std::string& container,
+                 Json& symbols) {
+  for (const OutlineItem& item : items) {
+    Json symbol{{"name", item.name}, {"kind", symbol_kind(item.kind)}};
+    if (!request.client.nested_symbols) {
+      symbol["location"] = request.location(item.range);
+      symbol["containerName"] = container;
+      symbols.push_back(std::move(symbol));
+      add_symbols(request, item.children, item.name, symbols);
+      continue;
+    }
+    symbol["detail"] = item.detail;
+    symbol["range"] = request.range(item.range);
+    symbol["selectionRange"] = request.range(item.name_range);
+    if (!item.children.empty()) add_symbols(request, item.children, item.name, symbol["children"]);
+    symbols.push_back(std::move(symbol));
+  }
+}
+
+Json on_symbols(const Request& request) {
+  Json symbols = Json::array();
+  add_symbols(request, outline(request.snapshot), "", symbols);
+  return symbols;
+}
+
+Json on_folding(const Request& request) {
+  Json ranges = Json::array();
+  for (const Fold& fold : folds(request.snapshot))
+    ranges.push_back({{"startLine", fold.first}, {"endLine", fold.last}});
+  return ranges;
+}
+
+}  // namespace
+
+std::vector<Handler> reading_handlers() {
+  return {
+      {"textDocument/hover", on_hover, "hoverProvider"},
+      {"textDocument/definition", on_definition, "definitionProvider"},
+      {"textDocument/references", on_references, "referencesProvider"},
+      {"textDocument/documentHighlight", on_highlights, "documentHighlightProvider"},
+      {"textDocument/documentSymbol", on_symbols, "documentSymbolProvider"},
+      {"textDocument/foldingRange", on_folding, "foldingRangeProvider"},
+  };
+}
+
+}  // namespace onnx_lsp

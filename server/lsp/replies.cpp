@@ -1,0 +1,63 @@
+#include "lsp/replies.h"
+
+#include "onnx_lsp/model/error.h"
+
+namespace onnx_lsp {
+
+Replies::Ticket Replies::expect(const Json& id) {
+  const std::scoped_lock lock(mutex_);
+  Ticket& ticket = pending_[id] = {};
+  ticket.id = id;
+  return ticket;
+}
+
+void Replies::send(const Ticket& ticket, const char* key, Json value) {
+  if (ticket.is_answered->exchange(true)) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    pending_.erase(ticket.id);
+  }
+  Json message;
+  message["id"] = ticket.id;
+  message[key] = std::move(value);
+  transport_.write(std::move(message));
+}
+
+void Replies::fail(const Ticket& ticket, ErrorCode code, const std::string& message) {
+  send(ticket, "error", {{"code", code}, {"message", message}});
+}
+
+void Replies::answer(const Ticket& ticket, const std::function<Json()>& work) {
+  if (*ticket.is_answered) return;
+  try {
+    send(ticket, "result", work());
+  } catch (const Cancelled&) {
+    fail(ticket, ErrorCode::Cancelled, "cancelled");
+  } catch (const ProtocolError& error) {
+    fail(ticket, error.code, error.what());
+  } catch (const Json::exception& error) {
+    fail(ticket, ErrorCode::InvalidParams, error.what());
+  } catch (const Error& error) {
+    fail(ticket, ErrorCode::RequestFailed, error.what());
+  } catch (const std::exception& error) {
+    fail(ticket, ErrorCode::Internal, error.what());
+  }
+}
+
+void Replies::cancel(const Json& id) {
+  std::unique_lock lock(mutex_);
+  const auto found = pending_.find(id);
+  if (found == pending_.end()) return;
+  const Ticket ticket = found->second;
+  lock.unlock();
+  fail(ticket, ErrorCode::Cancelled, "cancelled");
+}
+
+void Replies::cancel_all() {
+  std::unique_lock lock(mutex_);
+  const auto all = pending_;
+  lock.unlock();
+  for (const auto& [id, ticket] : all) fail(ticket, ErrorCode::Cancelled, "the server is shutting down");
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,258 @@
+#include "lsp/server.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "lsp/documents.h"
+#include "lsp/handlers.h"
+#include "lsp/replies.h"
+#include "onnx_lsp/model/spelling.h"
+
+namespace onnx_lsp {
+namespace {
+
+using namespace std::chrono_literals;
+using Ticket = Replies::Ticket;
+
+/// VS Code allows two seconds for `shutdown`, and shows this many diagnostics of a file.
+constexpr auto time_to_finish = 1500ms;
+constexpr size_t most_diagnostics = 1000;
+
+class Server {
+ public:
+  explicit Server(const ServerOptions& options)
+      : transport_(options.pipe, options.port), handlers_(reading_handlers()) {
+    watch(options.client_process);
+  }
+
+  int run() {
+    while (!has_exited_) {
+      try {
+        const auto message = transport_.read();
+        if (!message) break;
+        dispatch(*message);
+      } catch (const ProtocolError& error) {
+        replies_.fail({}, error.code, error.what());
+      }
+    }
+    finish();
+    return state_ == State::ShutDown ? 0 : 1;
+  }
+
+ private:
+  enum class State : std::uint8_t { New, Running, ShutDown };
+
+  void watch(int process) {
+    const auto is_alive = [=] { return kill(process, 0) == 0 || errno != ESRCH; };
+    // A client in another container names a process that cannot be seen from here.
+    if (process <= 0 || !is_alive()) return;
+    workers_.repeat(500ms, [=] {
+      if (!is_alive()) std::_Exit(1);
+    });
+  }
+
+  void finish() {
+    workers_.wait_until_idle(state_ == State::ShutDown ? 0ms : time_to_finish);
+    replies_.cancel_all();
+  }
+
+  void notify(const char* method, Json params) {
+    Json message{{"method", method}};
+    message["params"] = std::move(params);
+    transport_.write(std::move(message));
+  }
+
+  void dispatch(const Json& message) {
+    if (!message.is_object())
+      throw ProtocolError(ErrorCode::InvalidRequest, "a message must be a JSON object");
+    const Json id = message.value("id", Json());
+    if (id.is_structured() || id.is_boolean())
+      throw ProtocolError(ErrorCode::InvalidRequest, "an id must be a number or a string");
+    if (!message.contains("method") && (message.contains("result") || message.contains("error"))) return;
+    if (!message.value("method", Json()).is_string())
+      return replies_.fail(replies_.expect(id), ErrorCode::InvalidRequest, "the message has no method");
+    static const Json none = Json::object();
+    const Json& params = message.contains("params") ? message["params"] : none;
+    const auto& method = message["method"].get_ref<const std::string&>();
+    const auto ticket = message.contains("id") ? std::optional(replies_.expect(id)) : std::nullopt;
+    try {
+      ticket ? on_request(*ticket, method, params) : on_notification(method, params);
+    } catch (const std::exception& error) {
+      if (ticket)
+        return replies_.answer(
+            *ticket, [failure = std::current_exception()]() -> Json { std::rethrow_exception(failure); });
+      notify("window/logMessage",
+             {{"type", 1}, {"message", fmt::format("{} was ignored: {}", printable(method), error.what())}});
+    }
+  }
+
+  void on_request(const Ticket& ticket, const std::string& method, const Json& params) {
+    if (state_ == State::ShutDown) throw ProtocolError(ErrorCode::InvalidRequest, "the server has shut down");
+    if (method == "initialize") return replies_.answer(ticket, [&] { return initialize(params); });
+    if (state_ == State::New)
+      throw ProtocolError(ErrorCode::NotInitialized, "the first request must be 'initialize'");
+    if (method == "shutdown") {
+      workers_.wait_until_idle(time_to_finish);
+      state_ = State::ShutDown;
+      replies_.answer(ticket, [] { return Json(); });
+      return finish();
+    }
+    if (method == "onnx/view") return view(ticket, params);
+    const auto handler = std::ranges::find(handlers_, method, &Handler::method);
+    if (handler == handlers_.end())
+      throw ProtocolError(ErrorCode::MethodNotFound, "there is no method " + quote(method));
+    Document& target = document(params);
+    target.with_snapshot(ticket.is_answered, [this, ticket, params, uri = target.uri(),
+                                              answer = handler->answer](const SnapshotPtr& snapshot) {
+      replies_.answer(ticket, [&] {
+        return answer({*snapshot, uri, params, client_, [&] { return ticket.is_answered->load(); }});
+      });
+    });
+  }
+
+  void on_notification(const std::string& method, const Json& params) {
+    if (method == "exit") has_exited_ = true;
+    if (state_ != State::Running) return;
+    if (method == "$/cancelRequest") return replies_.cancel(params.at("id"));
+    if (method == "textDocument/didOpen") return open(params.at("textDocument"));
+    if (method == "textDocument/didChange") return change(params);
+    if (method == "textDocument/didClose") return close(params);
+    if (method == "workspace/didChangeConfiguration")
+      return configure(params.value("/settings/onnx"_json_pointer, Json()));
+  }
+
+  Json initialize(const Json& params) {
+    if (state_ != State::New)
+      throw ProtocolError(ErrorCode::InvalidRequest, "the server is already initialized");
+    const auto given = [&](const char* path) {
+      return params.contains(Json::json_pointer(path)) ? params.at(Json::json_pointer(path)) : Json();
+    };
+    const Json formats = given("/capabilities/textDocument/hover/contentFormat");
+    client_ = {
+        .markdown = formats.is_null() || std::ranges::count(formats, "markdown") > 0,
+        .nested_symbols =
+            given("/capabilities/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport") == true,
+        .snippets = given("/capabilities/textDocument/completion/completionItem/snippetSupport") == true,
+        .refreshes_hints = given("/capabilities/workspace/inlayHint/refreshSupport") == true};
+    if (const Json process = given("/processId"); process.is_number_integer()) watch(process);
+    configure(given("/initializationOptions"));
+    state_ = State::Running;
+    constexpr int incremental = 2;
+    Json capabilities{{"positionEncoding", "utf-16"},
+                      {"textDocumentSync", {{"openClose", true}, {"change", incremental}}}};
+    for (const Handler& handler : handlers_) {
+      if (handler.capability != nullptr) capabilities[handler.capability] = handler.options;
+    }
+    return {{"capabilities", capabilities},
+            {"serverInfo", {{"name", "onnx-lsp"}, {"version", ONNX_LSP_VERSION}}}};
+  }
+
+  void configure(const Json& settings) {
+    if (!settings.is_object()) return;
+    Bindings bindings;
+    const Json dimensions = settings.value("dimensions", Json());
+    for (const auto& entry : dimensions.items()) {
+      if (entry.value().is_number_integer() && entry.value() >= 0) bindings[entry.key()] = entry.value();
+    }
+    if (std::exchange(bindings_, bindings) == bindings) return;
+    for (const auto& [uri, each] : documents_) each->refresh(bindings_);
+    if (client_.refreshes_hints && state_ == State::Running)
+      transport_.write({{"id", ++last_id_}, {"method", "workspace/inlayHint/refresh"}});
+  }
+
+  Document& document(const Json& params) {
+    const std::string uri = params.at(params.contains("item") ? "item" : "textDocument").at("uri");
+    const auto found = documents_.find(Uri(uri));
+    if (found == documents_.end()) throw ProtocolError(ErrorCode::InvalidParams, quote(uri) + " is not open");
+    return *found->second;
+  }
+
+  void publish(const Document& document, std::int64_t version, const Snapshot& snapshot) {
+    std::vector<const Diagnostic*> found;
+    for (const Diagnostic& each : snapshot.diagnostics()) found.push_back(&each);
+    std::ranges::stable_sort(found, {}, &Diagnostic::severity);
+    found.resize(std::min(found.size(), most_diagnostics));
+    Json params{{"uri", document.uri()}, {"version", version}, {"diagnostics", Json::array()}};
+    const Request request{snapshot, document.uri(), params, client_};
+    for (const Diagnostic* each : found) params["diagnostics"].push_back(request.diagnostic(*each));
+    notify("textDocument/publishDiagnostics", std::move(params));
+  }
+
+  void open(const Json& item) {
+    const std::string uri = item.at("uri");
+    auto opened = std::make_shared<Document>(uri, item.value("languageId", ""), workers_, views_,
+                                             std::bind_front(&Server::publish, this));
+    opened->edit({{}, item.at("text")});
+    const std::int64_t version = item.value("version", std::int64_t{0});
+    if (const auto before = std::exchange(documents_[Uri(uri)], opened)) before->close([] {});
+    opened->commit(version, bindings_);
+  }
+
+  void change(const Json& params) {
+    Document& target = document(params);
+    const Json version = params["textDocument"].value("version", Json());
+    // The edits before a malformed one have been made, so they are committed whatever happens.
+    const absl::Cleanup commit = [&] {
+      target.commit(version.is_number() ? version.get<std::int64_t>() : 0, bindings_);
+    };
+    for (const Json& each : params.at("contentChanges")) {
+      const bool is_whole = each.value("range", Json()).is_null();
+      target.edit({is_whole ? TextRange{0, target.text().size()} : read_range(target.text(), each["range"]),
+                   each.at("text")});
+    }
+  }
+
+  void close(const Json& params) {
+    const std::string uri = document(params).uri();
+    const Uri key(uri);
+    documents_.extract(key).mapped()->close([this, uri] {
+      notify("textDocument/publishDiagnostics", {{"uri", uri}, {"diagnostics", Json::array()}});
+    });
+    if (key.is_view()) views_.forget(key.file());
+  }
+
+  void view(const Ticket& ticket, const Json& params) {
+    const auto file = Uri(params.at("uri").get<std::string>()).file();
+    if (file.empty())
+      throw ProtocolError(ErrorCode::InvalidParams, "only a file on the server's machine has a view");
+    const auto open_view = documents_.find(Uri(view_uri(file)));
+    workers_.post([this, ticket, file, bindings = bindings_] {
+      replies_.answer(ticket, [&] {
+        const SnapshotPtr snapshot = views_.load(file, bindings, [&] { return ticket.is_answered->load(); });
+        return Json{{"uri", view_uri(file)}, {"text", snapshot->text().str()}};
+      });
+    });
+    if (open_view == documents_.end()) return;
+    // New weights leave the text as it was, and then the client sends no change.
+    views_.forget(file);
+    open_view->second->refresh(bindings_);
+  }
+
+  Transport transport_;
+  Replies replies_{transport_};
+  const std::vector<Handler> handlers_;
+  Views views_;
+  Workers workers_;
+  /// Set before any worker reads it.
+  Client client_;
+
+  // The reader thread's own.
+  State state_ = State::New;
+  bool has_exited_ = false;
+  int last_id_ = 0;
+  Bindings bindings_;
+  std::map<Uri, std::shared_ptr<Document>> documents_;
+};
+
+}  // namespace
+
+int serve(const ServerOptions& options) {
+  std::signal(SIGPIPE, SIG_IGN);
+  // It is never destroyed: that would wait for work that no one wants.
+  static auto* const server = new Server(options);
+  return server->run();
+}
+
+}  // namespace onnx_lsp

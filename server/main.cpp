@@ -1,0 +1,119 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "commands/terminal.h"
+#include "lsp/server.h"
+
+namespace onnx_lsp {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "onnx-lsp " ONNX_LSP_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer(
+        "Examples:\n"
+        "  onnx-lsp check model.onnx\n"
+        "  onnx-lsp inspect model.onnx logits --dim batch=1\n"
+        "  onnx-lsp convert model.onnx -o model.onnxtxt\n\n"
+        "A FILE is a binary, either text dialect, textproto or JSON; - is standard input.\n"
+        "Exit codes: 0 fine, 1 the model has errors, 2 could not run.");
+    app_.get_formatter()->enable_footer_formatting(false);
+    add_server();
+    add_check();
+    add_inspect();
+    add_convert();
+  }
+
+  int run(int count, char** arguments) {
+    try {
+      app_.parse(count, arguments);
+      if (run_) return static_cast<int>(run_());
+      if (use_stdio_ || !server_.pipe.empty() || server_.port != 0) return serve(server_);
+      fmt::print(stderr, "{}", app_.help());
+    } catch (const CLI::ParseError& error) {
+      if (app_.exit(error) == 0) return 0;
+    } catch (const std::exception& error) {
+      print_message(file_ != nullptr ? *file_ : "", Severity::Error, error.what());
+    }
+    return static_cast<int>(Exit::CouldNotRun);
+  }
+
+ private:
+  /// Adds a command, and gives its options to be described.
+  template <class Options>
+  std::pair<CLI::App*, Options*> add(const std::string& name, const std::string& summary,
+                                     Exit (*command)(const Options&)) {
+    auto options = std::make_shared<Options>();
+    CLI::App* app = app_.add_subcommand(name, summary)->footer("")->callback([=, this] {
+      run_ = [=] { return command(*options); };
+    });
+    if constexpr (requires { options->file; }) {
+      app->add_option("FILE", options->file, "The model")->required()->each([=, this](const std::string&) {
+        file_ = &options->file;
+      });
+    }
+    if constexpr (requires { options->files; })
+      app->add_option("FILE", options->files, "The models")->required();
+    if constexpr (requires { options->json; }) app->add_flag("--json", options->json, "Print JSON");
+    if constexpr (requires { options->dims; }) {
+      app->add_option("--dim", options->dims, "Give a dynamic dimension a size")
+          ->type_name("NAME=N")
+          ->allow_extra_args(false);
+    }
+    return {app, options.get()};
+  }
+
+  void add_server() {
+    app_.add_flag("--stdio", use_stdio_, "Run the language server on standard input and output");
+    app_.add_option("--pipe", server_.pipe, "Run it on the client's local socket")->type_name("PATH");
+    app_.add_option("--socket,--port", server_.port, "Run it on the client's port, on loopback")
+        ->type_name("PORT");
+    app_.add_option("--clientProcessId", server_.client_process, "Exit when this process does")
+        ->type_name("PID");
+  }
+
+  void add_check() {
+    const auto [app, options] = add("check", "Report what is wrong with models", run_check);
+    app->add_flag("--hints", options->hints, "Also print what is unused");
+  }
+
+  void add_inspect() {
+    const auto [app, options] = add("inspect", "Print the types, shapes and uses of values", run_inspect);
+    app->add_option("VALUE", options->values, "The values; all of them if none is named");
+    app->add_flag("--constant-as-initializer", options->constant_as_initializer,
+                  "Count the result of a Constant node as an initializer");
+  }
+
+  void add_convert() {
+    const auto [app, options] = add("convert", "Write a model in another format", run_convert);
+    app->add_option("-o,--output", options->output, "Where to write; standard output if not given")
+        ->type_name("OUT");
+    app->add_option("--to", options->to, "The format; by default that of OUT's extension, else display")
+        ->check(CLI::IsMember({"display", "text", "onnx", "textproto", "json"}));
+    app->add_option("--base", options->base, "The model that the text was made from, if it has moved")
+        ->type_name("MODEL");
+    app->add_flag("--inline-weights", options->inline_weights,
+                  "Write the weights themselves, in place of references");
+  }
+
+  CLI::App app_{"A language server and command-line tool for ONNX models.", "onnx-lsp"};
+  ServerOptions server_;
+  bool use_stdio_ = false;
+  std::function<Exit()> run_;
+  const std::string* file_ = nullptr;
+};
+
+}  // namespace
+}  // namespace onnx_lsp
+
+int main(int count,
+         char** arguments) {  // NOLINT(bugprone-exception-escape): only if memory runs out at the start
+  // A file past its size limit is a failed write like any other, with a message and no draft left behind.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const int code = onnx_lsp::CommandLine().run(count, arguments);
+  std::fflush(nullptr);
+  // Destructors would only take time: the schemas alone are thousands of objects.
+  std::_Exit(code);
+}

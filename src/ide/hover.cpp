@@ -1,0 +1,181 @@
+#include "onnx_lsp/ide/hover.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <fmt/ranges.h>
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "onnx_lsp/analysis/flow.h"
+#include "onnx_lsp/ide/markdown.h"
+#include "onnx_lsp/ide/navigation.h"
+#include "onnx_lsp/model/attributes.h"
+#include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/print/display.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::OpSchema;
+
+/// libonnx's documentation keeps the indentation of its source, which Markdown would take for code.
+std::string dedented(std::string_view doc) {
+  const std::vector<std::string_view> lines = absl::StrSplit(doc, '\n');
+  size_t margin = std::string_view::npos;
+  for (const auto line : lines | std::views::drop(1)) margin = std::min(margin, line.find_first_not_of(' '));
+  const auto text = absl::StrJoin(lines, "\n", [&](std::string* out, std::string_view line) {
+    *out += line.substr(std::min({margin, line.find_first_not_of(' '), line.size()}));
+  });
+  // Its links are to files beside it in the ONNX repository.
+  return absl::StrReplaceAll(absl::StripAsciiWhitespace(text),
+                             {{"](Broadcasting.md)", "](https://onnx.ai/onnx/repo-docs/Broadcasting.html)"}});
+}
+
+std::string one_line(std::string text) {
+  std::ranges::replace(text, '\n', ' ');
+  absl::RemoveExtraAsciiWhitespace(&text);
+  return text;
+}
+
+std::string parameter_name(const OpSchema::FormalParameter& parameter) {
+  return parameter.GetName() + (parameter.GetOption() == OpSchema::Optional   ? "?"
+                                : parameter.GetOption() == OpSchema::Variadic ? "…"
+                                                                              : "");
+}
+
+std::string attribute_summary(const OpSchema::Attribute& attribute) {
+  return fmt::format("{}{}{}", attribute_type_name(attribute.type), attribute.required ? ", required" : "",
+                     attribute.default_value.has_name()
+                         ? ", default " + code_span(attribute_repr(attribute.default_value))
+                         : "");
+}
+
+template <class Items, class Line>
+void add_list(Paragraphs& paragraphs, std::string_view title, const Items& items, const Line& line) {
+  if (items.empty()) return;
+  std::string& text = paragraphs.emplace_back(fmt::format("**{}**", title));
+  for (const auto& item : items) text += "\n- " + line(item);
+}
+
+Paragraphs explain_function(const Scope& scope) {
+  const onnx::FunctionProto& function = *scope.function;
+  std::vector<std::string> attributes(function.attribute().begin(), function.attribute().end());
+  for (const auto& each : function.attribute_proto())
+    attributes.push_back(each.name() + " = " + attribute_repr(each));
+  Paragraphs found{
+      code_block({fmt::format("{}{} ({}) => ({})", scope.path(),
+                              attributes.empty() ? "" : fmt::format(" <{}>", fmt::join(attributes, ", ")),
+                              fmt::join(function.input(), ", "), fmt::join(function.output(), ", "))}),
+      fmt::format("A function of this model, with {} and {}.", count_of(scope.nodes.size(), "node"),
+                  count_of(scope.callers.size(), "call"))};
+  if (!function.doc_string().empty()) found.push_back(plain_text(function.doc_string()));
+  return found;
+}
+
+Paragraphs explain_node(const Snapshot& snapshot, const Node& node) {
+  Paragraphs found =
+      node.callee != nullptr ? explain_function(*node.callee)
+      : node.schema != nullptr
+          ? explain_operator(*node.schema)
+          : Paragraphs{code_block({operator_name(*node.proto)}),
+                       "This operator is not known here, so its results are as the model declares them."};
+  Paragraphs own;
+  if (node.schema != nullptr && node.scope->opsets->empty())
+    own.emplace_back("The text names no opset; this is the newest version that fits the node.");
+  add_list(own, "Captures", captures(node), [&](const Value* value) {
+    return code_span(value->name) + " " + code_span(describe(snapshot.facts(*value)));
+  });
+  found.insert(found.begin() + 2, own.begin(), own.end());
+  return found;
+}
+
+Paragraphs explain_attribute(const Node& node, const onnx::AttributeProto& attribute) {
+  constexpr size_t longest_value = 200;
+  std::string value = element_of(attribute.type()) == onnx::AttributeProto::GRAPH
+                          ? "graph " + attribute.g().name()
+                          : attribute_repr(attribute);
+  if (value.size() > longest_value) value = value.substr(0, longest_value) + "…";
+  const bool is_dtype =
+      node.schema != nullptr && attribute.has_i() && is_dtype_attribute(*node.schema, attribute.name());
+  if (is_dtype && attribute.i() > 0 && attribute.i() <= onnx::TensorProto::DataType_MAX)
+    value += " (" + dtype_name(static_cast<int>(attribute.i())) + ")";
+  Paragraphs found{code_block({attribute.name() + " = " + value})};
+  if (node.schema == nullptr) return found;
+  const auto declared = node.schema->attributes().find(attribute.name());
+  if (declared == node.schema->attributes().end()) return found;
+  found.push_back(
+      fmt::format("Attribute of {}: {}", node.schema->Name(), attribute_summary(declared->second)));
+  found.push_back(dedented(declared->second.description));
+  return found;
+}
+
+}  // namespace
+
+std::string signature_text(const OpSchema& schema) {
+  return fmt::format("{} ({}) => ({})", operator_name(schema.domain(), schema.Name(), ""),
+                     fmt::join(schema.inputs() | std::views::transform(parameter_name), ", "),
+                     fmt::join(schema.outputs() | std::views::transform(parameter_name), ", "));
+}
+
+Paragraphs explain_operator(const OpSchema& schema) {
+  Paragraphs found{code_block({signature_text(schema)}),
+                   is_runtime_schema(schema)
+                       ? "An operator of ONNX Runtime."
+                       : fmt::format("{} opset {}.", schema.Deprecated() ? "**Deprecated** since" : "Since",
+                                     schema.SinceVersion()),
+                   dedented(schema.doc() != nullptr ? schema.doc() : "")};
+  const auto parameter = [](const OpSchema::FormalParameter& each) {
+    return fmt::format("`{}` ({}): {}", parameter_name(each), each.GetTypeStr(),
+                       one_line(each.GetDescription()));
+  };
+  if (!is_runtime_schema(schema)) {
+    add_list(found, "Inputs", schema.inputs(), parameter);
+    add_list(found, "Outputs", schema.outputs(), parameter);
+  }
+  const std::map<std::string, OpSchema::Attribute> attributes(schema.attributes().begin(),
+                                                              schema.attributes().end());
+  add_list(found, "Attributes", attributes, [](const auto& entry) {
+    const auto& description = entry.second.description;
+    return fmt::format("`{}` ({}){}", entry.first, attribute_summary(entry.second),
+                       description.empty() ? "" : ": " + one_line(description));
+  });
+  add_list(found, "Type constraints", schema.typeConstraintParams(), [](const auto& constraint) {
+    return fmt::format("`{}`: {}", constraint.type_param_str, fmt::join(constraint.allowed_type_strs, ", "));
+  });
+  return found;
+}
+
+std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const LinkTo& link_to,
+                           const ShouldStop& should_stop) {
+  const auto result = [](TextRange range, const Paragraphs& paragraphs) {
+    return Hover{range, absl::StrJoin(paragraphs, "\n\n")};
+  };
+  const Index& index = snapshot.index();
+  if (const Mark* token = snapshot.map().token_at(cursor)) {
+    if (const Value* value = index.value_of(token->part))
+      return result(token->range, explain_value(snapshot, *value, link_to, should_stop));
+    const Node* node = index.node_of(token->part.owner);
+    if (node != nullptr && (token->part.role == Role::Operator || token->part.role == Role::Name) &&
+        !is_broken(*node->proto)) {
+      return result(token->range, explain_node(snapshot, *node));
+    }
+    if (const Scope* function = function_at(snapshot, cursor))
+      return result(token->range, explain_function(*function));
+  }
+  for (const Mark* extent : snapshot.map().extents_at(cursor)) {
+    if (index.scope_of(extent->part.owner) != nullptr) break;
+    const Node* node =
+        extent->part.role == Role::Whole ? index.node_of_attribute(extent->part.owner) : nullptr;
+    if (node == nullptr) continue;
+    const auto& attribute = *static_cast<const onnx::AttributeProto*>(extent->part.owner);
+    return result(attribute.has_g() ? snapshot.locate(Part{&attribute, Role::Name}) : extent->range,
+                  explain_attribute(*node, attribute));
+  }
+  return std::nullopt;
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,115 @@
+#include "onnx_lsp/ide/outline.h"
+
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
+
+#include "onnx_lsp/model/spelling.h"
+
+namespace onnx_lsp {
+namespace {
+
+using ItemKind = OutlineItem::Kind;
+
+class Outliner {
+ public:
+  explicit Outliner(const Snapshot& snapshot) : snapshot_(snapshot), map_(snapshot.map()) {}
+
+  [[nodiscard]] OutlineItem scope(const Scope& scope) const {
+    const auto name = scope.owner != nullptr      ? scope.attribute->name()
+                      : scope.function != nullptr ? scope.path()
+                                                  : scope.name();
+    OutlineItem found = item(scope.function != nullptr ? ItemKind::Function : ItemKind::Graph, name,
+                             count_of(scope.nodes.size(), "node"),
+                             map_.find({scope.proto()}).value_or(TextRange{0, snapshot_.text().size()}),
+                             map_.find({scope.proto(), Role::Name}));
+    std::vector<OutlineItem> inputs;
+    std::vector<OutlineItem> outputs;
+    std::vector<OutlineItem> initializers;
+    for (const Value* each : scope.values) {
+      if (each->origin == Origin::Input) add_value(inputs, ItemKind::Input, *each, each->definition());
+      if (each->origin == Origin::Initializer)
+        add_value(initializers, ItemKind::Initializer, *each, each->definition());
+    }
+    for (int position = 0; std::cmp_less(position, scope.outputs.size()); ++position) {
+      if (scope.outputs[position] != nullptr)
+        add_value(outputs, ItemKind::Output, *scope.outputs[position],
+                  {scope.proto(), Role::Output, position});
+    }
+    add_group(found, "inputs", std::move(inputs));
+    add_group(found, "outputs", std::move(outputs));
+    add_group(found, "initializers", std::move(initializers));
+    for (const Node* each : scope.nodes) found.children.push_back(node(*each));
+    return found;
+  }
+
+ private:
+  static OutlineItem item(ItemKind kind, std::string_view name, std::string detail, TextRange range,
+                          std::optional<TextRange> name_range) {
+    const bool is_inside = name_range && range.touches(name_range->begin) && range.touches(name_range->end);
+    return {kind, absl::StripAsciiWhitespace(name).empty() ? "(unnamed)" : printable(name), std::move(detail),
+            range, is_inside ? *name_range : TextRange{range.begin, range.begin}};
+  }
+
+  void add_value(std::vector<OutlineItem>& items, ItemKind kind, const Value& value, const Part& part) const {
+    if (const auto range = map_.find(part))
+      items.push_back(item(kind, value.name, describe(snapshot_.facts(value)), *range, range));
+  }
+
+  static void add_group(OutlineItem& parent, std::string_view name, std::vector<OutlineItem> items) {
+    if (items.empty()) return;
+    const TextRange range{items.front().range.begin,
+                          std::max(items.front().range.end, items.back().range.end)};
+    parent.children
+        .emplace_back(item(ItemKind::Group, name, std::to_string(items.size()), range, std::nullopt))
+        .children = std::move(items);
+  }
+
+  [[nodiscard]] OutlineItem node(const Node& node) const {
+    const onnx::NodeProto& proto = *node.proto;
+    const Value* result = node.outputs.empty() ? nullptr : node.outputs.front();
+    const std::string_view name = !proto.name().empty() ? proto.name()
+                                  : result != nullptr   ? result->name
+                                                        : std::string_view(proto.op_type());
+    OutlineItem found = item(
+        ItemKind::Node, name,
+        printable(proto.op_type()) + (result != nullptr ? " → " + describe(snapshot_.facts(*result)) : ""),
+        map_.locate({&proto}), map_.find({&proto, proto.name().empty() ? Role::Output : Role::Name}));
+    for (const Scope* body : node.bodies) {
+      if (map_.find({body->graph})) found.children.push_back(scope(*body));
+    }
+    return found;
+  }
+
+  const Snapshot& snapshot_;
+  const SourceMap& map_;
+};
+
+}  // namespace
+
+std::vector<OutlineItem> outline(const Snapshot& snapshot) {
+  std::vector<OutlineItem> items;
+  for (const Scope& scope : snapshot.index().scopes()) {
+    if (scope.function != nullptr || (scope.owner == nullptr && snapshot.model().proto().has_graph()))
+      items.push_back(Outliner(snapshot).scope(scope));
+  }
+  return items;
+}
+
+std::vector<Fold> folds(const Snapshot& snapshot) {
+  const Text& text = snapshot.text();
+  std::vector<Fold> found;
+  for (const Mark& extent : snapshot.map().extents()) {
+    const Role role = extent.part.role;
+    if (role != Role::Body && role != Role::List &&
+        !(role == Role::Whole && snapshot.index().scope_of(extent.part.owner) != nullptr))
+      continue;
+    const Fold fold{text.line_of(extent.range.begin), text.line_of(extent.range.end)};
+    // An editor shows one fold a line, so the outermost has it.
+    if (fold.last > fold.first + 1 && (found.empty() || found.back().first != fold.first))
+      found.push_back({fold.first, fold.last - 1});
+  }
+  return found;
+}
+
+}  // namespace onnx_lsp

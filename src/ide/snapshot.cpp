@@ -1,0 +1,69 @@
+#include "onnx_lsp/ide/snapshot.h"
+
+#include "onnx_lsp/analysis/diagnostics.h"
+#include "onnx_lsp/analysis/flow.h"
+#include "onnx_lsp/print/display.h"
+
+namespace onnx_lsp {
+
+Snapshot::Snapshot(Source source, const Bindings& bindings, const ShouldStop& should_stop)
+    : source_(std::move(source)),
+      index_(source_.model),
+      inference_(infer(index_, bindings, should_stop)),
+      diagnostics_(diagnose(index_, inference_, source_.errors.empty())) {
+  diagnostics_.insert(diagnostics_.begin(), source_.errors.begin(), source_.errors.end());
+}
+
+std::shared_ptr<const Snapshot> Snapshot::of_failure(std::shared_ptr<const Text> text, std::string reason) {
+  Source source;
+  source.model.is_fragment = true;
+  source.errors.push_back({.code = "unreadable", .message = std::move(reason), .range = text->line(0)});
+  source.text = std::move(text);
+  return std::make_shared<Snapshot>(std::move(source));
+}
+
+const Text& Snapshot::text() const {
+  std::call_once(has_text_, [&] {
+    if (source_.text) return;
+    View view = print_display(index_, [&](const Value& value) { return display_type(facts(value)); });
+    source_.marks = std::move(view.marks);
+    source_.text = std::make_shared<Text>(std::move(view.text));
+  });
+  return *source_.text;
+}
+
+const SourceMap& Snapshot::map() const {
+  std::call_once(has_map_, [&] {
+    std::ignore = text();
+    map_ = SourceMap(std::move(source_.marks));
+  });
+  return map_;
+}
+
+bool Snapshot::is_shape(const Value& value) const {
+  std::call_once(has_shape_values_, [&] { shape_values_ = find_shape_values(index_); });
+  return shape_values_[value.id];
+}
+
+TextRange Snapshot::locate(const Part& part) const {
+  // A view has no `value_info`, so what is said of one is shown on its value.
+  const Value* value = map().find(part) ? nullptr : index_.value_of({part.owner, Role::Name});
+  return map().locate(value != nullptr ? value->definition() : part);
+}
+
+TextRange Snapshot::locate(const Diagnostic& diagnostic) const {
+  return diagnostic.range ? *diagnostic.range : locate(diagnostic.part);
+}
+
+const Value* Snapshot::value_at(TextOffset cursor) const {
+  const Mark* token = map().token_at(cursor);
+  return token != nullptr ? index_.value_of(token->part) : nullptr;
+}
+
+std::string display_type(const Facts& facts) {
+  onnx::TypeProto type;
+  write_type(facts, type);
+  return display_type(type);
+}
+
+}  // namespace onnx_lsp

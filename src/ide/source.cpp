@@ -1,0 +1,102 @@
+#include "onnx_lsp/ide/source.h"
+
+#include <absl/strings/strip.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/json/json.h>
+#include <google/protobuf/text_format.h>
+
+#include <iostream>
+#include <sstream>
+
+#include "onnx_lsp/model/binary.h"
+#include "onnx_lsp/model/spelling.h"
+
+namespace onnx_lsp {
+namespace fs = std::filesystem;
+namespace {
+
+constexpr std::uint64_t head_size = 4096;
+
+struct FirstError : google::protobuf::io::ErrorCollector {
+  void RecordError(int line, int column, absl::string_view message) override {
+    if (first.empty())
+      first = fmt::format("line {}, column {}: {}", line + 1, column + 1, printable(message));
+  }
+  std::string first;
+};
+
+Source read_message(std::string_view content, Format format) {
+  Source source;
+  source.format = format;
+  onnx::ModelProto& proto = source.model.proto();
+  if (format == Format::Json) {
+    const auto status = google::protobuf::json::JsonStringToMessage(content, &proto);
+    if (!status.ok()) throw Error("the JSON is not an ONNX model: {}", printable(status.message()));
+  } else {
+    FirstError errors;
+    google::protobuf::TextFormat::Parser parser;
+    parser.RecordErrorsTo(&errors);
+    parser.SetRecursionLimit(100);
+    if (!parser.ParseFromString(content, &proto))
+      throw Error("the textproto is not an ONNX model: {}", errors.first);
+  }
+  if (!proto.has_graph()) throw Error("the file holds no graph");
+  return source;
+}
+
+/// A pipe, which can be read only once, is read whole.
+Bytes read_stream(std::istream& stream) {
+  std::ostringstream content;
+  content << stream.rdbuf();
+  return Bytes::of_string(std::move(content).str());
+}
+
+Source read_content(Bytes& bytes, const std::string& name, bool is_file) {
+  const std::string head(bytes.read(0, std::min(head_size, bytes.size())));
+  const auto named = format_of_name(name);
+  const auto binary = [&] {
+    Source source;
+    source.model = read_binary(bytes, is_file ? name : "");
+    return source;
+  };
+  reject_lookalikes(absl::StripPrefix(head, "\uFEFF"));
+  if (is_binary(head)) return binary();
+  if (bytes.size() > max_text_size) throw Error("the text is over the limit of 1 GB");
+  const auto content = absl::StripPrefix(bytes.read(0, bytes.size()), "\uFEFF");
+  const auto format = detect_format(content);
+  if (!format && named == Format::Binary) {
+    throw Error("the file is text, not an ONNX model; it starts with {}",
+                quote(content.substr(0, std::min<size_t>(content.find('\n'), 60))));
+  }
+  const Format found = format.value_or(named.value_or(Format::Text));
+  if (found == Format::Json || found == Format::Textproto) return read_message(content, found);
+  Tree tree;
+  return parse_source(std::make_shared<Text>(std::string(content)), found, tree);
+}
+
+}  // namespace
+
+Source read_source(const fs::path& path, const fs::path& base) {
+  std::error_code ignored;
+  const bool is_pipe = fs::is_fifo(path, ignored);
+  std::ifstream pipe;
+  if (is_pipe) pipe.open(path, std::ios::binary);
+  Bytes bytes = path == "-" ? read_stream(std::cin) : is_pipe ? read_stream(pipe) : Bytes::of_file(path);
+  Source source = read_content(bytes, path.filename().string(), path != "-" && !is_pipe);
+  source.model.folder = path.parent_path();
+  if (!base.empty() && !source.model.is_binary) {
+    source.model.base = base;
+    source.model.folder = base.parent_path();
+  }
+  return source;
+}
+
+Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree,
+                    const ShouldStop& should_stop) {
+  const auto shown = detect_format(text->str());
+  const Format dialect = shown == Format::Display || shown == Format::Text ? *shown : fallback;
+  tree.parse(*text, dialect, should_stop);
+  return {lower(tree, *text), dialect, std::move(text)};
+}
+
+}  // namespace onnx_lsp

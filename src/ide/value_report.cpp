@@ -1,0 +1,78 @@
+#include "onnx_lsp/ide/value_report.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/spelling.h"
+
+namespace onnx_lsp {
+
+std::string_view kind_name(const Value& value) {
+  if (value.origin == Origin::Result) return value.is_output ? "output" : "result";
+  return value.origin == Origin::Initializer || value.initializer != nullptr ? "initializer" : "input";
+}
+
+Dim size_in_bytes(const Facts& facts) {
+  if (facts.kind != Kind::Tensor || !facts.shape || bit_width(facts.dtype) == 0) return {};
+  return ceil_div(product(*facts.shape) * bit_width(facts.dtype), 8);
+}
+
+std::optional<std::string> device_of(const Snapshot& snapshot, const Value& value) {
+  if (snapshot.is_shape(value)) return "cpu";
+  if (value.producer == nullptr) return std::nullopt;
+  for (const auto& used : value.producer->proto->device_configurations()) {
+    for (const auto& configuration : snapshot.model().proto().configuration()) {
+      if (configuration.name() != used.configuration_id()) continue;
+      std::string names;
+      for (const auto& sharding : used.sharding_spec()) {
+        for (const std::int64_t device : sharding.device()) {
+          if (sharding.tensor_name() != value.name || device < 0 || device >= configuration.device_size())
+            continue;
+          names += (names.empty() ? "" : ",") + configuration.device(static_cast<int>(device));
+        }
+      }
+      if (!names.empty()) return names;
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<const Node*> causes_of_unknown(const Facts& facts) {
+  std::vector<const Node*> causes;
+  const auto add = [&](const Node* cause) {
+    if (cause != nullptr && std::ranges::find(causes, cause) == causes.end()) causes.push_back(cause);
+  };
+  const auto& shape = facts.innermost().shape;
+  if (!shape) add(facts.cause);
+  for (const Dim& dim : shape.value_or(Dims())) add(dim.cause());
+  return causes;
+}
+
+std::string why_unknown(const Snapshot& snapshot, const Node& node) {
+  const auto is_here = [&](const Diagnostic& each) {
+    return each.severity == Severity::Error &&
+           (each.part.owner == node.proto || snapshot.index().node_of_attribute(each.part.owner) == &node);
+  };
+  if (is_broken(*node.proto) || std::ranges::any_of(snapshot.diagnostics(), is_here))
+    return "the node has an error";
+  if (node.callee != nullptr) return "its function's body does not decide it";
+  if (node.schema == nullptr) return "its operator is not known, and the model does not declare the result";
+  if (node.proto->op_type() == "If") return "its branches differ, and the condition is not known";
+  if (!node.bodies.empty()) return "it changes from one iteration to the next";
+  for (const Value* input : node.inputs) {
+    if (input != nullptr && !snapshot.facts(*input).innermost().shape)
+      return fmt::format("the shape of {} is not known", quote(input->name));
+  }
+  for (const Value* input : node.inputs | std::views::reverse) {
+    if (input == nullptr) continue;
+    const Facts& facts = snapshot.facts(*input);
+    const bool is_known = (facts.contents && std::ranges::all_of(*facts.contents, &Dim::is_known)) ||
+                          (facts.reals && std::ranges::all_of(*facts.reals, &Real::is_known));
+    if (!is_known && facts.shape && facts.shape->size() <= 1)
+      return fmt::format("it depends on the contents of {}, which are not known", quote(input->name));
+  }
+  return "no formula gives it";
+}
+
+}  // namespace onnx_lsp
