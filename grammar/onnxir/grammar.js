@@ -9,7 +9,17 @@ module.exports = grammar({
   name: "onnxir",
 
   // As an extra, `_space` makes the parser consult the scanner in every state.
-  externals: ($) => [$._node_break, $.index, $.node_name, $.name, $.graph_name, $.elements, $.log, $._space],
+  externals: ($) => [
+    $._node_break,
+    $.index,
+    $.node_name,
+    $.name,
+    $.graph_name,
+    $.elements,
+    $.log,
+    $._more_outputs,
+    $._space,
+  ],
   extras: ($) => [/[\s\uFEFF\u00A0]/, $._space],
   word: ($) => $.identifier,
 
@@ -48,7 +58,7 @@ module.exports = grammar({
         field("inputs", $.inputs),
         optional(field("attributes", $.attributes)),
       ),
-    outputs: ($) => seq($.value, repeat(seq(",", optional($._node_break), $.value))),
+    outputs: ($) => seq($.value, repeat(seq(",", optional($._more_outputs), $.value))),
     inputs: ($) => seq("(", list(choice($.value, $.none)), ")"),
     attributes: ($) => seq("{", list($.argument), "}"),
     return: ($) => prec.right(seq("return", optional(list1($.value)))),

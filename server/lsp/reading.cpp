@@ -4,6 +4,7 @@
 
 #include "lsp/handlers.h"
 #include "onnx_lsp/ide/hover.h"
+#include "onnx_lsp/ide/inlay_hints.h"
 #include "onnx_lsp/ide/navigation.h"
 #include "onnx_lsp/ide/outline.h"
 
@@ -94,6 +95,20 @@ Json on_folding(const Request& request) {
   return ranges;
 }
 
+Json on_inlay_hints(const Request& request) {
+  enum : std::uint8_t { Type = 1, Parameter };
+  Json hints = Json::array();
+  for (const InlayHint& hint : inlay_hints(request.snapshot, request.selection())) {
+    hints.push_back({{"position", request.position(hint.place)},
+                     {"label", hint.label},
+                     {"kind", hint.is_type ? Type : Parameter},
+                     {"paddingRight", !hint.is_type}});
+  }
+  return hints;
+}
+
+Json on_dimensions(const Request& request) { return request.snapshot.inference().symbols; }
+
 }  // namespace
 
 std::vector<Handler> reading_handlers() {
@@ -104,6 +119,8 @@ std::vector<Handler> reading_handlers() {
       {"textDocument/documentHighlight", on_highlights, "documentHighlightProvider"},
       {"textDocument/documentSymbol", on_symbols, "documentSymbolProvider"},
       {"textDocument/foldingRange", on_folding, "foldingRangeProvider"},
+      {"textDocument/inlayHint", on_inlay_hints, "inlayHintProvider"},
+      {"onnx/dimensions", on_dimensions},
   };
 }
 

@@ -86,7 +86,7 @@ class FormulaReader {
     rest_.remove_prefix(word.size());
     if (std::int64_t number = 0; absl::SimpleAtoi(word, &number)) return {number};
     if (take("(")) return call(absl::AsciiStrToLower(word));
-    Dim symbol = find_(word);
+    Dim symbol = word.empty() ? Dim() : find_(word);
     is_valid_ &= symbol.is_known();
     return {std::move(symbol)};
   }

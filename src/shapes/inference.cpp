@@ -3,14 +3,12 @@
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
-#include <ranges>
 
-#include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/weights.h"
 #include "onnx_lsp/shapes/declarations.h"
-#include "onnx_lsp/shapes/rules.h"
+#include "onnx_lsp/shapes/operator.h"
 #include "onnx_lsp/shapes/signature.h"
 
 namespace onnx_lsp {
@@ -47,6 +45,7 @@ class Run final : public Evaluator {
         is_absent_(index.values().size()),
         is_running_(index.scopes().size()) {
     result_.facts.resize(index.values().size());
+    result_.is_as_declared.resize(index.values().size());
   }
 
   Inference infer() {
@@ -199,6 +198,8 @@ class Run final : public Evaluator {
       if (value.origin == Origin::Input && value.scope->owner != nullptr && facts.kind != Kind::Unknown)
         declared.shape.reset();
       fill(facts, declared);
+      if (declaration == value.declarations.front())
+        result_.is_as_declared[value.id] = same_claims(declared, facts.without_contents());
     }
     if (frame_.call != nullptr && !frame_.is_trial) {
       Shown& shown = in_functions_[&value];
@@ -287,7 +288,7 @@ class Run final : public Evaluator {
     std::vector<Facts> outputs;
     try {
       if (node.callee != nullptr) outputs = call(node);
-      if (node.schema != nullptr) outputs = apply_operator(node);
+      if (node.schema != nullptr) outputs = run_operator(node);
     } catch (const Fault& fault) {
       report(node, fault);
     }
@@ -298,26 +299,9 @@ class Run final : public Evaluator {
     outputs.resize(node.outputs.size());
     for (size_t position = 0; position < outputs.size(); ++position) {
       if (node.outputs[position] == nullptr) continue;
-      blame(node, outputs[position]);
+      blame(node, {}, outputs[position]);
       assign(*node.outputs[position], std::move(outputs[position]));
     }
-  }
-
-  /// Gives each unknown a cause: that of an input whose shape is not all known, or else this node.
-  void blame(const Node& node, Facts& facts) const {
-    const auto is_blank = [](const Dim& dim) { return !dim.is_known() && dim.cause() == nullptr; };
-    const bool lacks_rank = !facts.innermost().shape && facts.cause == nullptr;
-    if (!lacks_rank && !(facts.shape && std::ranges::any_of(*facts.shape, is_blank))) return;
-    const Node* cause = &node;
-    for (int position = node.proto->input_size() - 1; position >= 0 && node.schema != nullptr; --position) {
-      const Facts* input = input_of(node, position);
-      if (input != nullptr && !input->shape && input->cause != nullptr) cause = input->cause;
-      for (const Dim& dim : input != nullptr && input->shape && lacks_rank ? *input->shape : Dims()) {
-        if (dim.cause() != nullptr) cause = dim.cause();
-      }
-    }
-    if (lacks_rank) facts.cause = cause;
-    if (facts.shape) std::ranges::replace_if(*facts.shape, is_blank, Dim::unknown(cause));
   }
 
   /// Reports what is wrong with the node's signature, the first time.
@@ -335,64 +319,13 @@ class Run final : public Evaluator {
     return *schema;
   }
 
-  std::vector<Facts> apply_operator(const Node& node) {
+  std::vector<Facts> run_operator(const Node& node) {
     const onnx::OpSchema* schema = checked_schema(node);
     if (schema == nullptr) return {};
-    try {
-      return apply_version(node, *schema);
-    } catch (const Fault&) {
-      // Text that names no opset is at fault only if it is so at every version.
-      if (!node.scope->opsets->empty() || !node.bodies.empty()) throw;
-      for (const auto* other : schema_history(schema->domain(), schema->Name()) | std::views::reverse) {
-        // The versions before opset 6 infer next to nothing, and so would excuse any node.
-        if (other == schema || !other->has_type_and_shape_inference_function() || is_runtime_schema(*other) ||
-            !check_signature(node, *other).empty())
-          continue;
-        try {
-          return apply_version(node, *other);
-        } catch (const Fault&) {
-          continue;
-        }
-      }
-      throw;
-    }
-  }
-
-  std::vector<Facts> apply_version(const Node& node, const onnx::OpSchema& schema) {
-    NodeFacts facts{.node = node,
-                    .schema = schema,
-                    .evaluator = *this,
-                    .outputs = std::vector<Facts>(node.outputs.size())};
+    NodeFacts::Inputs inputs;
     for (int position = 0; position < node.proto->input_size(); ++position)
-      facts.inputs.push_back(input_of(node, position));
-    apply_type_constraints(facts);
-    auto attributes = attributes_of(node);
-    if (!attributes) return std::move(facts.outputs);
-    facts.attributes = std::move(*attributes);
-    if (frame_.call != nullptr) check_arguments(facts);
-    try {
-      if (const Rule rule = find_rule(schema)) rule(facts);
-    } catch (const Undecided&) {
-      return std::move(facts.outputs);
-    } catch (const Unknowable&) {  // NOLINT(bugprone-empty-catch): what the rule has set so far stands
-    } catch (const Fault&) {
-      if (!is_runtime_schema(schema)) throw;
-      return {};
-    }
-    ask_libonnx(facts);
-    check_output_types(facts);
-    return std::move(facts.outputs);
-  }
-
-  /// The signature was checked with references in place of the call's own attributes.
-  static void check_arguments(const NodeFacts& node) {
-    for (const auto& [name, declared] : node.schema.attributes()) {
-      const AttributeProto* given = node.attribute(name);
-      if (given == nullptr ? !declared.required : given->type() == declared.type) continue;
-      throw Fault(given == nullptr ? "missing-attribute" : "attribute-type",
-                  fmt::format("{} needs the attribute '{}', of type {}", node.op(), name,
-                              attribute_type_name(declared.type)));
-    }
+      inputs.push_back(input_of(node, position));
+    return apply_operator(node, inputs, attributes_of(node), *this);
   }
 
   std::vector<Facts> call(const Node& node) {

@@ -53,7 +53,12 @@ class Context : public onnx::InferenceContext {
     return node_.has(static_cast<int>(index)) ? &type : nullptr;
   }
   [[nodiscard]] const onnx::TensorProto* getInputData(size_t index) const override {
-    auto tensor = as_tensor(node_.input(static_cast<int>(index)));
+    // Given more than upstream would give it, libonnx rejects nodes that the checker and runtimes accept.
+    const Value* value = index < node_.node.inputs.size() ? node_.node.inputs[index] : nullptr;
+    const bool is_constant =
+        value != nullptr && (value->initializer != nullptr ||
+                             (value->producer != nullptr && value->producer->proto->op_type() == "Constant"));
+    auto tensor = is_constant ? as_tensor(node_.input(static_cast<int>(index))) : std::nullopt;
     return tensor ? &data_.emplace_back(std::move(*tensor)) : nullptr;
   }
   [[nodiscard]] size_t getNumOutputs() const override { return outputs_.size(); }

@@ -70,7 +70,7 @@ bool take_elements(const Syntax& data, TensorProto& tensor) {
   if (data.kind() != "array" || data.items().empty()) return false;
   std::vector<std::string_view> numbers;
   for (const auto word :
-       absl::StrSplit(data.items()[0].text(), absl::ByAnyChar("[], \t\r\n"), absl::SkipEmpty())) {
+       absl::StrSplit(data.items()[0].text(), absl::ByAnyChar("[], \t\r\n\u00A0"), absl::SkipEmpty())) {
     if (word.find('=') != std::string_view::npos) break;
     numbers.push_back(word);
   }

@@ -264,7 +264,8 @@ class TextLowering {
 
   void node(const Syntax& syntax, onnx::NodeProto& node) {
     out_.mark(&node, Role::Whole, syntax);
-    const bool is_whole = !is_damaged(syntax);
+    bool is_whole = !is_damaged(syntax);
+    Syntax name;
     for (const Syntax& part : syntax.items()) {
       const auto kind = part.kind();
       if (kind == "outputs") {
@@ -272,20 +273,24 @@ class TextLowering {
       } else if (kind == "inputs") {
         slots(part, node, Role::Input, *node.mutable_input());
       } else if (kind == "label") {
-        for (const Syntax& name : part.items()) {
-          node.set_name(unquote(name));
-          out_.mark(&node, Role::Name, name);
+        for (const Syntax& label : part.items()) {
+          node.set_name(unquote(label));
+          out_.mark(&node, Role::Name, label);
         }
       } else if (kind == "attributes") {
         out_.mark(&node, Role::List, part, 3);
         for (const Syntax& each : part.items()) {
+          const size_t errors = out_.errors.size();
           if (!is_damaged(each)) attribute(each, *node.add_attribute());
+          is_whole &= out_.errors.size() == errors || each["value"].kind() == "graph";
         }
-      } else if (is_whole) {
-        set_operator(part, node);
-        out_.mark(&node, Role::Operator, part);
+      } else {
+        name = part;
       }
     }
+    if (!is_whole) return;
+    set_operator(name, node);
+    out_.mark(&node, Role::Operator, name);
   }
 
   /// The type of attribute that one such element makes.

@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { bindDimensions } from "./dimensions";
 import { languages, Server } from "./server";
 import { registerViews, Views } from "./view";
 
@@ -22,8 +23,10 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.workspace.onDidOpenTextDocument(startFor),
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("onnx.server.path")) void restart();
+ if (change.affectsConfiguration("onnx.dimensions")) views.reload();
     }),
-    vscode.commands.registerCommand("onnx.restart", restart),
+    vscode.commands.registerTextEditorCommand("onnx.bindDimensions", ({ document }) => void bindDimensions(server, document)),
+vscode.commands.registerCommand("onnx.restart", restart),
     vscode.commands.registerCommand("onnx.showLog", () => server.log.show()),
   );
   vscode.workspace.textDocuments.forEach(startFor);

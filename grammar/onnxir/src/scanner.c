@@ -5,7 +5,7 @@
 
 #include "../../lexing.h"
 
-enum Token { NODE_BREAK, INDEX, NODE_NAME, NAME, GRAPH_NAME, ELEMENTS, LOG, SPACE };
+enum Token { NODE_BREAK, INDEX, NODE_NAME, NAME, GRAPH_NAME, ELEMENTS, LOG, MORE_OUTPUTS, SPACE };
 enum { ARROW = 0x2B05 };
 
 static const char* const header_keys[] = {"ir_version", "opset_imports", NULL};
@@ -147,6 +147,7 @@ static bool scan(TSLexer* lexer, const bool* valid) {
   if (is_line_end(lexer->lookahead)) {
     take_space(lexer);
     lexer->mark_end(lexer);
+    if (!recovering && valid[MORE_OUTPUTS]) return produce(lexer, MORE_OUTPUTS);
     return produce(lexer, starts_node(lexer) ? NODE_BREAK : SPACE);
   }
   if (lexer->lookahead == '#' && valid[NODE_NAME]) return scan_node_name(lexer);

@@ -17,6 +17,8 @@ using Bindings = std::map<std::string, std::int64_t, std::less<>>;
 struct Inference {
   /// By value id. In a function, what holds at all of its calls.
   std::vector<Facts> facts;
+  /// By value id: whether its first declaration says all that is known of its type and shape.
+  std::vector<bool> is_as_declared;
   std::vector<Diagnostic> faults;
   /// The names of the inputs' dynamic dimensions, bound or not.
   std::vector<std::string> symbols;

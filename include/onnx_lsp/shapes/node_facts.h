@@ -65,13 +65,14 @@ using Integers = std::vector<std::int64_t>;
 /// One node as a shape rule sees it. The node has passed its operator's signature.
 class NodeFacts {
  public:
+  using Inputs = absl::InlinedVector<const Facts*, 4>;
   using Attributes = absl::InlinedVector<std::pair<std::string_view, const onnx::AttributeProto*>, 4>;
 
   const Node& node;
   const onnx::OpSchema& schema;
   Evaluator& evaluator;
   /// Null for an omitted one.
-  absl::InlinedVector<const Facts*, 4> inputs;
+  Inputs inputs;
   /// With references to a function's attributes resolved.
   Attributes attributes;
   std::vector<Facts> outputs;

@@ -1,6 +1,6 @@
 // Normalisation, recurrent and attention layers, and the optimisers.
 
-#include <algorithm>
+#include <array>
 
 #include "onnx_lsp/shapes/rules.h"
 #include "onnx_lsp/shapes/steps.h"
@@ -68,6 +68,28 @@ void attention(NodeFacts& node) {
   node.set_shape(3, {q[0], q[1], q[2], total});
 }
 
+void flex_attention(NodeFacts& node) {
+  const Dims q = node.shape(0, 4, 4);
+  node.set_shape(0, part(q, 0, 3) + Dims{node.shape(2, 4, 4)[3]});
+  const std::array scores{Facts::tensor(0, part(q, 0, 3) + Dims{node.shape(1, 4, 4)[2]})};
+  for (const Scope* body : node.node.bodies) node.evaluator.run(*body, scores, Pass::Possible);
+}
+
+void linear_attention(NodeFacts& node) {
+  const Dims q = node.shape(0, 3, 3);
+  const Dim heads = node.positive("q_num_heads");
+  const Dim shared_heads = node.positive("kv_num_heads");
+  const Dim value_size = floor_div(node.shape(2, 3, 3)[2], shared_heads);
+  node.set_shape(0, {q[0], q[1], heads * value_size});
+  node.set_shape(1, {q[0], shared_heads, floor_div(q[2], heads), value_size});
+}
+
+void causal_conv(NodeFacts& node) {
+  const Dims x = node.shape(0, 3, 3);
+  node.set_shape(0, x);
+  node.set_shape(1, {x[0], x[1], node.shape(1, 3, 3)[2] - 1});
+}
+
 /// After the rate and the step come the tensors, their gradients, and each kind of state for them.
 void optimizer(NodeFacts& node) {
   const int count = node.input_count() - 2 - node.output_count();
@@ -107,6 +129,9 @@ Rules layer_rules() {
          node.agree(node.dim(0, 2), node.shape(1, 3, 3)[2], 0, 1, "the input size");
        }},
       {"Attention", attention},
+      {"FlexAttention", flex_attention, "ai.onnx.preview"},
+      {"LinearAttention", linear_attention},
+      {"CausalConvWithState", causal_conv},
       {"Adagrad Adam Momentum", optimizer, "ai.onnx.preview.training"},
       {"Gradient", gradient, "ai.onnx.preview.training"},
   };

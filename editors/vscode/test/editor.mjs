@@ -1,0 +1,123 @@
+// Real VS Code for tests: code-server with the packaged extension installed, driven by Chromium.
+
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { createInterface } from "node:readline";
+import { chromium } from "playwright-core";
+
+export const root = join(import.meta.dirname, "../../..");
+
+export class Editor {
+  #home = mkdtempSync(join(tmpdir(), "onnx-lsp-"));
+  folder = join(this.#home, "models");
+
+  constructor() {
+    mkdirSync(this.folder);
+  }
+
+  configure(settings = {}) {
+    const quiet = {
+      "workbench.startupEditor": "none",
+      "workbench.colorTheme": "Default Dark Modern",
+      "workbench.secondarySideBar.defaultVisibility": "hidden",
+      "chat.disableAIFeatures": true,
+      "editor.minimap.enabled": false,
+      "editor.stickyScroll.enabled": false,
+      "files.autoSave": "off",
+    };
+    mkdirSync(join(this.#home, "data/User"), { recursive: true });
+    writeFileSync(join(this.#home, "data/User/settings.json"), JSON.stringify({ ...quiet, ...settings }));
+  }
+
+  async start(settings) {
+    this.configure(settings);
+    const at = (name) => join(this.#home, name);
+    const own = ["--user-data-dir", at("data"), "--extensions-dir", at("extensions"), "--config", at("config.yaml")];
+    const env = { HOME: this.#home, EXTENSIONS_GALLERY: "{}", PATH: process.env.ONNX_LSP_EDITORS + delimiter + process.env.PATH };
+    execFileSync("code-server", [...own, "--install-extension", join(root, "dist/onnx-lsp.vsix")], { env, stdio: "pipe" });
+    const flags = "--bind-addr 127.0.0.1:0 --auth none --disable-telemetry --disable-update-check --disable-workspace-trust";
+    this.server = spawn("code-server", [...own, ...flags.split(" ")], { env, detached: true, stdio: ["ignore", "pipe", "ignore"] });
+    for await (const line of createInterface(this.server.stdout)) {
+      if ((this.address = /listening on (http\S+)/.exec(line)?.[1])) break;
+    }
+    this.server.stdout.resume();
+    const executablePath = execFileSync("which", ["chromium"]).toString().trim();
+    this.browser = await chromium.launch({ executablePath, args: ["--no-sandbox", "--disable-background-networking"] });
+    this.page = await this.browser.newPage({ viewport: { width: 1280, height: 720 } });
+    this.page.setDefaultTimeout(60_000);
+    await this.page.goto(`${this.address}?folder=${this.folder}`);
+  }
+
+  async stop() {
+    await this.browser?.close();
+    if (this.server) {
+      process.kill(-this.server.pid, "SIGKILL");
+      await once(this.server, "exit");
+    }
+    rmSync(this.#home, { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  async open(name, shows) {
+    await this.page.getByRole("treeitem", { name, exact: true }).click();
+    await this.line(shows).waitFor();
+  }
+
+  async command(title) {
+    await this.page.keyboard.press("F1");
+    await this.page.locator(".quick-input-box input").fill(`>${title}`);
+    await this.page.locator(".quick-input-list .monaco-list-row", { hasText: title }).first().click();
+  }
+
+  line(text) {
+    return this.page.locator(".editor-instance .view-line", { hasText: text }).first();
+  }
+
+  /** The middle of a word, on the first line on screen that has `text`. */
+  async point(text, word) {
+    return this.line(text).evaluate((line, word) => {
+      const walker = line.ownerDocument.createTreeWalker(line, 4);
+      while (walker.nextNode()) {
+        const at = walker.currentNode.data.indexOf(word);
+        if (at < 0) continue;
+        const range = line.ownerDocument.createRange();
+        range.setStart(walker.currentNode, at);
+        range.setEnd(walker.currentNode, at + word.length);
+        const box = range.getBoundingClientRect();
+        return [box.x + box.width / 2, box.y + box.height / 2];
+      }
+      throw new Error(`no ${word} in ${line.textContent}`);
+    }, word);
+  }
+
+  async click(text, word) {
+    await this.page.mouse.click(...(await this.point(text, word)));
+  }
+
+  /** Hovers until the hover has `shows`: the server may still be starting. */
+  async hover(text, word, shows) {
+    const hover = this.page.locator(".monaco-hover:visible", { hasText: shows });
+    for (let tries = 1; ; tries++) {
+      await this.page.mouse.move(640, 5);
+      await this.page.mouse.move(...(await this.point(text, word)), { steps: 3 });
+      try {
+        await hover.waitFor({ timeout: 3000 });
+        return (await hover.innerText()).replaceAll("\u00a0", " ");
+      } catch (error) {
+        if (tries === 15) throw error;
+      }
+    }
+  }
+
+  async cursorOnLine(number) {
+    await this.page.locator(".statusbar", { hasText: `Ln ${number},` }).waitFor();
+  }
+
+  /** Kept only when ONNX_LSP_SCREENSHOTS names a folder. */
+  async screenshot(name) {
+    const folder = process.env.ONNX_LSP_SCREENSHOTS;
+    if (folder) await this.page.screenshot({ path: join(folder, `${name}.png`) });
+  }
+}

@@ -1,0 +1,18 @@
+(name) @variable
+(string) @string
+[(log) (index) (node_name)] @comment
+[(number) (numbers) (elements)] @number
+(type) @type.builtin
+(shape) @constant
+(none) @constant.builtin
+(node operator: (operator) @function.call)
+(function name: (operator) @function)
+(graph_name) @function
+(call class: (identifier) @type)
+(argument name: (identifier) @property)
+(parameter name: (identifier) @property)
+(reference) @variable.parameter
+["graph" "def" "return"] @keyword
+[(arrow) "="] @operator
+["(" ")" "[" "]" "{" "}" "<" ">"] @punctuation.bracket
+["," ":"] @punctuation.delimiter

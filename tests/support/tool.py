@@ -1,0 +1,40 @@
+"""Runs the executable's commands."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+EXECUTABLE = os.environ.get("ONNX_LSP", str(ROOT / "build/bin/onnx-lsp"))
+HEADER = '<ir_version: 10, opset_import: ["" : 21]>\n'
+
+
+def run(*arguments, stdin=None, code=0, **options):
+    """`code` is the exit code expected, or a tuple of them."""
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    done = subprocess.run([EXECUTABLE, *map(str, arguments)], input=data, capture_output=True, timeout=300, **options)
+    done.stderr = done.stderr.decode()
+    assert done.returncode in (code if isinstance(code, tuple) else (code,)), done.stderr
+    return done
+
+
+def with_header(text):
+    return text if "ir_version" in text or "⬅" in text else HEADER + text
+
+
+def _on(model, command, *arguments):
+    """`model` is a path, a ModelProto or a text."""
+    if isinstance(model, Path):
+        return json.loads(run(command, model, "--json", *arguments, code=(0, 1)).stdout)
+    data = with_header(model) if isinstance(model, str) else model.SerializeToString()
+    return json.loads(run(command, "-", "--json", *arguments, stdin=data, code=(0, 1)).stdout)
+
+
+def faults(model):
+    """Its errors and warnings."""
+    return [each for each in _on(model, "check")["diagnostics"] if each["severity"] in ("error", "warning")]
+
+
+def inspect(model, *arguments, scope=""):
+    return {each["name"]: each for each in _on(model, "inspect", *arguments)["values"] if each["scope"] == scope}

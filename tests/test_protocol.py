@@ -1,0 +1,187 @@
+"""The server's life cycle, its framing, and its text synchronisation."""
+
+import json
+import random
+import socket
+import subprocess
+
+import pytest
+from support.client import Client, position
+from support.tool import EXECUTABLE, HEADER, ROOT, run
+
+SMALL = HEADER + "g (float[n] x) => (float[n] y) {\n  y = Relu (x)\n}\n"
+
+
+def test_life_cycle(fresh):
+    assert fresh.error("textDocument/hover")["code"] == -32002
+    assert fresh.initialize().capabilities["positionEncoding"] == "utf-16"
+    assert fresh.error("initialize")["code"] == -32600
+    assert fresh.error("$/unheardOf")["code"] == -32601
+    fresh.notify("$/unheardOf")
+    assert fresh.request("shutdown") is None
+    assert fresh.error("textDocument/hover")["code"] == -32600
+    fresh.notify("exit")
+    assert fresh.process.wait(30) == 0
+
+
+@pytest.mark.parametrize("leave", [lambda client: client.notify("exit"), lambda client: client.process.stdin.close()])
+def test_leaving_without_shutdown_exits_1(fresh, leave):
+    leave(fresh.initialize())
+    assert fresh.process.wait(30) == 1
+
+
+@pytest.mark.parametrize("by_flag", [False, True])
+def test_exits_with_its_client(by_flag):
+    parent = subprocess.Popen(["sleep", "100"])
+    client = Client(f"--clientProcessId={parent.pid}") if by_flag else Client()
+    client.initialize(processId=None if by_flag else parent.pid)
+    parent.kill()
+    parent.wait()
+    assert client.process.wait(30) == 1
+
+
+@pytest.mark.parametrize("kind", ["pipe", "socket"])
+def test_connects_to_its_client(kind, tmp_path):
+    with socket.socket(socket.AF_UNIX if kind == "pipe" else socket.AF_INET) as listener:
+        listener.bind(str(tmp_path / "s") if kind == "pipe" else ("127.0.0.1", 0))
+        listener.listen()
+        address = listener.getsockname()
+        server = subprocess.Popen([EXECUTABLE, f"--{kind}={address if kind == 'pipe' else address[1]}"])
+        with listener.accept()[0] as connection:
+            body = b'{"id": 1, "method": "initialize", "params": {}}'
+            connection.sendall(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+            assert connection.recv(15) == b"Content-Length:"
+    assert server.wait(30) == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "code", "cause"),
+    [
+        (b"{oops", -32700, "not JSON"),
+        (b'"\xff"', -32700, "not JSON"),
+        (b"[]", -32600, "JSON object"),
+        (b"{}", -32600, "no method"),
+        (b'{"id": [], "method": "x"}', -32600, "an id"),
+        (b"[" * 100_000, -32600, "nests too deeply"),
+    ],
+    ids=range(6),
+)
+def test_a_malformed_message_is_named_and_survived(client, data, code, cause):
+    client.send(data)
+    error = client.reply(None)["error"]
+    assert error["code"] == code and cause in error["message"]
+    assert "FLOAT [n]" in client.open(SMALL).hover("(|x)")
+
+
+@pytest.mark.parametrize("header", [b"Content-Type: x", b"Content-Length: many", b"Content-Length: 99999999999"])
+def test_a_malformed_header_is_named_and_survived(client, header):
+    client.write(header + b"\r\n\r\n{}")
+    assert "Content-Length" in client.reply(None)["error"]["message"]
+    assert "FLOAT [n]" in client.open(SMALL).hover("(|x)")
+
+
+def test_bad_parameters(client):
+    document = client.open(SMALL)
+    assert client.error("textDocument/hover", document.params())["code"] == -32602
+    assert "not open" in client.error("textDocument/hover", {"textDocument": {"uri": "file:///none"}})["message"]
+    client.notify("textDocument/didChange", document.params(contentChanges=7))
+    assert "FLOAT [n]" in document.hover("(|x)")
+
+
+def test_a_cancelled_request_is_answered_once(client):
+    nodes = "".join(f"  v{n + 1} = Relu (v{n})\n" for n in range(50_000))
+    document = client.open(HEADER + "g (float[n] v0) => (v50000) {\n" + nodes + "}")
+    asked = client.ask("textDocument/documentSymbol", document.params())
+    client.notify("$/cancelRequest", {"id": asked})
+    assert client.reply(asked)["error"]["code"] == -32800
+    assert "FLOAT [n]" in document.hover("(|v0)")
+    assert not any(message.get("id") == asked for message in client.unread)
+    document.close()
+
+
+def test_a_request_is_answered_from_its_own_version(client):
+    document = client.open(SMALL)
+    at = document.cursor("[|n] x")
+    asked = []
+    for size in range(1, 10):
+        document.edit((at, at + 1, str(size)))
+        asked.append(client.ask("textDocument/hover", document.params("(|x)")))
+    for size, request in enumerate(asked, 1):
+        assert f"FLOAT [{size}]" in client.reply(request)["result"]["contents"]["value"]
+
+
+def test_uris_are_compared_normalised_and_answered_as_spelt(client):
+    document = client.open(SMALL, "file:///C%3A/a%20b.onnxtxt")
+    params = {"textDocument": {"uri": "file:///c:/a b.onnxtxt"}, "position": position(SMALL, document.cursor("(|x)"))}
+    assert client.request("textDocument/definition", params)[0]["uri"] == document.uri
+
+
+def test_closing_clears_the_diagnostics(client):
+    document = client.open(SMALL.replace("(x)", "(z)"))
+    assert document.diagnostics()
+    document.close()
+    assert client.wait_for(lambda message: message.get("params") == {"uri": document.uri, "diagnostics": []})
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("arrow", ["⬅️", "⬅"])
+def test_positions_count_utf16_past_arrows_and_astral_names(client, line_end, arrow):
+    lines = [
+        'graph(name=g, inputs=(%"😀𝒙"<FLOAT,[n,2]>, %"é"<FLOAT,[2]>), outputs=(%"🎉"<?,?>),) {',
+        "0 | # 𝒏",
+        f'%"🎉"<?,?> {arrow} ::Add(%"😀𝒙", %"é")',
+        'return %"🎉"<?,?>',
+        "}",
+    ]
+    document = client.open(line_end.join(lines))
+    hover = document.request("hover", ', %"|é")')
+    assert "é: FLOAT [2]" in hover["contents"]["value"] and document.slice(hover["range"]) == '%"é"'
+    [target] = document.request("definition", 'return %"|🎉')
+    assert target["range"] == {"start": {"line": 2, "character": 0}, "end": {"line": 2, "character": 5}}
+    at = document.cursor(', %"|é")')
+    document.edit((at, at + 1, "𝒚"))
+    assert [document.slice(each["range"]) for each in document.diagnostics()] == ['%"𝒚"']
+
+
+def test_a_column_past_the_end_clamps(client):
+    document = client.open(SMALL.replace("\n", "\r\n"))
+    far = {"line": 2, "character": 999}
+    change = {"range": {"start": far, "end": far}, "text": " z = Neg (w)"}
+    client.notify(
+        "textDocument/didChange", {"textDocument": {"uri": document.uri, "version": 2}, "contentChanges": [change]}
+    )
+    document.version = 2
+    assert [each["range"]["start"] for each in document.diagnostics()] == [{"line": 2, "character": 24}]
+
+
+def observations(document, places):
+    seen = [document.diagnostics(4), document.request("documentSymbol"), document.request("foldingRange")]
+    seen += [document.request(method, place) for place in places for method in ("hover", "documentHighlight")]
+    return json.dumps(seen).replace(document.uri, "")
+
+
+@pytest.mark.parametrize("source", ["examples/control_flow.onnxtxt", "tests/samples/control_flow.onnxir", "pointcloud"])
+def test_random_edits_give_what_a_fresh_open_gives(client, source):
+    if source == "pointcloud":
+        original = run("convert", ROOT / "examples/pointcloud.onnx", "--to", "text").stdout.decode()
+    else:
+        original = (ROOT / source).read_text()
+    generator = random.Random(source)
+    pieces = [*'(){}<>[],="#%x1 \n', "😀", "⬅️", "", "", "\n  a = Neg (x)\n", "batch", "=>"]
+    document = client.open(original)
+    undo = []
+    for _ in range(250):
+        if undo and generator.random() < 0.55:
+            document.edit(undo.pop())
+        else:
+            begin = generator.randrange(len(document.text))
+            end = min(len(document.text), begin + generator.choice([0, 0, 1, 3, 40]))
+            text = generator.choice(pieces)
+            undo.append((begin, begin + len(text), document.text[begin:end]))
+            document.edit((begin, end, text))
+        if generator.random() < 0.3:
+            continue
+        places = [generator.randrange(len(document.text)) for _ in range(4)]
+        reopened = client.open(document.text, f"untitled:{generator.random()}")
+        assert observations(document, places) == observations(reopened, places), document.text
+        reopened.close()
