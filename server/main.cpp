@@ -23,8 +23,7 @@ class CommandLine {
     add_server();
     add_check();
     add_inspect();
-    add_convert();
-  }
+    add_convert(); add_format(); }
 
   int run(int count, char** arguments) {
     try {
@@ -84,6 +83,11 @@ class CommandLine {
     app->add_option("VALUE", options->values, "The values; all of them if none is named");
     app->add_flag("--constant-as-initializer", options->constant_as_initializer,
                   "Count the result of a Constant node as an initializer");
+  }
+
+  void add_format() {
+    const auto [app, options] = add("fmt", "Format texts in place, keeping their comments", run_format);
+    app->add_flag("--check", options->check, "Change nothing, and exit 1 if a file is not formatted");
   }
 
   void add_convert() {

@@ -23,7 +23,7 @@ def model(request, client, tmp_path):
         document = client.open({"text": TEXT, "display": DISPLAY, "one line": " ".join(DISPLAY.split())}[request.param])
     is_text = request.param == "text"
     document.use = lambda op, name: f"{op} (|{name}" if is_text else f'{op}(%"|{name}"'
-    document.operator = lambda op: f"|{op} " if is_text else f"|{op}("
+    document.operator = lambda op: f"= |{op} " if is_text else f"|{op}("
     return document
 
 
@@ -152,3 +152,23 @@ def test_hover_on_a_weight_reads_its_elements(client, tmp_path, dtype, storage):
     found = re.search(r"min (\S+), max (\S+), mean (\S+)\nNaN (\d+), zero (\d+), of 4099", hover)
     expected = [np.nanmin(real), np.nanmax(real), np.nanmean(real), np.isnan(real).sum(), (real == 0).sum()]
     assert [float(each) for each in found.groups()] == pytest.approx(expected, rel=1e-5)
+
+
+def hints(document):
+    found = document.request("inlayHint", range=document.range(0, len(document.text)))
+    return [(document.line({"start": each["position"]}), each["label"]) for each in found]
+
+
+def test_inlay_hints_say_what_the_text_does_not(client):
+    text = "g (float[n, 4] x, int64[1] i) => (float[n, 4] y) {\n  y = Relu (x)\n  t = Transpose (y)\n  c = Slice (t, i, i)\n}"
+    assert hints(client.open(HEADER + text)) == [
+        ("t = Transpose (y)", ": FLOAT [4, n]"),
+        ("c = Slice (t, i, i)", ": FLOAT [?, n]"),
+        ("c = Slice (t, i, i)", "starts:"),
+        ("c = Slice (t, i, i)", "ends:"),
+    ]
+
+
+def test_a_view_needs_no_type_hints_and_a_dump_does(client):
+    assert not [label for _, label in hints(client.view(POINTCLOUD)) if label.startswith(":")]
+    assert ": FLOAT [batch, 4]" in [label for _, label in hints(client.open(DISPLAY))]

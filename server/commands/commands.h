@@ -29,6 +29,12 @@ struct InspectOptions {
 };
 Exit run_inspect(const InspectOptions& options);
 
+struct FormatOptions {
+  Strings files;
+  bool check = false;
+};
+Exit run_format(const FormatOptions& options);
+
 struct ConvertOptions {
   std::string file;
   std::string output;

@@ -38,8 +38,7 @@ std::string coloured(std::string_view text, Severity severity) {
 
 /// A view's lines mean little in a terminal, so a fault in a binary names its node.
 std::string message_of(const Snapshot& snapshot, const Diagnostic& diagnostic) {
-  const Node* node = snapshot.index().node_of(diagnostic.part.owner);
-  if (node == nullptr) node = snapshot.index().node_of_attribute(diagnostic.part.owner);
+  const Node* node = snapshot.index().node_at(diagnostic.part);
   if (node == nullptr || !snapshot.is_view()) return diagnostic.message;
   const std::string scope = node->scope->path();
   return fmt::format("{}{}: {}", node->label(), scope.empty() ? "" : " in " + printable(scope),

@@ -17,5 +17,7 @@ struct Handler {
 };
 
 std::vector<Handler> reading_handlers();
+std::vector<Handler> editing_handlers();
+std::vector<Handler> exploring_handlers();
 
 }  // namespace onnx_lsp

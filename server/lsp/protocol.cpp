@@ -23,7 +23,7 @@ TextRange read_range(const Text& text, const Json& range) {
   return {begin, end};
 }
 
-TextOffset Request::cursor() const { return read_offset(snapshot.text(), params.at("position")); }
+TextOffset Request::offset(const Json& position) const { return read_offset(snapshot.text(), position); }
 
 TextRange Request::selection() const { return read_range(snapshot.text(), params.at("range")); }
 

@@ -25,7 +25,8 @@ struct Request {
   const Client& client;
   ShouldStop should_stop;
 
-  [[nodiscard]] TextOffset cursor() const;
+  [[nodiscard]] TextOffset offset(const Json& position) const;
+[[nodiscard]] TextOffset cursor() const { return offset(params.at("position")); }
   /// The `range` of its parameters.
   [[nodiscard]] TextRange selection() const;
   [[nodiscard]] Json position(TextOffset offset) const;

@@ -20,10 +20,16 @@ using Ticket = Replies::Ticket;
 constexpr auto time_to_finish = 1500ms;
 constexpr size_t most_diagnostics = 1000;
 
+std::vector<Handler> all_handlers() {
+  std::vector<Handler> all;
+  for (const auto& family : {reading_handlers(), editing_handlers(), exploring_handlers()}) all.insert(all.end(), family.begin(), family.end());
+  return all;
+}
+
 class Server {
  public:
   explicit Server(const ServerOptions& options)
-      : transport_(options.pipe, options.port), handlers_(reading_handlers()) {
+      : transport_(options.pipe, options.port), handlers_(all_handlers()) {
     watch(options.client_process);
   }
 
@@ -103,13 +109,32 @@ class Server {
     const auto handler = std::ranges::find(handlers_, method, &Handler::method);
     if (handler == handlers_.end())
       throw ProtocolError(ErrorCode::MethodNotFound, "there is no method " + quote(method));
-    Document& target = document(params);
-    target.with_snapshot(ticket.is_answered, [this, ticket, params, uri = target.uri(),
+    if (method == "workspace/symbol") return ask_each(ticket, *handler, params);
+ Document& target = document(params); target.with_snapshot(ticket.is_answered, [this, ticket, params, uri = target.uri(),
                                               answer = handler->answer](const SnapshotPtr& snapshot) {
       replies_.answer(ticket, [&] {
         return answer({*snapshot, uri, params, client_, [&] { return ticket.is_answered->load(); }});
       });
     });
+  }
+
+  /// Joins the lists that the open documents give. The last of them to finish sends the answer.
+  void ask_each(const Ticket& ticket, const Handler& handler, const Json& params) {
+    std::ignore = params.at("query").get<std::string>();
+    const std::shared_ptr<std::vector<Json>> lists(new std::vector<Json>(documents_.size()), [this, ticket](const std::vector<Json>* done) {
+      const std::unique_ptr<const std::vector<Json>> owned(done);
+      replies_.answer(ticket, [&] {
+        Json all = Json::array();
+        for (const Json& list : *owned) std::ranges::copy(list, std::back_inserter(all));
+        return all;
+      });
+    });
+    size_t at = 0;
+    for (const auto& [key, each] : documents_) {
+      each->with_snapshot(ticket.is_answered, [this, lists, params, at = at++, uri = each->uri(), answer = handler.answer](const SnapshotPtr& snapshot) {
+        (*lists)[at] = answer({*snapshot, uri, params, client_});
+      });
+    }
   }
 
   void on_notification(const std::string& method, const Json& params) {

@@ -7,8 +7,7 @@ namespace {
 
 /// At an opset newer than libonnx's, an operator may have changed in ways that it cannot know.
 bool is_past_knowledge(const Index& index, const Part& part) {
-  const Node* node = index.node_of(part.owner);
-  if (node == nullptr) node = index.node_of_attribute(part.owner);
+  const Node* node = index.node_at(part);
   if (node == nullptr) return false;
   const auto newest = newest_opset(node->proto->domain());
   return newest && imported_version(*node->scope->opsets, node->proto->domain()) > *newest;

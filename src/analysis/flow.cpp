@@ -122,17 +122,23 @@ std::vector<bool> find_live_nodes(const Index& index) {
   return is_live;
 }
 
+std::vector<int> topological_order(const std::vector<std::vector<int>>& edges) {
+  std::vector<bool> seen(edges.size());
+  std::vector<int> order;
+  for (int vertex = 0; std::cmp_less(vertex, edges.size()); ++vertex) walk(edges, vertex, seen, order);
+  return order;
+}
+
 std::vector<int> strong_components(const std::vector<std::vector<int>>& edges) {
   const int count = static_cast<int>(edges.size());
   std::vector<std::vector<int>> reversed(count);
   std::vector<bool> seen(count);
-  std::vector<int> order;
+ const std::vector<int> order = topological_order(edges);
   for (int vertex = 0; vertex < count; ++vertex) {
     for (const int target : edges[vertex]) reversed[target].push_back(vertex);
-    walk(edges, vertex, seen, order);
   }
   std::vector<int> component(count);
-  seen.assign(count, false);
+  
   for (const int root : order | std::views::reverse) {
     std::vector<int> members;
     walk(reversed, root, seen, members);

@@ -115,9 +115,15 @@ Paragraphs explain_attribute(const Node& node, const onnx::AttributeProto& attri
 
 }  // namespace
 
+std::vector<std::string> input_names(const OpSchema& schema) {
+  std::vector<std::string> names;
+  std::ranges::transform(schema.inputs(), std::back_inserter(names), parameter_name);
+  return names;
+}
+
 std::string signature_text(const OpSchema& schema) {
   return fmt::format("{} ({}) => ({})", operator_name(schema.domain(), schema.Name(), ""),
-                     fmt::join(schema.inputs() | std::views::transform(parameter_name), ", "),
+                     fmt::join(input_names(schema), ", "),
                      fmt::join(schema.outputs() | std::views::transform(parameter_name), ", "));
 }
 

@@ -55,6 +55,13 @@ TextRange Snapshot::locate(const Diagnostic& diagnostic) const {
   return diagnostic.range ? *diagnostic.range : locate(diagnostic.part);
 }
 
+const Node* Snapshot::node_at(TextOffset cursor) const {
+  for (const Mark* extent : map().extents_at(cursor)) {
+    if (const Node* node = index_.node_of(extent->part.owner)) return node;
+  }
+  return nullptr;
+}
+
 const Value* Snapshot::value_at(TextOffset cursor) const {
   const Mark* token = map().token_at(cursor);
   return token != nullptr ? index_.value_of(token->part) : nullptr;

@@ -76,13 +76,16 @@ Source read_content(Bytes& bytes, const std::string& name, bool is_file) {
 
 }  // namespace
 
+Bytes open_bytes(const fs::path& path) {
+  if (path == "-") return read_stream(std::cin);
+  if (std::error_code ignored; !fs::is_fifo(path, ignored)) return Bytes::of_file(path);
+  std::ifstream pipe(path, std::ios::binary);
+  return read_stream(pipe);
+}
+
 Source read_source(const fs::path& path, const fs::path& base) {
-  std::error_code ignored;
-  const bool is_pipe = fs::is_fifo(path, ignored);
-  std::ifstream pipe;
-  if (is_pipe) pipe.open(path, std::ios::binary);
-  Bytes bytes = path == "-" ? read_stream(std::cin) : is_pipe ? read_stream(pipe) : Bytes::of_file(path);
-  Source source = read_content(bytes, path.filename().string(), path != "-" && !is_pipe);
+  Bytes bytes = open_bytes(path);
+  Source source = read_content(bytes, path.filename().string(), path != "-" && fs::is_regular_file(path));
   source.model.folder = path.parent_path();
   if (!base.empty() && !source.model.is_binary) {
     source.model.base = base;

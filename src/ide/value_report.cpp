@@ -52,7 +52,7 @@ std::vector<const Node*> causes_of_unknown(const Facts& facts) {
 std::string why_unknown(const Snapshot& snapshot, const Node& node) {
   const auto is_here = [&](const Diagnostic& each) {
     return each.severity == Severity::Error &&
-           (each.part.owner == node.proto || snapshot.index().node_of_attribute(each.part.owner) == &node);
+           snapshot.index().node_at(each.part) == &node;
   };
   if (is_broken(*node.proto) || std::ranges::any_of(snapshot.diagnostics(), is_here))
     return "the node has an error";

@@ -196,6 +196,8 @@ const Node* Index::node_of_attribute(const void* proto) const {
   return node != nullptr && node->proto != proto ? node : nullptr;
 }
 
+const Node* Index::node_at(const Part& part) const { return lookup(node_by_proto_, part.owner); }
+
 const Scope* Index::scope_of(const void* proto) const { return lookup(scope_by_proto_, proto); }
 
 const Value* Index::value_of(const Part& part) const {

@@ -42,11 +42,6 @@ std::string attribute_name(const std::string& name) { return is_identifier(name)
 /// Upstream reads only a plain identifier as the name of a graph or a tensor in an attribute.
 bool is_plain(std::string_view name) { return is_identifier(name) && !is_keyword(name); }
 
-std::string plain_name(std::string name) {
-  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
-  return is_plain(name) ? name : "graph_" + name;
-}
-
 std::string graph_text(const onnx::GraphProto& graph, const std::string& name, const std::string& margin);
 
 std::string attribute_value(const AttributeProto& attribute, const std::string& margin) {
@@ -78,38 +73,6 @@ std::string attribute_value(const AttributeProto& attribute, const std::string& 
   }
 }
 
-std::string attribute_text(const AttributeProto& attribute, const std::string& margin) {
-  const bool is_reference = !attribute.ref_attr_name().empty();
-  const auto value =
-      is_reference ? "@" + text_name(attribute.ref_attr_name()) : attribute_value(attribute, margin);
-  const bool needs_type = (is_reference || value == "[]") && attribute.type() != AttributeProto::UNDEFINED;
-  return attribute_name(attribute.name()) + (needs_type ? ": " + attribute_type_name(attribute.type()) : "") +
-         " = " + value;
-}
-
-std::string operator_text(const onnx::NodeProto& node) {
-  const std::vector<std::string_view> parts = absl::StrSplit(node.domain(), '.');
-  if (is_identifier(node.op_type()) && (node.overload().empty() || is_identifier(node.overload())) &&
-      (node.domain().empty() || std::ranges::all_of(parts, is_identifier))) {
-    return operator_name(node);
-  }
-  return text_string(node.domain()) + "." + text_string(node.op_type()) +
-         (node.overload().empty() ? "" : ":" + text_string(node.overload()));
-}
-
-std::string node_text(const onnx::NodeProto& node, const std::string& margin) {
-  std::string text = node.name().empty() ? "" : "[" + text_name(node.name()) + "] ";
-  text += joined(spell_each(node.output(), text_name)) + " = " + operator_text(node);
-  const auto inputs = " (" + joined(spell_each(node.input(), text_name)) + ")";
-  if (node.attribute().empty()) return text + inputs;
-  const auto attributes =
-      spell_each(node.attribute(), [&](const auto& each) { return attribute_text(each, margin + "  "); });
-  const bool has_body = std::ranges::any_of(
-      node.attribute(), [](const auto& each) { return each.has_g() || !each.graphs().empty(); });
-  return has_body ? text + inputs + " <" + one_a_line(attributes, margin) + ">"
-                  : text + " <" + joined(attributes) + ">" + inputs;
-}
-
 /// What follows the name of a graph or a function.
 std::string definition_text(const Lines& inputs, const Lines& outputs, const Lines& locals,
                             const Repeated<onnx::NodeProto>& nodes, const std::string& margin) {
@@ -121,7 +84,7 @@ std::string definition_text(const Lines& inputs, const Lines& outputs, const Lin
   if (!locals.empty()) text += " <" + one_a_line(locals, margin) + ">";
   text += " {\n";
   const std::string inner = margin + "  ";
-  for (const auto& node : nodes) ((text += inner) += node_text(node, inner)) += '\n';
+  for (const auto& node : nodes) ((text += inner) += text_node(node, inner)) += '\n';
   return text += margin + "}";
 }
 
@@ -167,7 +130,7 @@ std::string header_text(const Message& message, std::initializer_list<std::strin
 
 std::string function_text(const onnx::FunctionProto& function) {
   Lines parameters = spell_each(function.attribute(), attribute_name);
-  for (const auto& each : function.attribute_proto()) parameters.push_back(attribute_text(each, ""));
+  for (const auto& each : function.attribute_proto()) parameters.push_back(text_attribute(each, ""));
   return header_text(function, {"domain", "overload", "opset_import", "doc_string"}) +
          text_name(function.name()) + (parameters.empty() ? "" : " <" + joined(parameters) + ">") +
          definition_text(spell_each(function.input(), text_name), spell_each(function.output(), text_name),
@@ -176,6 +139,43 @@ std::string function_text(const onnx::FunctionProto& function) {
 }
 
 }  // namespace
+
+std::string plain_name(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
+  return is_plain(name) ? name : "graph_" + name;
+}
+
+std::string text_attribute(const AttributeProto& attribute, const std::string& margin) {
+  const bool is_reference = !attribute.ref_attr_name().empty();
+  const auto value =
+      is_reference ? "@" + text_name(attribute.ref_attr_name()) : attribute_value(attribute, margin);
+  const bool needs_type = (is_reference || value == "[]") && attribute.type() != AttributeProto::UNDEFINED;
+  return attribute_name(attribute.name()) + (needs_type ? ": " + attribute_type_name(attribute.type()) : "") +
+         " = " + value;
+}
+
+std::string text_operator(const onnx::NodeProto& node) {
+  const std::vector<std::string_view> parts = absl::StrSplit(node.domain(), '.');
+  if (is_identifier(node.op_type()) && (node.overload().empty() || is_identifier(node.overload())) &&
+      (node.domain().empty() || std::ranges::all_of(parts, is_identifier))) {
+    return operator_name(node);
+  }
+  return text_string(node.domain()) + "." + text_string(node.op_type()) +
+         (node.overload().empty() ? "" : ":" + text_string(node.overload()));
+}
+
+std::string text_node(const onnx::NodeProto& node, const std::string& margin) {
+  std::string text = node.name().empty() ? "" : "[" + text_name(node.name()) + "] ";
+  text += joined(spell_each(node.output(), text_name)) + " = " + text_operator(node);
+  const auto inputs = " (" + joined(spell_each(node.input(), text_name)) + ")";
+  if (node.attribute().empty()) return text + inputs;
+  const auto attributes =
+      spell_each(node.attribute(), [&](const auto& each) { return text_attribute(each, margin + "  "); });
+  const bool has_body = std::ranges::any_of(
+      node.attribute(), [](const auto& each) { return each.has_g() || !each.graphs().empty(); });
+  return has_body ? text + inputs + " <" + one_a_line(attributes, margin) + ">"
+                  : text + " <" + joined(attributes) + ">" + inputs;
+}
 
 std::string print_text(const Model& model) {
   const onnx::ModelProto& proto = model.proto();

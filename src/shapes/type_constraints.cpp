@@ -160,4 +160,14 @@ void check_output_types(const NodeFacts& node) {
   }
 }
 
+bool fits_input(const onnx::OpSchema& schema, std::span<const Facts* const> before, const Facts& facts) {
+  const Parameter* parameter = parameter_at(schema.inputs(), before.size());
+  if (parameter == nullptr || is_runtime_schema(schema) || !facts.has_type()) return true;
+  for (size_t position = 0; position < before.size() && parameter->GetIsHomogeneous(); ++position) {
+    const bool is_bound = parameter_at(schema.inputs(), position)->GetTypeStr() == parameter->GetTypeStr();
+    if (is_bound && before[position] != nullptr && before[position]->has_type() && !same_type(*before[position], facts)) return false;
+  }
+  return allows(*parameter, facts);
+}
+
 }  // namespace onnx_lsp

@@ -213,6 +213,7 @@ class DisplayLowering {
     }
     for (const Syntax& value : definition.outputs.items()) {
       out_.mark(&function, Role::Output, value["name"], function.output_size());
+      out_.mark(&function, Role::Type, value["type"], -1);
       function.add_output(value_name(value["name"]));
     }
     for (const Syntax& parameter : definition.parameters.items()) {
@@ -262,6 +263,7 @@ class DisplayLowering {
       const Syntax listed = outputs[position]["name"];
       if (name.text() == listed.text()) {
         out_.mark(owner, Role::Returned, name, static_cast<int>(position));
+        out_.mark(owner, Role::Type, values[position]["type"], static_cast<int>(position));
       } else if (!line.has_error()) {
         out_.fail(name, fmt::format("expected {}, as in the list of outputs", quote(value_name(listed))));
       }

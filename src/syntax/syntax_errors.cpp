@@ -55,7 +55,7 @@ class Reporter {
       Syntax before;
       for (const Syntax& child : parent.children()) {
         if (child.is_missing()) {
-          report_missing(child, parent);
+          report_missing(child, parent, before);
         } else if (child.is_error() && !parent.is_error()) {
           report_error(child, parent, before);
         } else if (child.has_error()) {
@@ -86,8 +86,7 @@ class Reporter {
     return {begin, end};
   }
 
-  void report_missing(const Syntax& token, const Syntax& parent) {
-    add(character_before(token.range().begin),
+  void report_missing(const Syntax& token, const Syntax& parent, const Syntax& before) { add(character_before(before ? before.range().end : token.range().begin),
         token.is_named() ? fmt::format("expected {}", content_of(parent.kind(), dialect_))
                          : fmt::format("expected '{}'", token.kind()));
   }

@@ -47,7 +47,7 @@ export class Editor {
     const executablePath = execFileSync("which", ["chromium"]).toString().trim();
     this.browser = await chromium.launch({ executablePath, args: ["--no-sandbox", "--disable-background-networking"] });
     this.page = await this.browser.newPage({ viewport: { width: 1280, height: 720 } });
-    this.page.setDefaultTimeout(60_000);
+    this.page.setDefaultTimeout(Number(process.env.ONNX_LSP_PATIENCE ?? 60_000));
     await this.page.goto(`${this.address}?folder=${this.folder}`);
   }
 

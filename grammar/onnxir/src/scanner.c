@@ -153,8 +153,10 @@ static bool scan(TSLexer* lexer, const bool* valid) {
   if (lexer->lookahead == '#' && valid[NODE_NAME]) return scan_node_name(lexer);
   if (!recovering && valid[LOG]) return scan_log(lexer);
   if (is_digit(lexer->lookahead)) return take_index(lexer) && produce(lexer, INDEX);
-  if (!take(lexer, '%') || !take_name(lexer)) return false;
-  return produce(lexer, NAME);
+  if (!take(lexer, '%')) return false;
+  // A name that is never closed takes its line, so that the next line does not fill its place.
+  const bool is_quoted = lexer->lookahead == '"';
+  return (take_name(lexer) || is_quoted) && produce(lexer, NAME);
 }
 
 STATELESS_SCANNER(onnxir)

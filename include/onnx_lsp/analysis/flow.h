@@ -31,6 +31,8 @@ std::vector<bool> find_live_nodes(const Index& index);
 
 /// For each vertex of a directed graph, a number shared by exactly those that it is on a cycle with.
 std::vector<int> strong_components(const std::vector<std::vector<int>>& edges);
+/// The vertices, each after those that it has edges to, and otherwise in their own order.
+std::vector<int> topological_order(const std::vector<std::vector<int>>& edges);
 /// For each node of a scope, the positions of those that it needs.
 std::vector<std::vector<int>> dependencies(const Scope& scope);
 

@@ -26,6 +26,8 @@ using Paragraphs = std::vector<std::string>;
 Paragraphs explain_value(const Snapshot& snapshot, const Value& value, const LinkTo& link_to,
                          const ShouldStop& should_stop);
 Paragraphs explain_operator(const onnx::OpSchema& schema);
+/// `starts`, `axes?` or `inputs…`, for each of its inputs.
+std::vector<std::string> input_names(const onnx::OpSchema& schema);
 /// `Slice (data, starts, ends, axes?, steps?) => (output)`.
 std::string signature_text(const onnx::OpSchema& schema);
 

@@ -36,6 +36,8 @@ class Snapshot {
 
   [[nodiscard]] TextRange locate(const Part& part) const;
   [[nodiscard]] TextRange locate(const Diagnostic& diagnostic) const;
+  /// The innermost node around a cursor.
+  [[nodiscard]] const Node* node_at(TextOffset cursor) const;
   /// The value that the token under a cursor names.
   [[nodiscard]] const Value* value_at(TextOffset cursor) const;
 

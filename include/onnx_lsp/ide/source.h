@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "onnx_lsp/syntax/lower.h"
+#include "onnx_lsp/model/file.h"
 
 namespace onnx_lsp {
 
@@ -13,6 +14,9 @@ struct Source : Lowered {
   /// For one of the two dialects.
   std::shared_ptr<const Text> text;
 };
+
+/// Those of a file, a pipe, or with `-`, standard input.
+Bytes open_bytes(const std::filesystem::path& path);
 
 /// Reads a file in any format; `-` is standard input. `base` is where the model that a text was made from
 /// is now, if it has moved. Throws `Error` if the file holds no model.

@@ -125,6 +125,8 @@ class Index {
   [[nodiscard]] const Node* node_of(const void* proto) const;
   [[nodiscard]] const Scope* scope_of(const void* proto) const;
   [[nodiscard]] const Node* node_of_attribute(const void* proto) const;
+  /// The node that a part is of, or whose attribute it is of.
+  [[nodiscard]] const Node* node_at(const Part& part) const;
   /// The value that a token names.
   [[nodiscard]] const Value* value_of(const Part& part) const;
 

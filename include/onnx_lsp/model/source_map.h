@@ -28,7 +28,7 @@ enum class Role : std::uint8_t {
   Body,   ///< a graph's or function's braces
   List,   ///< inputs (0), outputs (1), initializers (2), attributes (3) or a header (4), with any brackets
   Data,   ///< an attribute's value, or a tensor's data
-  Type,   ///< the type in a declaration, or on a node's output (by index)
+  Type,   ///< the type in a declaration, or on a node's output or a returned value (by index)
   // Tokens.
   Name,      ///< of a node, an attribute, a graph, a function, an initializer or a value_info
   Operator,  ///< of a node

@@ -1,0 +1,91 @@
+#include "onnx_lsp/ide/search.h"
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include "onnx_lsp/analysis/flow.h"
+#include "onnx_lsp/model/spelling.h"
+
+namespace onnx_lsp {
+namespace {
+
+constexpr size_t most_found = 200;
+using Sizes = std::vector<std::string_view>;
+
+std::optional<Sizes> read_shape(std::string_view query) {
+  if (query.size() < 2 || query.find_first_of("[{(") != 0) return std::nullopt;
+  Sizes sizes = absl::StrSplit(query.substr(1), absl::ByAnyChar(",]})"), absl::SkipWhitespace());
+  for (auto& size : sizes) size = absl::StripAsciiWhitespace(size);
+  return sizes;
+}
+
+/// A number matches a formula unless that contradicts what the other numbers say of its symbols.
+bool has_shape(const Facts& facts, const Sizes& sizes) {
+  if (!facts.shape || facts.shape->size() != sizes.size()) return false;
+  std::map<std::string, Dim> bound;
+  std::vector<std::pair<Dim, std::int64_t>> claims;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    const Dim& dim = (*facts.shape)[axis];
+    if (std::int64_t size = 0; absl::SimpleAtoi(sizes[axis], &size) && dim.is_known()) {
+      if (dim.integer() && dim != size) return false;
+      claims.emplace_back(dim, size);
+      if (dim.is_formula() && dim.symbols().front() == dim) bound[dim.text()] = size;
+    } else if (sizes[axis] != dim.text()) {
+      return false;
+    }
+  }
+  return std::ranges::none_of(claims, [&](const auto& claim) {
+    const Dim size = claim.first.substitute([&](const Dim& symbol) { return bound.try_emplace(symbol.text(), symbol).first->second; });
+    return differ(size, claim.second);
+  });
+}
+
+}  // namespace
+
+std::vector<Found> search(const Snapshot& snapshot, std::string_view query) {
+  query = absl::StripAsciiWhitespace(query);
+  const auto sizes = read_shape(query);
+  std::vector<Found> found;
+  for (const Scope& scope : snapshot.index().scopes()) {
+    if (scope.function != nullptr && found.size() < most_found && absl::StrContainsIgnoreCase(scope.path(), query))
+      found.push_back({printable(scope.path()), "function", snapshot.locate(Part{scope.function, Role::Name}), true});
+  }
+  for (const Value& value : snapshot.index().values()) {
+    if (found.size() == most_found) break;
+    const onnx::NodeProto& producer = value.producer != nullptr ? *value.producer->proto : onnx::NodeProto::default_instance();
+    std::string label(value.name);
+    if (sizes) {
+      if (!has_shape(snapshot.facts(value), *sizes)) continue;
+      (label += " ") += query;
+    } else if (!absl::StrContainsIgnoreCase(label, query)) {
+      if (!absl::StrContainsIgnoreCase(producer.op_type(), query) && !absl::StrContainsIgnoreCase(producer.name(), query)) continue;
+      label += " = " + producer.op_type() + (absl::StrContainsIgnoreCase(producer.op_type(), query) ? "" : " " + producer.name());
+    }
+    found.push_back({printable(label), describe(snapshot.facts(value)), snapshot.locate(value.definition())});
+  }
+  return found;
+}
+
+std::vector<Step> upstream(const Snapshot& snapshot, const Value& value) {
+  std::vector<Step> steps;
+  absl::flat_hash_set<const Value*> seen;
+  for (const Value* input : value.producer != nullptr ? reads(*value.producer) : std::vector<const Value*>()) {
+    if (seen.insert(input).second) steps.push_back({input, snapshot.locate(input->definition())});
+  }
+  return steps;
+}
+
+std::vector<Step> downstream(const Snapshot& snapshot, const Value& value) {
+  std::vector<Step> steps;
+  absl::flat_hash_set<const Node*> seen;
+  const auto add = [&](const Node* node, const Part& use) {
+    if (node == nullptr || !seen.insert(node).second) return;
+    for (const Value* output : node->outputs) {
+      if (output != nullptr) steps.push_back({output, snapshot.locate(use)});
+    }
+  };
+  for (const Use& use : value.uses) add(use.node, {use.node->proto, Role::Input, use.input});
+  for (const auto& [scope, position] : value.returns) add(scope->owner, {scope->proto(), Role::Output, position});
+  return steps;
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,35 @@
+"""ONNX Runtime as the oracle."""
+
+import numpy as np
+import onnxruntime
+from onnx import helper
+
+
+def session(model):
+    """`model` is a ModelProto or a path."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4
+    options.intra_op_num_threads = 1
+    source = model.SerializeToString() if hasattr(model, "graph") else str(model)
+    return onnxruntime.InferenceSession(source, options, providers=["CPUExecutionProvider"])
+
+
+def make_inputs(model, sizes, seed=0):
+    """Random floats, and ones for other types. A dimension may be a formula of `sizes`."""
+    generator = np.random.default_rng(seed)
+    given = {each.name for each in model.graph.initializer}
+    arrays = {}
+    for value in model.graph.input:
+        if value.name in given:
+            continue
+        declared = value.type.tensor_type
+        shape = [eval(dim.dim_param, {}, dict(sizes)) if dim.dim_param else dim.dim_value for dim in declared.shape.dim]
+        dtype = helper.tensor_dtype_to_np_dtype(declared.elem_type)
+        arrays[value.name] = np.asarray(generator.random(shape) if dtype.kind == "f" else np.ones(shape), dtype)
+    return arrays
+
+
+def compute(model, inputs):
+    running = session(model)
+    return dict(zip([each.name for each in running.get_outputs()], running.run(None, inputs)))
