@@ -8,7 +8,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
-include(CTest)
+option(BUILD_TESTING "Build the tests" ON)
+enable_testing()
 include(GNUInstallDirs)
 include(cmake/Grammar.cmake)
 
@@ -30,23 +31,44 @@ file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(engine STATIC ${engine_sources})
 target_include_directories(engine PUBLIC include)
 target_include_directories(engine SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_compile_options(engine PUBLIC -Wall -Wextra -Wno-missing-field-initializers
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # GCC sees one in every move of an absl::InlinedVector
+if(MSVC)
+  target_compile_options(engine PUBLIC /utf-8 /bigobj /EHsc)
+  target_compile_definitions(engine PUBLIC NOMINMAX WIN32_LEAN_AND_MEAN)
+else()
+  target_compile_options(engine PUBLIC -Wall -Wextra -Wno-missing-field-initializers
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>) # GCC sees one in every move of an absl::InlinedVector
+endif()
 target_link_libraries(engine PUBLIC
   ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf utf8_range::utf8_validity
   absl::flat_hash_map absl::flat_hash_set absl::strings
   fmt::fmt PkgConfig::tree_sitter onnxir onnxtxt Threads::Threads)
 target_precompile_headers(engine PRIVATE cmake/precompiled.h)
 
-file(GLOB_RECURSE server_sources CONFIGURE_DEPENDS server/*.cpp)
-add_executable(onnx-lsp ${server_sources})
-target_include_directories(onnx-lsp PRIVATE server)
-target_include_directories(onnx-lsp SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
-target_link_libraries(onnx-lsp PRIVATE engine CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_precompile_headers(onnx-lsp PRIVATE cmake/precompiled.h <nlohmann/json.hpp>)
+file(GLOB server_sources CONFIGURE_DEPENDS server/lsp/*.cpp server/commands/*.cpp)
+add_library(server STATIC ${server_sources})
+target_include_directories(server PUBLIC server)
+target_include_directories(server SYSTEM PUBLIC ${ASIO_INCLUDE_DIR})
+target_link_libraries(server PUBLIC engine CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_precompile_headers(server PRIVATE cmake/precompiled.h <nlohmann/json.hpp>)
+
+add_executable(onnx-lsp server/main.cpp)
+target_link_libraries(onnx-lsp PRIVATE server)
+target_precompile_headers(onnx-lsp REUSE_FROM server)
 set_source_files_properties(server/main.cpp server/lsp/server.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNX_LSP_VERSION="${PROJECT_VERSION}")
+set_target_properties(onnx-lsp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS onnx-lsp)
+install(FILES LICENSE README.md TYPE DOC)
+
+set(editor_data ${CMAKE_INSTALL_DATADIR}/onnx-lsp)
+install(DIRECTORY editors/nvim editors/helix DESTINATION ${editor_data})
+foreach(grammar onnxir onnxtxt)
+  install(TARGETS ${grammar}-module DESTINATION ${editor_data}/nvim/parser)
+  install(TARGETS ${grammar}-module DESTINATION ${editor_data}/helix/runtime/grammars)
+  install(DIRECTORY grammar/${grammar}/queries/ DESTINATION ${editor_data}/nvim/queries/${grammar})
+  install(DIRECTORY grammar/${grammar}/queries/ DESTINATION ${editor_data}/helix/runtime/queries/${grammar})
+  add_dependencies(onnx-lsp ${grammar}-module)
+endforeach()
 
 if(BUILD_TESTING)
   add_subdirectory(tests)

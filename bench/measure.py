@@ -9,9 +9,9 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from models import EXECUTABLE, ROOT
+from models import EXECUTABLE, FOLDER, ROOT
 
 
 class Cost(NamedTuple):
@@ -57,13 +57,13 @@ class Server:
     """A server with one document."""
 
     def __init__(self) -> None:
-        self.process = subprocess.Popen([EXECUTABLE, "--stdio"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.process = subprocess.Popen([EXECUTABLE, "--stdio"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"XDG_STATE_HOME": str(FOLDER)})
         self.version = 0
         self.uri = ""
         symbols = {"documentSymbol": {"hierarchicalDocumentSymbolSupport": True}}
         self.call("initialize", {"capabilities": {"textDocument": symbols}})
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -111,6 +111,9 @@ class Server:
 
     def diagnostics(self) -> None:
         self.receive(lambda each: each.endswith(b'"version":%d}}' % self.version))
+
+    def forget_peak(self) -> None:
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
 
     def megabytes(self, field: str = "VmHWM") -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()

@@ -16,4 +16,10 @@ function(add_grammar name)
     COMMENT "Generating the ${name} parser")
   add_library(${name} STATIC ${copy}/src/parser.c ${copy}/src/scanner.c)
   target_include_directories(${name} PRIVATE ${copy}/src)
+
+  # The same for editors to load.
+  add_library(${name}-module MODULE ${copy}/src/parser.c ${copy}/src/scanner.c)
+  target_include_directories(${name}-module PRIVATE ${copy}/src)
+  set_target_properties(${name}-module PROPERTIES PREFIX "" OUTPUT_NAME ${name} WINDOWS_EXPORT_ALL_SYMBOLS ON)
+  add_dependencies(${name}-module ${name})
 endfunction()

@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
-target_link_libraries(unit-tests PRIVATE engine GTest::gtest_main)
+target_link_libraries(unit-tests PRIVATE server GTest::gtest_main)
+target_precompile_headers(unit-tests REUSE_FROM server)
 add_test(NAME unit COMMAND unit-tests)
 
 foreach(grammar onnxir onnxtxt)
@@ -10,3 +11,12 @@ foreach(grammar onnxir onnxtxt)
   set_tests_properties(grammar-${grammar} PROPERTIES
     ENVIRONMENT "CC=${CMAKE_C_COMPILER};TREE_SITTER_LIBDIR=${PROJECT_BINARY_DIR}/grammar")
 endforeach()
+
+add_library(fuzz-targets OBJECT fuzz/targets.cpp)
+target_link_libraries(fuzz-targets PUBLIC server)
+target_precompile_headers(fuzz-targets REUSE_FROM server)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  add_executable(fuzz)
+  target_link_libraries(fuzz PRIVATE fuzz-targets)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+endif()

@@ -1,27 +1,43 @@
-"""Copies the executable and the libraries that it needs into a folder that runs anywhere.
+"""Writes the archive and the VSIX to dist/. Each has the executable and the libraries that it needs.
 
-Usage: bundle.py EXECUTABLE ENVIRONMENT FOLDER
+Usage: bundle.py BUILD ENVIRONMENT, after the build and the extension's.
 """
 
 import json
-import re
+import platform
 import shutil
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+EXTENSION = ROOT / "editors/vscode"
+SYSTEM = sys.platform
+TARGET = f"{SYSTEM}-{'arm64' if platform.machine().lower() in ('arm64', 'aarch64') else 'x64'}"
+EXECUTABLE = "bin/onnx-lsp.exe" if SYSTEM == "win32" else "bin/onnx-lsp"
+
+
+def run(program: str, *arguments: object, folder: Path = ROOT) -> str:
+    command = [shutil.which(program) or program, *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def libraries(executable: Path, environment: Path) -> list[Path]:
-    """Those of the environment. The rest are the C library's, which every Linux has."""
-    listing = subprocess.run(["ldd", executable], check=True, capture_output=True, text=True).stdout
-    return [Path(path) for path in re.findall(r"=> (.+) \(0x", listing) if Path(path).is_relative_to(environment)]
+    """Those of the environment. The rest are the operating system's."""
+    listing = run("cmake", f"-DPROGRAM={executable}", f"-DPREFIX={environment}", "-P", ROOT / "cmake/Libraries.cmake")
+    return [Path(path) for path in listing.strip().split(";") if Path(path).resolve().is_relative_to(environment)]
 
 
-def copy_stripped(source: Path, target: Path, library_path: str, environment: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    strip = next((environment / "bin").glob("*-linux-gnu-strip"))
-    subprocess.run([strip, "--strip-unneeded", "-o", target, source], check=True)
-    subprocess.run(["patchelf", "--force-rpath", "--set-rpath", library_path, target], check=True)
+def make_relocatable(file: Path, environment: Path) -> None:
+    """Strips it, and has it look for libraries in `lib`, beside its own folder."""
+    if SYSTEM == "linux":
+        run(str(next((environment / "bin").glob("*-linux-gnu-strip"))), "--strip-unneeded", file)
+        run("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../lib", file)
+    if SYSTEM == "darwin":
+        run("install_name_tool", "-add_rpath", "@executable_path/../lib", file)
+        run("strip", "-x", file)
+        run("codesign", "--force", "--sign", "-", file)
 
 
 def copy_licences(shipped: set[str], environment: Path, folder: Path) -> None:
@@ -29,7 +45,7 @@ def copy_licences(shipped: set[str], environment: Path, folder: Path) -> None:
     compiled_in = {"asio", "cli11", "nlohmann_json", "xxhash"}
     for record in (environment / "conda-meta").glob("*.json"):
         package = json.loads(record.read_text())
-        if package["name"] not in compiled_in and shipped.isdisjoint(package["files"]):
+        if package["name"] not in compiled_in and shipped.isdisjoint(Path(file).name for file in package["files"]):
             continue
         target = folder / package["name"]
         target.mkdir(parents=True)
@@ -39,14 +55,38 @@ def copy_licences(shipped: set[str], environment: Path, folder: Path) -> None:
             shutil.copytree(texts, target, dirs_exist_ok=True)
 
 
-def main(executable: Path, environment: Path, folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    copy_stripped(executable, folder / "bin/onnx-lsp", "$ORIGIN/../lib", environment)
-    needed = libraries(executable, environment)
-    for library in needed:
-        copy_stripped(library, folder / "lib" / library.name, "$ORIGIN", environment)
-    copy_licences({f"lib/{library.name}" for library in needed}, environment, folder / "licenses")
+def install(build: Path, environment: Path, folder: Path) -> None:
+    run("cmake", "--install", build, "--prefix", folder)
+    needed = libraries(build / EXECUTABLE, environment)
+    library_folder = folder / ("bin" if SYSTEM == "win32" else "lib")
+    library_folder.mkdir(exist_ok=True)
+    for file in [folder / EXECUTABLE, *(Path(shutil.copy(each, library_folder)) for each in needed)]:
+        make_relocatable(file, environment)
+    copy_licences({library.name for library in needed}, environment, folder / "licenses")
+    for shell, name in {
+        "bash": "bash-completion/completions/onnx-lsp",
+        "fish": "fish/vendor_completions.d/onnx-lsp.fish",
+    }.items():
+        (folder / "share" / name).parent.mkdir(parents=True)
+        (folder / "share" / name).write_text(run(str(folder / EXECUTABLE), "completions", shell))
+
+
+def main(build: Path, environment: Path) -> None:
+    name = f"onnx-lsp-{run(str(build / EXECUTABLE), '--version').split()[1]}-{TARGET}"
+    folder, dist, server = build / "package" / name, ROOT / "dist", EXTENSION / "server"
+    for old in (folder.parent, dist, server):
+        shutil.rmtree(old, ignore_errors=True)
+    install(build, environment, folder)
+    dist.mkdir()
+    with tarfile.open(dist / f"{name}.tar.gz", "w:gz", compresslevel=6) as archive:
+        archive.add(folder, name)
+
+    shutil.copytree(folder, server, ignore=shutil.ignore_patterns("share"))
+    shutil.copy(ROOT / "LICENSE", EXTENSION)
+    shutil.copytree(ROOT / "docs/images", EXTENSION / "images", dirs_exist_ok=True)
+    run("npm", "run", "--silent", "package", "--", "--target", TARGET, "--out", dist / f"{name}.vsix", folder=EXTENSION)
+    print(*sorted(dist.iterdir()), sep="\n")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(*(Path(each).resolve() for each in sys.argv[1:]))

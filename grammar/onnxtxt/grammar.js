@@ -7,7 +7,9 @@ const TYPE_CONSTRUCTORS = ["seq", "map", "optional", "sparse_tensor", "opaque"];
 
 const FINITE = /-?\d+(\.\d*)?([eE][-+]?\d+)?/;
 const NOT_FINITE = /([iI][nN][fF]([iI][nN][iI][tT][yY])?|[nN][aA][nN])/;
-const NUMBER = choice(FINITE, seq(optional("-"), NOT_FINITE));
+// Upstream has no way to write the payload of a NaN. Ours is `nan(0x1234)`.
+const PAYLOAD = /-?nan\(0x[0-9a-fA-F]+\)/;
+const NUMBER = choice(FINITE, PAYLOAD, seq(optional("-"), NOT_FINITE));
 
 const list = (item) => optional(seq(item, repeat(seq(",", item))));
 // In a node's inputs and outputs, a gap between commas is an omitted optional value.
@@ -121,7 +123,7 @@ module.exports = grammar({
     _name: ($) =>
       choice($.identifier, $.string, alias(choice(...ELEMENT_TYPES, ...TYPE_CONSTRUCTORS), $.identifier)),
     identifier: () => /[A-Za-z_]\w*/,
-    number: () => token(choice(FINITE, seq("-", NOT_FINITE))),
+    number: () => token(choice(FINITE, PAYLOAD, seq("-", NOT_FINITE))),
     numbers: () => token(seq(NUMBER, repeat(seq(/\s*,\s*/, NUMBER)))),
     comment: () => /#[^\r\n]*/,
   },

@@ -1,6 +1,19 @@
 #include "commands/terminal.h"
+#include "onnx_lsp/ide/embedded.h"
+#include <absl/strings/strip.h>
 
 namespace onnx_lsp {
+
+namespace {
+
+Source read_any(const std::string& file) {
+  const auto host = host_of_name(file);
+  if (!host) return read_source(file);
+  Bytes bytes = open_bytes(file);
+  return parse_host(std::make_shared<Text>(std::string(absl::StripPrefix(bytes.read(0, bytes.size()), "\uFEFF"))), *host);
+}
+
+}  // namespace
 
 Exit run_check(const CheckOptions& options) {
   Exit exit = Exit::Fine;
@@ -15,8 +28,7 @@ Exit run_check(const CheckOptions& options) {
   };
   for (const std::string& file : options.files) {
     try {
-      exit = std::max(exit, &file == &options.files.back() ? check(file, *open_snapshot(file))
-                                                           : check(file, Snapshot(read_source(file))));
+      exit = std::max(exit, &file == &options.files.back() ? check(file, *keep_snapshot(read_any(file))) : check(file, Snapshot(read_any(file))));
     } catch (const Error& error) {
       exit = Exit::CouldNotRun;
       print_message(file, Severity::Error, error.what() + std::string(" [unreadable]"));

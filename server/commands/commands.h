@@ -40,8 +40,41 @@ struct ConvertOptions {
   std::string output;
   std::string to;
   std::string base;
-  bool inline_weights = false;
-};
+  bool inline_weights = false; bool brief = false; };
 Exit run_convert(const ConvertOptions& options);
+
+struct ExtractOptions {
+  std::string file;
+  Strings inputs;
+  Strings outputs;
+  std::string output;
+};
+Exit run_extract(const ExtractOptions& options);
+
+struct DiffOptions {
+  std::string before;
+  std::string after;
+  bool json = false;
+};
+Exit run_diff(const DiffOptions& options);
+
+struct SummaryOptions {
+  std::string file;
+  Strings dims;
+  bool json = false;
+  int depth = 4;
+};
+Exit run_summary(const SummaryOptions& options);
+
+struct GraphOptions {
+  std::string file;
+  Strings dims;
+  std::string format = "dot";
+  Strings open;
+  std::string around;
+  bool all = false;
+  bool details = false;
+};
+Exit run_graph(const GraphOptions& options);
 
 }  // namespace onnx_lsp

@@ -1,34 +1,70 @@
 #include "onnx_lsp/ide/convert.h"
-
-#include <map>
-
 #include "commands/terminal.h"
+#include "onnx_lsp/ide/extract.h"
+#include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/suggest.h"
+#include <absl/strings/str_split.h>
+#include "onnx_lsp/model/base.h"
 
 namespace onnx_lsp {
+namespace {
+
+void refuse_input_as_output(const std::string& file, const std::string& output, std::string_view loss) {
+  std::error_code ignored;
+  if (std::filesystem::equivalent(file, output, ignored)) throw Error("the output is the input, {}; choose another name", loss);
+}
+
+Exit finish(const std::string& file, const Notes& notes) {
+  for (const std::string& note : notes) print_message(file, Severity::Warning, note);
+  return Exit::Fine;
+}
+
+/// A list may be one argument with commas in it, unless that is a value's name.
+std::vector<const Value*> find_values(const Scope& scope, const Strings& arguments) {
+  std::vector<const Value*> values;
+  for (const std::string& argument : arguments) {
+    for (const std::string& name : scope.find(argument) != nullptr ? Strings{argument} : Strings(absl::StrSplit(argument, ','))) {
+      if (values.emplace_back(scope.find(name)) != nullptr) continue;
+      Suggestion suggestion(name);
+      for (const Value* value : scope.values) suggestion.consider(value->name);
+      throw Error("the main graph has no value {}{}", quote(name), suggestion.question());
+    }
+  }
+  return values;
+}
+
+}  // namespace
 
 Exit run_convert(const ConvertOptions& options) {
-  const std::map<std::string, Format> formats{{"display", Format::Display},
-                                              {"text", Format::Text},
-                                              {"onnx", Format::Binary},
-                                              {"textproto", Format::Textproto},
-                                              {"json", Format::Json}};
-  const Conversion conversion{.to = options.to.empty()
-                                        ? format_of_name(options.output).value_or(Format::Display)
-                                        : formats.at(options.to),
+  const std::map<std::string, Format> formats{{"display", Format::Display}, {"text", Format::Text}, {"onnx", Format::Binary}, {"textproto", Format::Textproto}, {"json", Format::Json}};
+  const Conversion conversion{.to = !options.to.empty() ? formats.at(options.to) : options.brief ? Format::Text : format_of_name(options.output).value_or(Format::Display),
                               .output = options.output == "-" ? "" : options.output,
-                              .inline_weights = options.inline_weights};
-  std::error_code ignored;
-  if (conversion.to != Format::Binary &&
-      std::filesystem::equivalent(options.file, conversion.output, ignored)) {
-    throw Error("the output is the input, whose weights would be lost; choose another name");
-  }
+                              .inline_weights = options.inline_weights,
+                              .is_brief = options.brief};
   Source source = read_source(options.file, options.base);
+  if (conversion.to != Format::Binary) {
+    refuse_input_as_output(options.file, options.output, "whose weights would be lost");
+    for (const auto& base : source.model.made_from ? base_candidates(source.model, source.model.made_from->location) : std::vector<std::filesystem::path>())
+      refuse_input_as_output(base.string(), options.output, "or rather its base, whose weights would be lost");
+  }
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
-  Strings notes;
-  const auto write = [&](const Sink& sink) { notes = convert(std::move(source), conversion, sink); };
-  conversion.output.empty() ? write(write_output) : replace_file(conversion.output, write);
-  for (const std::string& note : notes) print_message(options.file, Severity::Warning, note);
-  return Exit::Fine;
+  if (conversion.to != Format::Binary || !source.text) return finish(options.file, convert(source, conversion, write_output));
+  const Snapshot& snapshot = *keep_snapshot(std::move(source));
+  Notes notes = convert(snapshot.source(), conversion, write_output);
+  if (const auto note = errors_note(snapshot)) notes.push_back(*note);
+  return finish(options.file, notes);
+}
+
+Exit run_extract(const ExtractOptions& options) {
+  refuse_input_as_output(options.file, options.output, "the rest of which would be lost");
+  Source source = read_source(options.file);
+  if (print_syntax_errors(options.file, source)) return Exit::Faults;
+  const Snapshot& snapshot = *keep_snapshot(std::move(source));
+  const Scope& main = snapshot.index().main();
+  Notes notes;
+  convert(extract(snapshot, {find_values(main, options.inputs), find_values(main, options.outputs)}, notes),
+          {.to = format_of_name(options.output).value_or(Format::Binary), .output = options.output == "-" ? "" : options.output}, write_output, notes);
+  return finish(options.file, notes);
 }
 
 }  // namespace onnx_lsp

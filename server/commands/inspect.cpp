@@ -5,6 +5,7 @@
 #include "onnx_lsp/ide/value_report.h"
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/suggest.h"
+#include "onnx_lsp/analysis/cost.h"
 
 namespace onnx_lsp {
 namespace {
@@ -39,10 +40,6 @@ Json type_json(const Facts& facts) {
   if (facts.element) json["element"] = type_json(*facts.element);
   if (facts.kind == Kind::Sequence) json["length"] = dim_json(facts.length);
   return json;
-}
-
-Json node_json(const Node& node) {
-  return {{"node", node.position}, {"name", node.proto->name()}, {"op", node.proto->op_type()}};
 }
 
 Json uses_json(const Value& value) {

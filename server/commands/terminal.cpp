@@ -4,13 +4,13 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/color.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <deque>
 
 #include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/platform.h"
 
 namespace onnx_lsp {
 namespace {
@@ -32,7 +32,7 @@ Level level_of(Severity severity) {
 
 std::string coloured(std::string_view text, Severity severity) {
   const char* refusal = std::getenv("NO_COLOR");
-  if (isatty(STDERR_FILENO) == 0 || (refusal != nullptr && *refusal != '\0')) return std::string(text);
+  if (!is_terminal(stderr) || (refusal != nullptr && *refusal != '\0')) return std::string(text);
   return fmt::format(fmt::fg(level_of(severity).colour) | fmt::emphasis::bold, "{}", text);
 }
 
@@ -94,15 +94,21 @@ void require_symbols(const Snapshot& snapshot, const Bindings& bindings) {
   }
 }
 
-const Snapshot* open_snapshot(const std::string& file, const Bindings& bindings) {
+const Snapshot* keep_snapshot(Source source, const Bindings& bindings) {
   static auto* const opened = new std::deque<Snapshot>();
-  const Snapshot& snapshot = opened->emplace_back(read_source(file), bindings);
-  require_symbols(snapshot, bindings);
+  return &opened->emplace_back(std::move(source), bindings);
+}
+
+const Snapshot* open_snapshot(const std::string& file, const Bindings& bindings) {
+  const Snapshot& snapshot = *keep_snapshot(read_source(file), bindings);
+require_symbols(snapshot, bindings);
   return &snapshot;
 }
 
 void write_output(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+  if (!write_standard_output(text)) {
+// A reader that has seen enough, such as `head`, is no fault.
+if (errno == EPIPE) std::_Exit(0);
     throw Error("cannot write to standard output: {}", std::generic_category().message(errno));
   }
 }
@@ -121,13 +127,15 @@ std::vector<const Diagnostic*> sorted_diagnostics(const Snapshot& snapshot, Seve
   return found;
 }
 
+Json node_json(const Node& node) { return {{"node", node.position}, {"name", node.proto->name()}, {"op", node.proto->op_type()}}; }
+
 Json diagnostic_json(const std::string& file, const Snapshot& snapshot, const Diagnostic& diagnostic) {
   const TextRange range = snapshot.locate(diagnostic);
   const Position begin = snapshot.text().position(range.begin);
   const Position end = snapshot.text().position(range.end);
   Json related = Json::array();
   for (const Related& each : diagnostic.related) {
-    const Position at = snapshot.text().position(snapshot.locate(each.part).begin);
+    const Position at = snapshot.text().position(snapshot.locate(each).begin);
     related.push_back({{"line", at.line + 1}, {"column", at.column + 1}, {"message", each.message}});
   }
   return {{"file", file},
@@ -152,7 +160,7 @@ Exit print_diagnostics(const std::string& file, const Snapshot& snapshot, Severi
                     coloured(level_of(each->severity).name, each->severity), message_of(snapshot, *each),
                     each->code, excerpt(text, range, each->severity));
     for (const Related& related : each->related) {
-      report += fmt::format("      = line {}: {}\n", text.line_of(snapshot.locate(related.part).begin) + 1,
+      report += fmt::format("      = line {}: {}\n", text.line_of(snapshot.locate(related).begin) + 1,
                             related.message);
     }
     fmt::print(stderr, "{}", report);

@@ -16,6 +16,7 @@ Bindings parse_bindings(const Strings& dims);
 /// Throws `Error` if a binding is for no dimension of the model's inputs.
 void require_symbols(const Snapshot& snapshot, const Bindings& bindings);
 /// The snapshot lives until the process ends, which is quicker than taking it apart.
+const Snapshot* keep_snapshot(Source source, const Bindings& bindings = {});
 const Snapshot* open_snapshot(const std::string& file, const Bindings& bindings = {});
 
 void write_output(std::string_view text);
@@ -24,6 +25,7 @@ void print_message(const std::string& file, Severity severity, std::string_view 
 
 /// In the order of the text, as severe as `least` or more.
 std::vector<const Diagnostic*> sorted_diagnostics(const Snapshot& snapshot, Severity least);
+Json node_json(const Node& node);
 Json diagnostic_json(const std::string& file, const Snapshot& snapshot, const Diagnostic& diagnostic);
 /// Writes them to standard error, each with its line of text. Says whether any is an error.
 Exit print_diagnostics(const std::string& file, const Snapshot& snapshot, Severity least);

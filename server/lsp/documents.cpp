@@ -8,7 +8,10 @@ namespace fs = std::filesystem;
 SnapshotPtr Views::load(const fs::path& file, const Bindings& bindings, const ShouldStop& should_stop) {
   SnapshotPtr view;
   try {
-    view = std::make_shared<Snapshot>(read_source(file), bindings, should_stop);
+    Source source = read_source(file);
+ // VS Code gives a server no text that is over 50 Mi UTF-16 units.
+ source.longest_view = size_t{45} << 20;
+ view = std::make_shared<Snapshot>(std::move(source), bindings, should_stop);
   } catch (const Error& error) {
     view = Snapshot::of_failure(std::make_shared<Text>(fmt::format(
                                     "Cannot show {}: {}.\n", quote(file.filename().string()), error.what())),
@@ -34,29 +37,33 @@ void Views::forget(const fs::path& file) {
   views_.erase(file);
 }
 
-Document::Document(std::string uri, const std::string& language, Workers& workers, Views& views,
-                   Publish publish)
+Document::Document(std::string uri, const std::string& language, Workers& workers, Views& views, Publish publish, Announce announce)
     : uri_(std::move(uri)),
       dialect_(language == "onnxir" || format_of_name(Uri(uri_).path) == Format::Display ? Format::Display
                                                                                          : Format::Text),
-      workers_(workers),
+      host_(language == "python" ? Host::Python : language == "cpp" ? Host::Cpp : host_of_name(Uri(uri_).path)), workers_(workers),
       views_(views),
-      publish_(std::move(publish)),
+      publish_(std::move(publish)), announce_(std::move(announce)),
       strand_(workers.make_strand()) {}
 
-void Document::edit(const TextEdit& edit) {
+void Document::edit(std::vector<TextEdit> edits) {
+  if (edits.empty()) return;
+  size_t size = text_->size();
+  for (const TextEdit& edit : edits) size += edit.text.size();
   std::string content;
-  content.reserve(text_->size() + edit.text.size());
-  ((content += text_->slice({0, edit.range.begin})) += edit.text) +=
-      text_->slice({edit.range.end, text_->size()});
+  content.reserve(size);
+  TextOffset done = 0;
+  for (const TextEdit& edit : edits | std::views::reverse) (content += text_->slice({std::exchange(done, edit.range.end), edit.range.begin})) += edit.text;
+  content += text_->slice({done, text_->size()});
   text_ = std::make_shared<Text>(std::move(content));
-  edits_.emplace_back(edit.range, edit.text.size());
+  for (const TextEdit& edit : edits) edits_.emplace_back(edit.range, edit.text.size());
 }
 
 void Document::commit(std::int64_t version, const Bindings& bindings) {
   if (newest_) newest_->is_stale = true;
-  newest_ = std::make_shared<Version>(version, text_, bindings);
-  workers_.post(strand_, [self = shared_from_this(), version = newest_, edits = std::exchange(edits_, {})] {
+  // Taking the last snapshot apart takes time, so that is left until the new one is published.
+auto last = std::exchange(newest_, std::make_shared<Version>(version, text_, bindings));
+  workers_.post(strand_, [self = shared_from_this(), version = newest_, last = std::move(last), edits = std::exchange(edits_, {})] {
     for (const auto& [range, length] : edits) self->tree_.edit(range, length);
     const auto is_unwanted = [&] { return version->is_stale && version->requests == 0; };
     const SnapshotPtr snapshot = is_unwanted() ? nullptr : self->snapshot_of(*version, is_unwanted);
@@ -88,6 +95,7 @@ SnapshotPtr Document::snapshot_of(Version& version, const ShouldStop& should_sto
     return nullptr;
   } catch (const std::exception& error) {
     tree_.clear();
+kept_ = {};
     version.snapshot = Snapshot::of_failure(version.text, error.what());
   }
   return version.snapshot;
@@ -98,13 +106,18 @@ SnapshotPtr Document::build(const Version& version, const ShouldStop& should_sto
   if (uri.is_view()) {
     if (SnapshotPtr view = views_.find(uri.file(), *version.text, version.bindings, should_stop)) return view;
   }
-  if (is_binary(std::string_view(version.text->str()).substr(0, 64))) {
+  // An editor that shows a binary as text may have replaced its control characters.
+ const std::string_view head = std::string_view(version.text->str()).substr(0, 4096);
+ if (is_binary(head.substr(0, 64)) || (format_of_name(uri.path) == Format::Binary && (is_binary(head) || !detect_format(head)))) {
     throw Error(
         "this is a binary model, opened as text; to read it, run `onnx-lsp convert` on it, or use an editor "
         "plugin that opens its view");
   }
-  Source source = parse_source(version.text, dialect_, tree_, should_stop);
-  source.model.folder = uri.file().parent_path();
+  if (host_) return std::make_shared<Snapshot>(parse_host(version.text, *host_, version.bindings, should_stop));
+  constexpr TextOffset long_text = 1 << 20;
+  const auto work = std::exchange(is_new_, false) && version.text->size() > long_text ? announce_() : nullptr;
+  Source source = parse_source(version.text, dialect_, tree_, should_stop, &kept_);
+  uri.place(source.model);
   return std::make_shared<Snapshot>(std::move(source), version.bindings, should_stop);
 }
 

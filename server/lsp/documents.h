@@ -9,6 +9,7 @@
 #include "lsp/uri.h"
 #include "lsp/workers.h"
 #include "onnx_lsp/ide/snapshot.h"
+#include "onnx_lsp/ide/embedded.h"
 
 namespace onnx_lsp {
 
@@ -36,14 +37,17 @@ class Document : public std::enable_shared_from_this<Document> {
   /// Called with the snapshot of a version that is still the newest.
   using Publish = std::function<void(const Document&, std::int64_t version, const Snapshot&)>;
 
-  Document(std::string uri, const std::string& language, Workers& workers, Views& views, Publish publish);
+  /// Called before long work. The work has ended when the result is let go of.
+using Announce = std::function<std::shared_ptr<void>()>;
+
+Document(std::string uri, const std::string& language, Workers& workers, Views& views, Publish publish, Announce announce);
 
   /// As the client spells it.
   [[nodiscard]] const std::string& uri() const { return uri_; }
   [[nodiscard]] const Text& text() const { return *text_; }
 
-  /// Changes the text. Nothing is built until `commit`.
-  void edit(const TextEdit& edit);
+  /// Makes edits that do not overlap, the last in the text first. Nothing is built until `commit`.
+void edit(std::vector<TextEdit> edits);
   void commit(std::int64_t version, const Bindings& bindings);
   /// The same text, analysed afresh.
   void refresh(const Bindings& bindings) { commit(newest_->number, bindings); }
@@ -71,9 +75,11 @@ class Document : public std::enable_shared_from_this<Document> {
 
   const std::string uri_;
   const Format dialect_;
+const std::optional<Host> host_;
   Workers& workers_;
   Views& views_;
   const Publish publish_;
+const Announce announce_;
   const Workers::Strand strand_;
 
   std::shared_ptr<const Text> text_ = std::make_shared<Text>();
@@ -81,6 +87,8 @@ class Document : public std::enable_shared_from_this<Document> {
   std::shared_ptr<Version> newest_;
   /// The strand's own.
   Tree tree_;
+KeptLines kept_;
+bool is_new_ = true;
 };
 
 }  // namespace onnx_lsp

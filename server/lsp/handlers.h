@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lsp/protocol.h"
+#include "onnx_lsp/model/save.h"
 
 namespace onnx_lsp {
 
@@ -14,10 +15,24 @@ struct Handler {
   /// What tells a client that the server has it.
   const char* capability = nullptr;
   Json options = true;
+/// Whether it is also answered in the string literals of Python and C++.
+enum Reach : std::uint8_t { InModels, InLiterals } reach = InModels;
 };
 
 std::vector<Handler> reading_handlers();
 std::vector<Handler> editing_handlers();
 std::vector<Handler> exploring_handlers();
+
+std::vector<Handler> overview_handlers();
+std::vector<Handler> all_handlers();
+
+/// In a file of Python or C++, it asks the literals that the request is about.
+Json answer(const Handler& handler, const Request& request);
+
+// The requests about files. `text` is the snapshot of the document that a request names, if that is open.
+
+Json on_text(const Json& params, const Progress& progress);
+Json on_save(const Json& params, const Snapshot* text, const Progress& progress);
+Json on_extract(const Request& request);
 
 }  // namespace onnx_lsp

@@ -23,12 +23,13 @@ TextRange read_range(const Text& text, const Json& range) {
   return {begin, end};
 }
 
-TextOffset Request::offset(const Json& position) const { return read_offset(snapshot.text(), position); }
+TextOffset Request::offset(const Json& position) const { return std::clamp(read_offset(document(), position), start, start + snapshot.text().size()) - start; }
 
-TextRange Request::selection() const { return read_range(snapshot.text(), params.at("range")); }
+TextRange Request::selection() const { const auto [begin, end] = std::minmax({offset(params.at("range").at("start")), offset(params.at("range").at("end"))});
+return {begin, end}; }
 
 Json Request::position(TextOffset offset) const {
-  const Position at = snapshot.text().position(offset);
+  const Position at = document().position(start + offset);
   Json json;
   json["line"] = at.line;
   json["character"] = at.column;
@@ -54,7 +55,7 @@ Json Request::diagnostic(const Diagnostic& diagnostic) const {
             {"message", diagnostic.message}};
   for (const Related& related : diagnostic.related) {
     json["relatedInformation"].push_back(
-        {{"location", location(snapshot.locate(related.part))}, {"message", related.message}});
+        {{"location", location(snapshot.locate(related))}, {"message", related.message}});
   }
   if (diagnostic.code.starts_with("unused-")) json["tags"] = Json::array({unnecessary_tag});
   if (diagnostic.code == "deprecated-operator") json["tags"] = Json::array({deprecated_tag});

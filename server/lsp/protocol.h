@@ -6,15 +6,32 @@
 
 #include "json.h"
 #include "onnx_lsp/ide/snapshot.h"
+#include <set>
 
 namespace onnx_lsp {
 
-/// What the client said that it can show.
+/// What the client said that it can show, and its settings.
 struct Client {
+  /// From the parameters of `initialize`.
+  static Client of(const Json& params);
+  /// From the `onnx` section of its settings.
+  void configure(const Json& settings);
+
   bool markdown = false;
   bool nested_symbols = false;
   bool snippets = false;
   bool refreshes_hints = false;
+  bool shows_progress = false;
+  /// It has the command `onnx.summary`, for a code lens to run.
+  bool has_commands = false;
+  /// It sends files of Python or C++, whose own servers do the rest.
+  bool is_for_hosts = false;
+  std::vector<std::filesystem::path> workspace;
+
+  Bindings bindings;
+  std::set<std::string, std::less<>> ignored_codes;
+  bool type_hints = true;
+  bool input_hints = true;
 };
 
 /// A request about one document, and the snapshot of the version that it was made on.
@@ -24,6 +41,11 @@ struct Request {
   const Json& params;
   const Client& client;
   ShouldStop should_stop;
+/// For a snapshot of a string literal: the text around it, and where it starts there.
+const Text* host = nullptr;
+TextOffset start = 0;
+
+[[nodiscard]] const Text& document() const { return host != nullptr ? *host : snapshot.text(); }
 
   [[nodiscard]] TextOffset offset(const Json& position) const;
 [[nodiscard]] TextOffset cursor() const { return offset(params.at("position")); }

@@ -7,16 +7,18 @@
 #include "onnx_lsp/ide/inlay_hints.h"
 #include "onnx_lsp/ide/navigation.h"
 #include "onnx_lsp/ide/outline.h"
+#include "lsp/uri.h"
 
 namespace onnx_lsp {
 namespace {
 
 Json on_hover(const Request& request) {
   const auto link_to = [&](TextOffset offset) {
-    const Position at = request.snapshot.text().position(offset);
+    const Position at = request.document().position(request.start + offset);
     return fmt::format("<{}#L{},{}>", request.uri, at.line + 1, at.column + 1);
   };
-  auto found = hover(request.snapshot, request.cursor(), link_to, request.should_stop);
+  const auto to_line = [](const std::filesystem::path& file, int line) { return fmt::format("<{}#L{}>", file_uri(file), line); };
+auto found = hover(request.snapshot, request.cursor(), {link_to, to_line, request.client.workspace}, request.should_stop);
   return found ? Json{{"range", request.range(found->range)},
                       {"contents", request.markup(std::move(found->markdown))}}
                : Json();
@@ -99,6 +101,7 @@ Json on_inlay_hints(const Request& request) {
   enum : std::uint8_t { Type = 1, Parameter };
   Json hints = Json::array();
   for (const InlayHint& hint : inlay_hints(request.snapshot, request.selection())) {
+if (!(hint.is_type ? request.client.type_hints : request.client.input_hints)) continue;
     hints.push_back({{"position", request.position(hint.place)},
                      {"label", hint.label},
                      {"kind", hint.is_type ? Type : Parameter},
@@ -113,13 +116,13 @@ Json on_dimensions(const Request& request) { return request.snapshot.inference()
 
 std::vector<Handler> reading_handlers() {
   return {
-      {"textDocument/hover", on_hover, "hoverProvider"},
-      {"textDocument/definition", on_definition, "definitionProvider"},
-      {"textDocument/references", on_references, "referencesProvider"},
-      {"textDocument/documentHighlight", on_highlights, "documentHighlightProvider"},
+      {"textDocument/hover", on_hover, "hoverProvider", true, Handler::InLiterals},
+      {"textDocument/definition", on_definition, "definitionProvider", true, Handler::InLiterals},
+      {"textDocument/references", on_references, "referencesProvider", true, Handler::InLiterals},
+      {"textDocument/documentHighlight", on_highlights, "documentHighlightProvider", true, Handler::InLiterals},
       {"textDocument/documentSymbol", on_symbols, "documentSymbolProvider"},
       {"textDocument/foldingRange", on_folding, "foldingRangeProvider"},
-      {"textDocument/inlayHint", on_inlay_hints, "inlayHintProvider"},
+      {"textDocument/inlayHint", on_inlay_hints, "inlayHintProvider", true, Handler::InLiterals},
       {"onnx/dimensions", on_dimensions},
   };
 }

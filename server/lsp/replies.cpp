@@ -44,12 +44,17 @@ void Replies::answer(const Ticket& ticket, const std::function<Json()>& work) {
   }
 }
 
+std::shared_ptr<const std::atomic<bool>> Replies::leave_to_work(const Ticket& ticket) {
+  const std::scoped_lock lock(mutex_);
+  return pending_[ticket.id].is_cancelled = std::make_shared<std::atomic<bool>>(false);
+}
+
 void Replies::cancel(const Json& id) {
   std::unique_lock lock(mutex_);
   const auto found = pending_.find(id);
   if (found == pending_.end()) return;
-  const Ticket ticket = found->second;
-  lock.unlock();
+  const Ticket ticket = found->second; lock.unlock();
+if (ticket.is_cancelled) return ticket.is_cancelled->store(true);
   fail(ticket, ErrorCode::Cancelled, "cancelled");
 }
 

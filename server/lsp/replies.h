@@ -16,7 +16,8 @@ class Replies {
   struct Ticket {
     Json id;
     std::shared_ptr<std::atomic<bool>> is_answered = std::make_shared<std::atomic<bool>>(false);
-  };
+/// If there is one, a cancellation sets it, and does not answer.
+std::shared_ptr<std::atomic<bool>> is_cancelled; };
 
   explicit Replies(Transport& transport) : transport_(transport) {}
 
@@ -24,7 +25,9 @@ class Replies {
   /// Answers with what `work` returns or throws.
   void answer(const Ticket& ticket, const std::function<Json()>& work);
   void fail(const Ticket& ticket, ErrorCode code, const std::string& message);
-  void cancel(const Json& id);
+  /// From now on a cancellation only sets the result, and the work gives the answer.
+std::shared_ptr<const std::atomic<bool>> leave_to_work(const Ticket& ticket);
+void cancel(const Json& id);
   void cancel_all();
 
  private:

@@ -3,12 +3,13 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "lsp/documents.h"
 #include "lsp/handlers.h"
 #include "lsp/replies.h"
 #include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/platform.h"
+#include "lsp/progress.h"
 
 namespace onnx_lsp {
 namespace {
@@ -20,18 +21,9 @@ using Ticket = Replies::Ticket;
 constexpr auto time_to_finish = 1500ms;
 constexpr size_t most_diagnostics = 1000;
 
-std::vector<Handler> all_handlers() {
-  std::vector<Handler> all;
-  for (const auto& family : {reading_handlers(), editing_handlers(), exploring_handlers()}) all.insert(all.end(), family.begin(), family.end());
-  return all;
-}
-
 class Server {
  public:
-  explicit Server(const ServerOptions& options)
-      : transport_(options.pipe, options.port), handlers_(all_handlers()) {
-    watch(options.client_process);
-  }
+  Server(Channel channel, int client_process) : transport_(std::move(channel)), handlers_(all_handlers()) { watch(client_process); }
 
   int run() {
     while (!has_exited_) {
@@ -47,11 +39,12 @@ class Server {
     return state_ == State::ShutDown ? 0 : 1;
   }
 
- private:
-  enum class State : std::uint8_t { New, Running, ShutDown };
+ void wait() { workers_.wait_until_idle(1h); }
+
+private: enum class State : std::uint8_t { New, Running, ShutDown };
 
   void watch(int process) {
-    const auto is_alive = [=] { return kill(process, 0) == 0 || errno != ESRCH; };
+    const auto is_alive = [=] { return is_process_alive(process); };
     // A client in another container names a process that cannot be seen from here.
     if (process <= 0 || !is_alive()) return;
     workers_.repeat(500ms, [=] {
@@ -106,16 +99,54 @@ class Server {
       return finish();
     }
     if (method == "onnx/view") return view(ticket, params);
+ if (method == "onnx/text") return workers_.post([=, this] { at_length(ticket, params, "Reading the model", std::bind_front(on_text, params)); });
+ if (method == "onnx/save") return save(ticket, params);
     const auto handler = std::ranges::find(handlers_, method, &Handler::method);
     if (handler == handlers_.end())
       throw ProtocolError(ErrorCode::MethodNotFound, "there is no method " + quote(method));
     if (method == "workspace/symbol") return ask_each(ticket, *handler, params);
- Document& target = document(params); target.with_snapshot(ticket.is_answered, [this, ticket, params, uri = target.uri(),
-                                              answer = handler->answer](const SnapshotPtr& snapshot) {
-      replies_.answer(ticket, [&] {
-        return answer({*snapshot, uri, params, client_, [&] { return ticket.is_answered->load(); }});
-      });
+ Document& target = document(params); target.with_snapshot(ticket.is_answered, [this, ticket, params, handler, uri = target.uri(), client = client()](const SnapshotPtr& snapshot) {
+      replies_.answer(ticket, [&] { return answer(*handler, {*snapshot, uri, params, *client, [&] { return ticket.is_answered->load(); }}); });
     });
+  }
+
+  /// Answers with progress, if the request has a token for it.
+  void at_length(const Ticket& ticket, const Json& params, const std::string& title, const std::function<Json(const Progress&)>& work) {
+    replies_.answer(ticket, [&] {
+      WorkProgress progress(transport_, params.value("workDoneToken", Json()), title);
+      return work({[&] { return ticket.is_answered->load(); }, [&](double share) { progress.report(share); }});
+    });
+  }
+
+  /// Saves run one at a time. One answers for itself even if it is cancelled, since it may be too late to stop it.
+  void save(const Ticket& ticket, const Json& params) {
+    const auto open = documents_.find(Uri(params.value("/textDocument/uri"_json_pointer, "")));
+    const auto is_cancelled = replies_.leave_to_work(ticket);
+    const auto run = [=, this, shared = std::make_shared<Json>(params)](const SnapshotPtr& snapshot) {
+      workers_.post(saves_, [=, this] {
+        at_length(ticket, *shared, "Saving the model", [&](const Progress& progress) {
+          return on_save(*shared, snapshot.get(), {[&] { return is_cancelled->load(); }, progress.report});
+        });
+      });
+    };
+    open != documents_.end() ? open->second->with_snapshot(ticket.is_answered, run) : run(nullptr);
+  }
+
+  std::shared_ptr<void> announce() {
+    if (!client()->shows_progress) return nullptr;
+    const int id = ++last_id_;
+    transport_.write({{"id", id}, {"method", "window/workDoneProgress/create"}, {"params", {{"token", id}}}});
+    return std::make_shared<WorkProgress>(transport_, id, "Analysing the model");
+  }
+
+  std::shared_ptr<const Client> client() const {
+    const std::scoped_lock lock(client_mutex_);
+    return client_;
+  }
+
+  void set_client(Client client) {
+    const std::scoped_lock lock(client_mutex_);
+    client_ = std::make_shared<Client>(std::move(client));
   }
 
   /// Joins the lists that the open documents give. The last of them to finish sends the answer.
@@ -132,7 +163,7 @@ class Server {
     size_t at = 0;
     for (const auto& [key, each] : documents_) {
       each->with_snapshot(ticket.is_answered, [this, lists, params, at = at++, uri = each->uri(), answer = handler.answer](const SnapshotPtr& snapshot) {
-        (*lists)[at] = answer({*snapshot, uri, params, client_});
+        (*lists)[at] = answer({*snapshot, uri, params, *client()});
       });
     }
   }
@@ -151,24 +182,14 @@ class Server {
   Json initialize(const Json& params) {
     if (state_ != State::New)
       throw ProtocolError(ErrorCode::InvalidRequest, "the server is already initialized");
-    const auto given = [&](const char* path) {
-      return params.contains(Json::json_pointer(path)) ? params.at(Json::json_pointer(path)) : Json();
-    };
-    const Json formats = given("/capabilities/textDocument/hover/contentFormat");
-    client_ = {
-        .markdown = formats.is_null() || std::ranges::count(formats, "markdown") > 0,
-        .nested_symbols =
-            given("/capabilities/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport") == true,
-        .snippets = given("/capabilities/textDocument/completion/completionItem/snippetSupport") == true,
-        .refreshes_hints = given("/capabilities/workspace/inlayHint/refreshSupport") == true};
-    if (const Json process = given("/processId"); process.is_number_integer()) watch(process);
-    configure(given("/initializationOptions"));
-    state_ = State::Running;
+    set_client(Client::of(params));
+ if (params.is_object() && params.value("processId", Json()).is_number_integer()) watch(params["processId"]);
+ state_ = State::Running;
     constexpr int incremental = 2;
     Json capabilities{{"positionEncoding", "utf-16"},
                       {"textDocumentSync", {{"openClose", true}, {"change", incremental}}}};
     for (const Handler& handler : handlers_) {
-      if (handler.capability != nullptr) capabilities[handler.capability] = handler.options;
+      if (handler.capability != nullptr && (!client()->is_for_hosts || handler.reach == Handler::InLiterals)) capabilities[handler.capability] = handler.options;
     }
     return {{"capabilities", capabilities},
             {"serverInfo", {{"name", "onnx-lsp"}, {"version", ONNX_LSP_VERSION}}}};
@@ -176,15 +197,15 @@ class Server {
 
   void configure(const Json& settings) {
     if (!settings.is_object()) return;
-    Bindings bindings;
-    const Json dimensions = settings.value("dimensions", Json());
-    for (const auto& entry : dimensions.items()) {
-      if (entry.value().is_number_integer() && entry.value() >= 0) bindings[entry.key()] = entry.value();
-    }
-    if (std::exchange(bindings_, bindings) == bindings) return;
-    for (const auto& [uri, each] : documents_) each->refresh(bindings_);
-    if (client_.refreshes_hints && state_ == State::Running)
-      transport_.write({{"id", ++last_id_}, {"method", "workspace/inlayHint/refresh"}});
+    const auto before = client();
+ Client after = *before;
+ after.configure(settings);
+ set_client(after);
+ const bool analyses_again = after.bindings != before->bindings || after.ignored_codes != before->ignored_codes;
+ for (const auto& [uri, each] : documents_) {
+   if (analyses_again) each->refresh(after.bindings);
+ }
+ if (after.refreshes_hints && (analyses_again || after.type_hints != before->type_hints || after.input_hints != before->input_hints)) transport_.write({{"id", ++last_id_}, {"method", "workspace/inlayHint/refresh"}});
   }
 
   Document& document(const Json& params) {
@@ -196,11 +217,12 @@ class Server {
 
   void publish(const Document& document, std::int64_t version, const Snapshot& snapshot) {
     std::vector<const Diagnostic*> found;
-    for (const Diagnostic& each : snapshot.diagnostics()) found.push_back(&each);
+    const auto settings = client();
+for (const Diagnostic& each : snapshot.diagnostics()) { if (!settings->ignored_codes.contains(each.code)) found.push_back(&each); }
     std::ranges::stable_sort(found, {}, &Diagnostic::severity);
     found.resize(std::min(found.size(), most_diagnostics));
     Json params{{"uri", document.uri()}, {"version", version}, {"diagnostics", Json::array()}};
-    const Request request{snapshot, document.uri(), params, client_};
+    const Request request{snapshot, document.uri(), params, *settings};
     for (const Diagnostic* each : found) params["diagnostics"].push_back(request.diagnostic(*each));
     notify("textDocument/publishDiagnostics", std::move(params));
   }
@@ -208,25 +230,31 @@ class Server {
   void open(const Json& item) {
     const std::string uri = item.at("uri");
     auto opened = std::make_shared<Document>(uri, item.value("languageId", ""), workers_, views_,
-                                             std::bind_front(&Server::publish, this));
-    opened->edit({{}, item.at("text")});
+                                             std::bind_front(&Server::publish, this), [this] { return announce(); });
+    std::vector<TextEdit> whole;
+whole.push_back({{}, item.at("text")});
+opened->edit(std::move(whole));
     const std::int64_t version = item.value("version", std::int64_t{0});
     if (const auto before = std::exchange(documents_[Uri(uri)], opened)) before->close([] {});
-    opened->commit(version, bindings_);
+    opened->commit(version, client()->bindings);
   }
 
   void change(const Json& params) {
     Document& target = document(params);
     const Json version = params["textDocument"].value("version", Json());
-    // The edits before a malformed one have been made, so they are committed whatever happens.
+    // Edits before a malformed one may have been made, so they are committed whatever happens.
     const absl::Cleanup commit = [&] {
-      target.commit(version.is_number() ? version.get<std::int64_t>() : 0, bindings_);
+      target.commit(version.is_number() ? version.get<std::int64_t>() : 0, client()->bindings);
     };
+    // Changes that run backwards through the text, as a rename's do, are made in one pass.
+    std::vector<TextEdit> run;
     for (const Json& each : params.at("contentChanges")) {
       const bool is_whole = each.value("range", Json()).is_null();
-      target.edit({is_whole ? TextRange{0, target.text().size()} : read_range(target.text(), each["range"]),
-                   each.at("text")});
+      const auto range = [&] { return is_whole ? TextRange{0, target.text().size()} : read_range(target.text(), each["range"]); };
+      if (!run.empty() && range().end + 1 >= run.back().range.begin) target.edit(std::exchange(run, {}));
+      run.push_back({range(), each.at("text")});
     }
+    target.edit(std::move(run));
   }
 
   void close(const Json& params) {
@@ -243,7 +271,7 @@ class Server {
     if (file.empty())
       throw ProtocolError(ErrorCode::InvalidParams, "only a file on the server's machine has a view");
     const auto open_view = documents_.find(Uri(view_uri(file)));
-    workers_.post([this, ticket, file, bindings = bindings_] {
+    workers_.post([this, ticket, file, bindings = client()->bindings] {
       replies_.answer(ticket, [&] {
         const SnapshotPtr snapshot = views_.load(file, bindings, [&] { return ticket.is_answered->load(); });
         return Json{{"uri", view_uri(file)}, {"text", snapshot->text().str()}};
@@ -252,7 +280,7 @@ class Server {
     if (open_view == documents_.end()) return;
     // New weights leave the text as it was, and then the client sends no change.
     views_.forget(file);
-    open_view->second->refresh(bindings_);
+    open_view->second->refresh(client()->bindings);
   }
 
   Transport transport_;
@@ -260,24 +288,28 @@ class Server {
   const std::vector<Handler> handlers_;
   Views views_;
   Workers workers_;
-  /// Set before any worker reads it.
-  Client client_;
+  const Workers::Strand saves_ = workers_.make_strand();
+mutable std::mutex client_mutex_;
+std::shared_ptr<const Client> client_ = std::make_shared<Client>();
+std::atomic<int> last_id_ = 0;
 
   // The reader thread's own.
   State state_ = State::New;
   bool has_exited_ = false;
-  int last_id_ = 0;
-  Bindings bindings_;
+  
   std::map<Uri, std::shared_ptr<Document>> documents_;
 };
 
 }  // namespace
 
 int serve(const ServerOptions& options) {
-  std::signal(SIGPIPE, SIG_IGN);
   // It is never destroyed: that would wait for work that no one wants.
-  static auto* const server = new Server(options);
-  return server->run();
+  static auto* const server = new Server(Channel::open(options.pipe, options.port), options.client_process); return server->run(); }
+
+void serve_to_the_end(Channel channel) {
+  Server server(std::move(channel), 0);
+  server.run();
+  server.wait();
 }
 
 }  // namespace onnx_lsp

@@ -3,14 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <asio/ip/tcp.hpp>
-#include <asio/local/stream_protocol.hpp>
-#include <asio/posix/stream_descriptor.hpp>
-#include <asio/read.hpp>
-#include <asio/read_until.hpp>
-#include <asio/write.hpp>
 #include <mutex>
 
 namespace onnx_lsp {
@@ -21,67 +14,44 @@ constexpr size_t max_header_size = 64 << 10;
 constexpr int max_message_depth = 200;
 constexpr std::string_view length_header = "content-length:";
 
+bool is_deeper(const Json& json, int depth) {
+  return json.is_structured() && (depth == 0 || std::ranges::any_of(json, [&](const Json& each) { return is_deeper(each, depth - 1); }));
+}
+
 }  // namespace
 
-struct Transport::Streams {
-  asio::io_context context;
-  asio::posix::stream_descriptor input{context};
-  asio::posix::stream_descriptor output{context};
-  std::string buffer;
-  std::mutex writing;
+bool Transport::read_more(std::string& to, size_t most) const {
+  const size_t size = to.size();
+  to.resize(size + most);
+  to.resize(size + channel_.read(std::span(to).subspan(size)));
+  return to.size() > size;
+}
 
-  template <class Protocol>
-  void connect(const Protocol::endpoint& endpoint) {
-    typename Protocol::socket socket(context);
-    socket.connect(endpoint);
-    input.assign(socket.release());
-    output.assign(dup(input.native_handle()));
-  }
-
-  /// Nothing once the input ends. Of a very long line, only the end is kept.
-  std::optional<std::string> read_line() {
-    while (true) {
-      std::error_code error;
-      const size_t size = asio::read_until(input, asio::dynamic_buffer(buffer, max_header_size), '\n', error);
-      if (error == asio::error::not_found) {
-        buffer.erase(0, buffer.size() / 2);
-        continue;
-      }
-      if (error) return std::nullopt;
-      std::string line =
-          absl::AsciiStrToLower(absl::StripAsciiWhitespace(std::string_view(buffer).substr(0, size)));
-      buffer.erase(0, size);
-      return line;
+std::optional<std::string> Transport::read_line() {
+  for (size_t end = buffer_.find('\n', taken_);; end = buffer_.find('\n')) {
+    if (end != std::string::npos) {
+      const size_t begin = std::exchange(taken_, end + 1);
+      return absl::AsciiStrToLower(absl::StripAsciiWhitespace(std::string_view(buffer_).substr(begin, end - begin)));
     }
-  }
-
-  std::optional<std::string> read_body(size_t size) {
-    std::string body = buffer.substr(0, size);
-    buffer.erase(0, size);
-    std::error_code error;
-    if (body.size() < size)
-      asio::read(input, asio::dynamic_buffer(body), asio::transfer_exactly(size - body.size()), error);
-    return error ? std::nullopt : std::optional(std::move(body));
-  }
-};
-
-Transport::Transport(const std::string& pipe, std::uint16_t port) : streams_(std::make_unique<Streams>()) {
-  if (!pipe.empty()) {
-    streams_->connect<asio::local::stream_protocol>(pipe);
-  } else if (port != 0) {
-    streams_->connect<asio::ip::tcp>({asio::ip::address_v4::loopback(), port});
-  } else {
-    streams_->input.assign(dup(STDIN_FILENO));
-    streams_->output.assign(dup(STDOUT_FILENO));
+    buffer_.erase(0, std::max(std::exchange(taken_, 0), buffer_.size() - std::min(buffer_.size(), max_header_size)));
+    if (!read_more(buffer_, 4096)) return std::nullopt;
   }
 }
 
-Transport::~Transport() = default;
+std::optional<std::string> Transport::read_body(size_t size) {
+  std::string body = buffer_.substr(taken_, size);
+  taken_ += body.size();
+  // It grows as the bytes come, so a header alone takes no memory.
+  while (body.size() < size) {
+    if (!read_more(body, std::min<size_t>(size - body.size(), 64 << 10))) return std::nullopt;
+  }
+  return body;
+}
 
 std::optional<Json> Transport::read() {
   std::optional<std::string> length;
   for (bool has_header = false;;) {
-    const auto line = streams_->read_line();
+    const auto line = read_line();
     if (!line) return std::nullopt;
     if (line->empty() && has_header) break;
     has_header |= !line->empty();
@@ -94,7 +64,7 @@ std::optional<Json> Transport::read() {
     throw ProtocolError(ErrorCode::Parse, "the message has no valid Content-Length header");
   if (size > max_message_size)
     throw ProtocolError(ErrorCode::InvalidRequest, "the message's Content-Length is over the limit of 1 GB");
-  const auto body = streams_->read_body(size);
+  const auto body = read_body(size);
   return body ? std::optional(parse_message(*body)) : std::nullopt;
 }
 
@@ -102,19 +72,19 @@ void Transport::write(Json message) {
   message["jsonrpc"] = "2.0";
   const std::string body = json_text(message);
   const std::string header = fmt::format("Content-Length: {}\r\n\r\n", body.size());
-  const std::scoped_lock lock(streams_->writing);
-  // If the client has gone, the reader finds out, and ends the server.
-  std::error_code ignored;
-  asio::write(streams_->output, std::array{asio::buffer(header), asio::buffer(body)}, ignored);
+  const std::scoped_lock lock(writing_);
+  // A small message goes in one piece, which wakes the client once.
+  if (body.size() < max_header_size) return channel_.write(header + body);
+  channel_.write(header);
+  channel_.write(body);
 }
 
 Json parse_message(std::string_view text) {
   try {
-    return Json::parse(text, [](int depth, Json::parse_event_t, const Json&) {
-      if (depth > max_message_depth)
-        throw ProtocolError(ErrorCode::InvalidRequest, "the message nests too deeply");
-      return true;
-    });
+    Json message = Json::parse(text);
+    // The parser and the destructor use no recursion, but a copy does.
+    if (is_deeper(message, max_message_depth)) throw ProtocolError(ErrorCode::InvalidRequest, "the message nests too deeply");
+    return message;
   } catch (const Json::exception& error) {
     throw ProtocolError(ErrorCode::Parse, fmt::format("the message is not JSON: {:.300}", error.what()));
   }

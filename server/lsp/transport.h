@@ -6,6 +6,9 @@
 #include <string>
 
 #include "json.h"
+#include <functional>
+#include <mutex>
+#include <span>
 
 namespace onnx_lsp {
 
@@ -25,14 +28,22 @@ struct ProtocolError : std::runtime_error {
   ErrorCode code;
 };
 
-/// JSON-RPC messages, framed as LSP frames them. The server connects to its client, and never listens.
+/// The bytes to and from a client.
+struct Channel {
+  /// A local socket, a port on loopback, or with neither, standard input and output. The server connects to its
+  /// client, and never listens.
+  static Channel open(const std::string& pipe, std::uint16_t port);
+
+  /// Waits for some bytes. Gives 0 at the end.
+  std::function<size_t(std::span<char>)> read;
+  /// If the client has gone, the reader finds out, and ends the server.
+  std::function<void(std::string_view)> write;
+};
+
+/// JSON-RPC messages, framed as LSP frames them.
 class Transport {
  public:
-  /// Over a local socket, a port on loopback, or with neither, standard input and output.
-  Transport(const std::string& pipe, std::uint16_t port);
-  Transport(const Transport&) = delete;
-  Transport& operator=(const Transport&) = delete;
-  ~Transport();
+  explicit Transport(Channel channel) : channel_(std::move(channel)) {}
 
   /// Nothing once the input ends. Throws `ProtocolError` for a malformed message, after which it can go on.
   std::optional<Json> read();
@@ -40,8 +51,15 @@ class Transport {
   void write(Json message);
 
  private:
-  struct Streams;
-  std::unique_ptr<Streams> streams_;
+  /// Nothing once the input ends. Of a very long line, only the end is kept.
+  std::optional<std::string> read_line();
+  std::optional<std::string> read_body(size_t size);
+  bool read_more(std::string& to, size_t most) const;
+
+  Channel channel_;
+  std::string buffer_;
+  size_t taken_ = 0;
+  std::mutex writing_;
 };
 
 /// Throws `ProtocolError` if the text is not JSON, or nests deeper than any message needs.

@@ -4,11 +4,13 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/strip.h>
 #include <fmt/format.h>
+#include "onnx_lsp/model/platform.h"
 
 namespace onnx_lsp {
 namespace {
 
 constexpr std::string_view view_suffix = ".onnxir";
+constexpr std::string_view text_suffix = ".onnxtxt";
 
 std::string decoded(std::string_view text) {
   std::string result;
@@ -21,8 +23,8 @@ std::string decoded(std::string_view text) {
   return result;
 }
 
-std::string encoded(std::string_view path) {
-  std::string result;
+std::string encoded(const std::filesystem::path& file) { const std::string path = file.generic_string();
+ std::string result = path.starts_with('/') ? "" : "/";
   for (const char c : path) {
     const bool is_plain =
         absl::ascii_isalnum(c) || std::string_view("/-._~").find(c) != std::string_view::npos;
@@ -50,14 +52,21 @@ Uri::Uri(std::string_view text) {
 bool Uri::is_view() const { return scheme == "onnx" && path.ends_with(view_suffix); }
 
 std::filesystem::path Uri::file() const {
-  if (is_view()) return absl::StripSuffix(path, view_suffix);
-  return scheme == "file" && authority.empty() && path.starts_with('/') ? path : "";
+  if (scheme == "onnx") return path_of_uri(absl::StripSuffix(path, is_view() ? view_suffix : text_suffix));
+  return scheme == "file" && authority.empty() && path.starts_with('/') ? path_of_uri(path) : "";
 }
 
-std::string file_uri(const std::filesystem::path& file) { return "file://" + encoded(file.generic_string()); }
+void Uri::place(Provenance& text) const {
+  text.folder = file().parent_path();
+  // A text that has no file may be saved under a new name, and must not become a stranger to its own saves.
+  text.owner = scheme == "file" ? file().lexically_normal().string() : "editor";
+}
+
+std::string file_uri(const std::filesystem::path& file) { return "file://" + encoded(file); }
+std::string text_uri(const std::filesystem::path& file) { return fmt::format("onnx:{}{}", encoded(file), text_suffix); }
 
 std::string view_uri(const std::filesystem::path& file) {
-  return fmt::format("onnx:{}{}", encoded(file.generic_string()), view_suffix);
+  return fmt::format("onnx:{}{}", encoded(file), view_suffix);
 }
 
 }  // namespace onnx_lsp

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include "onnx_lsp/model/model.h"
 
 namespace onnx_lsp {
 
@@ -14,7 +15,9 @@ struct Uri {
   [[nodiscard]] std::filesystem::path file() const;
   /// `onnx:/path/model.onnx.onnxir` is the display view of `/path/model.onnx`.
   [[nodiscard]] bool is_view() const;
-  auto operator<=>(const Uri&) const = default;
+  /// Says where a text that has this URI is.
+void place(Provenance& text) const;
+auto operator<=>(const Uri&) const = default;
 
   std::string scheme;
   std::string authority;
@@ -23,5 +26,8 @@ struct Uri {
 
 std::string file_uri(const std::filesystem::path& file);
 std::string view_uri(const std::filesystem::path& file);
+
+/// `onnx:/path/model.onnx.onnxtxt` is `/path/model.onnx` as text to edit.
+std::string text_uri(const std::filesystem::path& file);
 
 }  // namespace onnx_lsp

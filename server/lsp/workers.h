@@ -30,7 +30,7 @@ class Workers {
   std::mutex mutex_;
   std::condition_variable idle_;
   int tasks_ = 0;
-  asio::thread_pool pool_{std::clamp(std::thread::hardware_concurrency(), 2U, 8U)};
+  asio::thread_pool pool_{std::clamp(std::thread::hardware_concurrency(), 4U, 8U)};
 };
 
 }  // namespace onnx_lsp

@@ -10,6 +10,25 @@ using onnx::TensorProto;
 
 constexpr size_t first_shown = 8;
 
+/// Whether its reference is to bytes in the layout of `raw_data`.
+bool has_raw_layout(const TensorProto& tensor) {
+  const auto reference = find_reference(tensor);
+  return reference && (reference->field == TensorProto::kRawDataFieldNumber || reference->field == TensorProto::kFloatDataFieldNumber);
+}
+
+void add_distance(std::string_view a, std::string_view b, int dtype, Distance& found) {
+  if (a == b) return;
+  if (is_complex(dtype)) dtype = dtype == TensorProto::COMPLEX64 ? TensorProto::FLOAT : TensorProto::DOUBLE;
+  for (size_t index = 0; index < a.size() * 8 / bit_width(dtype); ++index) {
+    const double x = real_at(a, dtype, index);
+    const double y = real_at(b, dtype, index);
+    // A double cannot tell large integers apart.
+    if (is_float(dtype) ? x == y || (std::isnan(x) && std::isnan(y)) : integer_at(a, dtype, index) == integer_at(b, dtype, index)) continue;
+    ++found.differing;
+    found.largest = std::isnan(x - y) ? INFINITY : std::max({found.largest, std::abs(x - y), is_float(dtype) ? 0.0 : 1.0});
+  }
+}
+
 double element(std::string_view raw, int dtype, size_t index) {
   if (!is_complex(dtype)) return real_at(raw, dtype, index);
   const int half = dtype == TensorProto::COMPLEX64 ? TensorProto::FLOAT : TensorProto::DOUBLE;
@@ -40,16 +59,37 @@ Statistics measure(const Model& model, const TensorProto& tensor, const ShouldSt
     }
   };
   WeightReader weights(model);
-  const auto reference = find_reference(tensor);
-  if (reference && (reference->field == TensorProto::kRawDataFieldNumber ||
-                    reference->field == TensorProto::kFloatDataFieldNumber)) {
-    weights.stream(tensor, add);
+  if (has_raw_layout(tensor)) {
+weights.stream(tensor, add);
   } else {
     add(raw_bytes(weights.load(tensor)));
   }
   if (found.count != count) throw Error("its data does not fill its shape");
   found.mean = sum / static_cast<double>(found.count - found.nans);
   return found;
+}
+
+Distance distance(WeightReader& first_weights, const TensorProto& first, WeightReader& second_weights, const TensorProto& second) {
+  Distance found;
+  const int dtype = first.data_type();
+  if (bit_width(dtype) == 0) {
+    const auto a = first_weights.load(first).string_data();
+    const auto b = second_weights.load(second).string_data();
+    for (int at = 0; at < std::max(a.size(), b.size()); ++at) found.differing += at >= a.size() || at >= b.size() || a[at] != b[at] ? 1 : 0;
+    return found;
+  }
+  const std::string loaded = has_raw_layout(second) ? "" : raw_bytes(second_weights.load(second));
+  Reference other = find_reference(second).value_or(Reference());
+  Bytes* file = has_raw_layout(second) ? &second_weights.open(other, second) : nullptr;
+  const std::uint64_t size = file != nullptr ? other.length.value_or(0) : loaded.size();
+  std::uint64_t done = 0;
+  const auto compare = [&](std::string_view piece) {
+    if (done + piece.size() <= size)
+      add_distance(piece, file != nullptr ? file->read(other.offset + done, piece.size()) : std::string_view(loaded).substr(done, piece.size()), dtype, found);
+    done += piece.size();
+  };
+  has_raw_layout(first) ? first_weights.stream(first, compare) : compare(raw_bytes(first_weights.load(first)));
+  return done == size ? found : Distance{element_count(first).value_or(1), INFINITY};
 }
 
 }  // namespace onnx_lsp

@@ -25,7 +25,7 @@ std::optional<std::string> size_fault(const TensorProto& tensor, const std::opti
                                             reference->field == TensorProto::kFloatDataFieldNumber ||
                                             reference->field == TensorProto::kDoubleDataFieldNumber);
   if (!needed || (reference && !(is_fixed_width && reference->length))) return std::nullopt;
-  const std::uint64_t bytes = reference ? reference->length.value_or(0) : raw_bytes(tensor).size();
+  const std::uint64_t bytes = reference ? reference->length.value_or(0) : tensor.has_raw_data() ? tensor.raw_data().size() : raw_bytes(tensor).size();
   if (bytes == *needed) return std::nullopt;
   const int width = bit_width(tensor.data_type());
   if (width < 8 || bytes * 8 % width != 0)
@@ -38,6 +38,12 @@ std::optional<std::string> size_fault(const TensorProto& tensor, const std::opti
 void check_tensors(const Index& index, Diagnostics& found) {
   WeightReader weights(index.model());
   absl::flat_hash_set<std::string> causes;
+  try {
+    std::ignore = weights.base();
+  } catch (const Error& error) {
+    causes.insert(error.what());
+    found.push_back({"base-changed", error.what(), {&index.model().proto(), Role::Data}, Severity::Warning});
+  }
   for_each_tensor(index.model(), [&](const TensorProto& tensor, const std::string& name) {
     const Part part{&tensor, Role::Data};
     const auto reference = find_reference(tensor);

@@ -11,12 +11,13 @@
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/weights.h"
 #include "onnx_lsp/print/text.h"
+#include "onnx_lsp/ide/carry.h"
 
 namespace onnx_lsp {
 namespace fs = std::filesystem;
 namespace {
 
-using Notes = std::vector<std::string>;
+
 
 /// A model needs versions, so a fragment gets the oldest opsets that have the operators it seems to use.
 void add_versions(Model& model, Notes& notes) {
@@ -37,28 +38,27 @@ void add_versions(Model& model, Notes& notes) {
   notes.push_back(fmt::format("the text names no opset, so opset {} was assumed", versions[""]));
 }
 
-/// External data is found beside the model, so it is copied beside one that is written elsewhere.
-void carry_external_data(const Model& model, const Conversion& conversion, Notes& notes) {
-  const fs::path folder = conversion.output.parent_path();
+/// A text finds external data beside itself or beside its base, and other formats only beside themselves.
+void note_external_data(const Model& model, const Conversion& conversion, Notes& notes) {
   std::error_code ignored;
-  if (conversion.output.empty() ||
-      fs::equivalent(fs::absolute(folder / "."), fs::absolute(model.folder / "."), ignored))
-    return;
-  std::set<std::string> locations;
-  for_each_tensor(model, [&](const onnx::TensorProto& tensor, const std::string&) {
-    const auto reference = find_reference(tensor);
-    if (reference && reference->storage == Storage::External) locations.insert(reference->location);
+  const fs::path folder = conversion.output.parent_path();
+  if (conversion.output.empty() || (conversion.to == Format::Text && model.made_from) ||
+      fs::equivalent(fs::absolute(folder / "."), fs::absolute(model.folder / "."), ignored)) return;
+  for (const std::string& location : external_files(model))
+    notes.push_back(fmt::format("the external data file {} is not beside the output; copy it there", quote(location)));
+}
+
+std::string model_text(Model& model, const Conversion& conversion) {
+  if (model.made_from) model.made_from->is_optional |= conversion.inline_weights;
+  seal_references(model, conversion.names_base_absolutely ? std::nullopt : std::optional(conversion.output.parent_path()), conversion.progress.should_stop);
+  if (!conversion.is_brief) return print_text(model);
+  model.made_from.reset();
+  change_tensors(model, Storage::Embedded, [](onnx::TensorProto& tensor, const Reference& reference) {
+    tensor.clear_external_data();
+    tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+    set_entry(tensor, checksum_key, reference.checksum);
   });
-  for (const std::string& location : locations) {
-    if (conversion.to == Format::Binary) {
-      copy_external_data(model, location, folder);
-    } else {
-      notes.push_back(
-          fmt::format("the external data file {} is not beside the output; copy it there, or give --base "
-                      "when you convert back",
-                      quote(location)));
-    }
-  }
+  return print_text(model);
 }
 
 std::string message_text(const onnx::ModelProto& proto, Format format) {
@@ -76,29 +76,31 @@ std::string message_text(const onnx::ModelProto& proto, Format format) {
 
 }  // namespace
 
-Notes convert(Source source, const Conversion& conversion, const Sink& sink) {
-  Notes notes;
-  Model& model = source.model;
+void convert(Model model, const Conversion& conversion, const Sink& sink, Notes& notes) {
+  const auto write = [&](const std::string& text) {
+    conversion.output.empty() ? sink(text) : replace_file(conversion.output, [&](const Sink& file) { file(text); });
+  };
   if (conversion.to == Format::Display) {
-    source.text = nullptr;
-    sink(Snapshot(std::move(source)).text().str());
-    return notes;
+    Source source;
+    source.model = std::move(model);
+    return write(print_view(Snapshot(std::move(source))).text);
   }
   const bool is_text = conversion.to == Format::Text;
   if (!is_text || conversion.inline_weights) require_data(model);
   if (!is_text && model.is_fragment) add_versions(model, notes);
+  if (conversion.to == Format::Binary && !conversion.output.empty())
+    return save_binary(std::move(model), conversion.output, conversion.inline_weights, notes, conversion.progress);
   if (conversion.inline_weights) inline_weights(model, Storage::External);
-  if (conversion.to != Format::Binary && (conversion.inline_weights || !is_text))
-    inline_weights(model, Storage::Embedded);
-  carry_external_data(model, conversion, notes);
-  if (is_text) {
-    seal_references(model, conversion.output.parent_path());
-    sink(print_text(model));
-  } else if (conversion.to == Format::Binary) {
-    write_binary(model, sink);
-  } else {
-    sink(message_text(model.proto(), conversion.to));
-  }
+  if (conversion.to == Format::Binary) return write_binary(model, sink);
+  if (conversion.inline_weights || !is_text) inline_weights(model, Storage::Embedded);
+  note_external_data(model, conversion, notes);
+  write(is_text ? model_text(model, conversion) : message_text(model.proto(), conversion.to));
+}
+
+Notes convert(const Source& source, const Conversion& conversion, const Sink& sink) {
+  Notes notes;
+  const bool is_whole = conversion.to != Format::Display && conversion.to != Format::Text;
+  convert(is_whole ? with_unsaid(source.model, notes) : source.model.copy(), conversion, sink, notes);
   return notes;
 }
 

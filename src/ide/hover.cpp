@@ -76,14 +76,14 @@ Paragraphs explain_function(const Scope& scope) {
   return found;
 }
 
-Paragraphs explain_node(const Snapshot& snapshot, const Node& node) {
+Paragraphs explain_node(const Snapshot& snapshot, const Node& node, const Links& links) {
   Paragraphs found =
       node.callee != nullptr ? explain_function(*node.callee)
       : node.schema != nullptr
           ? explain_operator(*node.schema)
           : Paragraphs{code_block({operator_name(*node.proto)}),
                        "This operator is not known here, so its results are as the model declares them."};
-  Paragraphs own;
+  Paragraphs own = explain_origin(snapshot, node, links);
   if (node.schema != nullptr && node.scope->opsets->empty())
     own.emplace_back("The text names no opset; this is the newest version that fits the node.");
   add_list(own, "Captures", captures(node), [&](const Value* value) {
@@ -155,7 +155,7 @@ Paragraphs explain_operator(const OpSchema& schema) {
   return found;
 }
 
-std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const LinkTo& link_to,
+std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const Links& links,
                            const ShouldStop& should_stop) {
   const auto result = [](TextRange range, const Paragraphs& paragraphs) {
     return Hover{range, absl::StrJoin(paragraphs, "\n\n")};
@@ -163,11 +163,15 @@ std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const Li
   const Index& index = snapshot.index();
   if (const Mark* token = snapshot.map().token_at(cursor)) {
     if (const Value* value = index.value_of(token->part))
-      return result(token->range, explain_value(snapshot, *value, link_to, should_stop));
+      {
+  Paragraphs found = explain_value(snapshot, *value, links.to_offset, should_stop);
+  if (value->producer != nullptr) std::ranges::move(explain_origin(snapshot, *value->producer, links), std::back_inserter(found));
+  return result(token->range, found);
+}
     const Node* node = index.node_of(token->part.owner);
     if (node != nullptr && (token->part.role == Role::Operator || token->part.role == Role::Name) &&
         !is_broken(*node->proto)) {
-      return result(token->range, explain_node(snapshot, *node));
+      return result(token->range, explain_node(snapshot, *node, links));
     }
     if (const Scope* function = function_at(snapshot, cursor))
       return result(token->range, explain_function(*function));

@@ -10,24 +10,12 @@
 #include "onnx_lsp/ide/value_report.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/analysis/cost.h"
 
 namespace onnx_lsp {
 namespace {
 
 constexpr size_t most_uses_listed = 8;
-
-std::string bytes_text(const Dim& bytes) {
-  const auto count = bytes.integer();
-  if (!count) return code_span(bytes.text()) + " bytes";
-  auto size = static_cast<double>(*count);
-  const char* unit = nullptr;
-  for (const char* larger : {"KiB", "MiB", "GiB", "TiB"}) {
-    if (size < 1024) break;
-    size /= 1024;
-    unit = larger;
-  }
-  return count_of(*count, "byte") + (unit != nullptr ? fmt::format(" ({:.1f} {})", size, unit) : "");
-}
 
 class ValueHover {
  public:
@@ -150,7 +138,7 @@ class ValueHover {
 
   void life() {
     std::vector<std::string> notes;
-    if (const Dim bytes = size_in_bytes(facts_); bytes.is_known()) notes.push_back(bytes_text(bytes));
+    if (const Dim bytes = size_in_bytes(facts_); bytes.is_known()) notes.push_back(bytes.integer() ? bytes_text(*bytes.integer()) : code_span(bytes.text()) + " bytes");
     const Lifetime life = lifetime(value_);
     if (life.created >= 0) notes.push_back(fmt::format("created at node {}", life.created));
     if (life.first_used) notes.push_back(fmt::format("first used at {}", *life.first_used));

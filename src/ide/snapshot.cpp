@@ -3,6 +3,7 @@
 #include "onnx_lsp/analysis/diagnostics.h"
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/print/display.h"
+#include "onnx_lsp/model/spelling.h"
 
 namespace onnx_lsp {
 
@@ -25,7 +26,7 @@ std::shared_ptr<const Snapshot> Snapshot::of_failure(std::shared_ptr<const Text>
 const Text& Snapshot::text() const {
   std::call_once(has_text_, [&] {
     if (source_.text) return;
-    View view = print_display(index_, [&](const Value& value) { return display_type(facts(value)); });
+    View view = print_view(*this);
     source_.marks = std::move(view.marks);
     source_.text = std::make_shared<Text>(std::move(view.text));
   });
@@ -35,9 +36,11 @@ const Text& Snapshot::text() const {
 const SourceMap& Snapshot::map() const {
   std::call_once(has_map_, [&] {
     std::ignore = text();
-    map_ = SourceMap(std::move(source_.marks));
-  });
-  return map_;
+    map_.emplace(std::move(source_.marks)); }); return *map_; }
+
+const Modules& Snapshot::modules() const {
+  std::call_once(has_modules_, [&] { modules_.emplace(index_); });
+  return *modules_;
 }
 
 bool Snapshot::is_shape(const Value& value) const {
@@ -71,6 +74,24 @@ std::string display_type(const Facts& facts) {
   onnx::TypeProto type;
   write_type(facts, type);
   return display_type(type);
+}
+
+View print_view(const Snapshot& snapshot) {
+  absl::flat_hash_map<FactsClass, std::string> spelt;
+  const auto annotate = [&](const Value& value) {
+    const auto [entry, is_new] = spelt.try_emplace(snapshot.inference().classes[value.id]);
+    if (is_new || entry->first == 0) entry->second = display_type(snapshot.facts(value));
+    return entry->second;
+  };
+  return print_display(snapshot.index(), annotate, snapshot.source().longest_view);
+}
+
+std::optional<std::string> errors_note(const Snapshot& snapshot) {
+  const auto& all = snapshot.diagnostics();
+  const auto first = std::ranges::find(all, Severity::Error, &Diagnostic::severity);
+  if (first == all.end()) return std::nullopt;
+  return fmt::format("the model has {}; on line {}: {}", count_of(std::ranges::count(all, Severity::Error, &Diagnostic::severity), "error"),
+                     snapshot.text().line_of(snapshot.locate(*first).begin) + 1, first->message);
 }
 
 }  // namespace onnx_lsp

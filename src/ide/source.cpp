@@ -51,12 +51,12 @@ Bytes read_stream(std::istream& stream) {
   return Bytes::of_string(std::move(content).str());
 }
 
-Source read_content(Bytes& bytes, const std::string& name, bool is_file) {
+Source read_content(Bytes& bytes, const fs::path& path) {
   const std::string head(bytes.read(0, std::min(head_size, bytes.size())));
-  const auto named = format_of_name(name);
+  const auto named = format_of_name(path.filename().string());
   const auto binary = [&] {
     Source source;
-    source.model = read_binary(bytes, is_file ? name : "");
+    source.model = path != "-" && fs::is_regular_file(path) ? read_binary(path) : read_binary(bytes, "");
     return source;
   };
   reject_lookalikes(absl::StripPrefix(head, "\uFEFF"));
@@ -85,21 +85,22 @@ Bytes open_bytes(const fs::path& path) {
 
 Source read_source(const fs::path& path, const fs::path& base) {
   Bytes bytes = open_bytes(path);
-  Source source = read_content(bytes, path.filename().string(), path != "-" && fs::is_regular_file(path));
+  Source source = read_content(bytes, path);
+ source.model.owner = fs::absolute(path).lexically_normal().string();
   source.model.folder = path.parent_path();
   if (!base.empty() && !source.model.is_binary) {
-    source.model.base = base;
+    std::ignore = Bytes::of_file(base);
+ source.model.base = base;
     source.model.folder = base.parent_path();
   }
   return source;
 }
 
-Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree,
-                    const ShouldStop& should_stop) {
+Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree, const ShouldStop& should_stop, KeptLines* kept) {
   const auto shown = detect_format(text->str());
   const Format dialect = shown == Format::Display || shown == Format::Text ? *shown : fallback;
   tree.parse(*text, dialect, should_stop);
-  return {lower(tree, *text), dialect, std::move(text)};
+  return {lower(tree, text, kept), dialect, std::move(text)};
 }
 
 }  // namespace onnx_lsp

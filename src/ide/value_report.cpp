@@ -13,9 +13,15 @@ std::string_view kind_name(const Value& value) {
   return value.origin == Origin::Initializer || value.initializer != nullptr ? "initializer" : "input";
 }
 
-Dim size_in_bytes(const Facts& facts) {
-  if (facts.kind != Kind::Tensor || !facts.shape || bit_width(facts.dtype) == 0) return {};
-  return ceil_div(product(*facts.shape) * bit_width(facts.dtype), 8);
+std::string bytes_text(std::int64_t count) {
+  auto size = static_cast<double>(count);
+  const char* unit = nullptr;
+  for (const char* larger : {"KiB", "MiB", "GiB", "TiB"}) {
+    if (size < 1024) break;
+    size /= 1024;
+    unit = larger;
+  }
+  return count_of(count, "byte") + (unit != nullptr ? fmt::format(" ({:.1f} {})", size, unit) : "");
 }
 
 std::optional<std::string> device_of(const Snapshot& snapshot, const Value& value) {

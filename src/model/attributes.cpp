@@ -6,6 +6,7 @@
 #include <array>
 
 #include "onnx_lsp/model/weights.h"
+#include "onnx_lsp/model/spelling.h"
 
 namespace onnx_lsp {
 namespace {
@@ -50,7 +51,7 @@ void omit_sparse_data(A& attribute) {
 bool AttributeSlot::add_number(std::string_view number) const {
   if (element_of(to_.type()) == A::FLOAT) {
     float value = 0;
-    if (!absl::SimpleAtof(number, &value)) return false;
+    if (!parse_float(number, value)) return false;
     is_list_ ? to_.add_floats(value) : to_.set_f(value);
     return true;
   }

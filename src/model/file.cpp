@@ -1,7 +1,8 @@
 #include "onnx_lsp/model/file.h"
 
 #include <absl/cleanup/cleanup.h>
-#include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -9,6 +10,7 @@
 
 #include "onnx_lsp/model/error.h"
 #include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/platform.h"
 
 namespace onnx_lsp {
 namespace fs = std::filesystem;
@@ -65,33 +67,45 @@ void Bytes::stream(std::uint64_t offset, std::uint64_t length, const Sink& take)
   }
 }
 
-void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write) {
+void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write,
+                  const std::function<void(const fs::path&)>& when_written) {
   const auto check = [&](bool succeeded) {
     if (!succeeded) throw Error("cannot write {}: {}", quote(path.string()), last_error());
   };
   const auto status = fs::status(path);
   // A device or a pipe, such as /dev/null, is written to and never replaced.
   const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
-  const fs::path target = in_place ? path : fs::weakly_canonical(path);
-  const fs::path draft =
-      in_place ? path : target.parent_path() / fmt::format(".onnx-lsp-{:08x}.tmp", std::random_device()());
-
-  check(!fs::exists(status) || access(target.c_str(), W_OK) == 0);
-  std::FILE* file = std::fopen(draft.c_str(), in_place ? "wb" : "wbx");
+  fs::path target = in_place ? path : fs::weakly_canonical(fs::absolute(path));
+  // A link whose target does not exist yet.
+  while (!in_place && fs::is_symlink(target)) target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target));
+  const fs::path draft = in_place ? path : target.parent_path() / fmt::format(".onnx-lsp-{:08x}.tmp", std::random_device()());
+  check(!fs::exists(status) || is_writable(target));
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(create_file(draft, in_place), std::fclose);
   check(file != nullptr);
   const absl::Cleanup discard = [&] {
-    std::fclose(file);
+    file.reset();
     std::error_code ignored;
     if (!in_place) fs::remove(draft, ignored);
   };
   if (fs::is_regular_file(status)) fs::permissions(draft, status.permissions());
-  write([&](std::string_view bytes) {
-    check(std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size());
-  });
-  check(std::fflush(file) == 0);
+  write([&](std::string_view bytes) { check(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size()); });
+  check(std::fflush(file.get()) == 0);
   if (in_place) return;
-  check(fsync(fileno(file)) == 0);
-  check(std::rename(draft.c_str(), target.c_str()) == 0);
+  check(sync_file(file.get()));
+  check(std::fclose(file.release()) == 0);
+  if (when_written) when_written(draft);
+  std::error_code error;
+  fs::rename(draft, target, error);
+  if (error) throw Error("cannot write {}: {}", quote(path.string()), error.message());
+  sync_folder(target.parent_path());
 }
+
+struct Checksum::State {
+  XXH3_state_t hash;
+};
+
+Checksum::Checksum() : state_(std::make_shared<State>()) { XXH3_64bits_reset(&state_->hash); }
+void Checksum::add(std::string_view bytes) { XXH3_64bits_update(&state_->hash, bytes.data(), bytes.size()); }
+std::string Checksum::text() const { return fmt::format("{:016x}", XXH3_64bits_digest(&state_->hash)); }
 
 }  // namespace onnx_lsp

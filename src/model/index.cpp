@@ -108,8 +108,7 @@ class Index::Builder {
                                                  .scope = &scope,
                                                  .position = static_cast<int>(scope.nodes.size())});
     scope.nodes.push_back(&node);
-    index_.node_by_proto_[&proto] = &node;
-    for (const auto& attribute : proto.attribute()) index_.node_by_proto_[&attribute] = &node;
+    
     for (const auto& name : proto.output()) {
       Value* value = define(scope, name, Origin::Result, static_cast<int>(node.outputs.size()));
       if (value != nullptr) value->producer = &node;
@@ -171,7 +170,10 @@ class Index::Builder {
 
   void fill(Scope& scope) {
     const auto& nodes = scope.graph != nullptr ? scope.graph->node() : scope.function->node();
-    scope.names.reserve(nodes.size());
+    const size_t values = nodes.size() + (scope.graph != nullptr ? scope.graph->input_size() + scope.graph->initializer_size() : 0);
+ scope.names.reserve(values + (values / 16));
+ scope.values.reserve(values + (values / 16));
+ scope.nodes.reserve(nodes.size());
     define_inputs(scope);
     for (const auto& proto : nodes) add_node(scope, proto);
     for (const Node* node : scope.nodes) connect(index_.nodes_[node->id]);
@@ -187,16 +189,24 @@ class Index::Builder {
 Index::Index(const Model& model) : model_(model) { Builder(*this).build(); }
 
 const Node* Index::node_of(const void* proto) const {
-  const Node* node = lookup(node_by_proto_, proto);
+  const Node* node = node_at({proto});
   return node != nullptr && node->proto == proto ? node : nullptr;
 }
 
 const Node* Index::node_of_attribute(const void* proto) const {
-  const Node* node = lookup(node_by_proto_, proto);
+  const Node* node = node_at({proto});
   return node != nullptr && node->proto != proto ? node : nullptr;
 }
 
-const Node* Index::node_at(const Part& part) const { return lookup(node_by_proto_, part.owner); }
+const Node* Index::node_at(const Part& part) const {
+  std::call_once(has_nodes_by_proto_, [&] {
+    node_by_proto_.reserve(2 * nodes_.size());
+    for (const Node& node : nodes_) {
+      node_by_proto_[node.proto] = &node;
+      for (const auto& attribute : node.proto->attribute()) node_by_proto_[&attribute] = &node;
+    }
+  });
+  return lookup(node_by_proto_, part.owner); }
 
 const Scope* Index::scope_of(const void* proto) const { return lookup(scope_by_proto_, proto); }
 

@@ -28,18 +28,21 @@ class Skeleton {
         copy(field.begin, field.end);
         continue;
       }
-      const size_t start = encoding.size();
+      checksum.add(bytes_.read(field.begin, field.payload - field.begin));
+ const size_t start = encoding.size();
       add_message(*child, field, depth + 1);
       encoding.insert(start, wire::field_header(field.number, encoding.size() - start));
     }
   }
 
   std::string encoding;
+/// Of every byte that no reference stands for.
+Checksum checksum;
 
  private:
   void copy(std::uint64_t begin, std::uint64_t end) {
     if (encoding.size() + (end - begin) > INT_MAX) throw Error("it has over 2 GB that is not weights");
-    bytes_.stream(begin, end - begin, [&](std::string_view piece) { encoding += piece; });
+    bytes_.stream(begin, end - begin, [&](std::string_view piece) { encoding += piece; checksum.add(piece); });
   }
 
   void add_tensor(const Field& tensor) {
@@ -63,7 +66,8 @@ class Skeleton {
     TensorProto reference;
     refer_to_embedded(reference, location_, offset, data->end - offset, is_one_payload ? data->number : 0);
     copy(tensor.payload, data->begin);
-    copy(data->end, tensor.end);
+    checksum.add(bytes_.read(data->begin, offset - data->begin));
+copy(data->end, tensor.end);
     encoding += reference.SerializeAsString();
   }
 
@@ -78,6 +82,7 @@ Model read_binary(Bytes& bytes, const std::string& location) {
   skeleton.add_message(wire::Message::Model, {.end = bytes.size()}, 0);
   Model model;
   model.is_binary = true;
+if (!location.empty()) model.made_from = BaseLine{location, skeleton.checksum.text()};
   if (!model.proto().ParseFromString(skeleton.encoding)) {
     throw Error("the file is corrupt or not an ONNX model: protobuf cannot decode it");
   }
@@ -85,6 +90,25 @@ Model read_binary(Bytes& bytes, const std::string& location) {
     throw Error("the file is truncated or not an ONNX model: it holds no graph");
   }
   return model;
+}
+
+Model read_binary(const std::filesystem::path& file) {
+  std::error_code ignored;
+const auto written = std::filesystem::last_write_time(file, ignored);
+Bytes bytes = Bytes::of_file(file);
+  Model model = read_binary(bytes, file.filename().string());
+  model.written = written;
+  model.folder = file.parent_path();
+  model.base = file;
+  return model;
+}
+
+std::string checksum_of_binary(const std::filesystem::path& file) {
+  Bytes bytes = Bytes::of_file(file);
+  const std::string location = "base";
+  Skeleton skeleton(bytes, location);
+  skeleton.add_message(wire::Message::Model, {.end = bytes.size()}, 0);
+  return skeleton.checksum.text();
 }
 
 }  // namespace onnx_lsp

@@ -11,18 +11,12 @@ using Visit = std::function<void(const TensorProto&, const std::string&)>;
 constexpr std::string_view whole_fields = "fields";
 constexpr std::string_view omitted_key = "omitted";
 
-void add_entry(TensorProto& tensor, std::string_view key, std::string_view value) {
-  auto* entry = tensor.add_external_data();
-  entry->set_key(key);
-  entry->set_value(value);
-}
-
 /// Returns false if the entry's value makes no sense.
 bool read_entry(Reference& reference, const std::string& key, const std::string& value) {
   if (key == "offset") return absl::SimpleAtoi(value, &reference.offset);
   if (key == "length") return absl::SimpleAtoi(value, &reference.length.emplace());
   if (key == "location") reference.location = value;
-  if (key == "xxh3") reference.checksum = value;
+  if (key == checksum_key) reference.checksum = value;
   if (key == omitted_key) reference.storage = Storage::Omitted;
   if (key != embedded_key) return true;
   reference.storage = Storage::Embedded;
@@ -92,14 +86,14 @@ std::optional<Reference> find_reference(const TensorProto& tensor) {
 
 void refer_to_embedded(TensorProto& tensor, const std::string& location, std::uint64_t offset,
                        std::uint64_t length, int field) {
-  add_entry(tensor, "location", location);
-  add_entry(tensor, "offset", std::to_string(offset));
-  add_entry(tensor, "length", std::to_string(length));
-  add_entry(tensor, embedded_key,
+  set_entry(tensor, "location", location);
+  set_entry(tensor, "offset", std::to_string(offset));
+  set_entry(tensor, "length", std::to_string(length));
+  set_entry(tensor, embedded_key,
             field == 0 ? whole_fields : TensorProto::descriptor()->FindFieldByNumber(field)->name());
 }
 
-void omit_data(TensorProto& tensor) { add_entry(tensor, omitted_key, "data"); }
+void omit_data(TensorProto& tensor) { set_entry(tensor, omitted_key, "data"); }
 
 void for_each_tensor(const Model& model, const Visit& visit) {
   visit_graph(model.proto().graph(), visit);
@@ -112,6 +106,21 @@ void for_each_tensor(const Model& model, const Visit& visit) {
     visit_graph(training.initialization(), visit);
     visit_graph(training.algorithm(), visit);
   }
+}
+
+void set_entry(TensorProto& tensor, std::string_view key, std::string_view value) {
+  auto& entries = *tensor.mutable_external_data();
+  const auto found = std::ranges::find(entries, key, &onnx::StringStringEntryProto::key);
+  auto& entry = found != entries.end() ? *found : *entries.Add();
+  entry.set_key(key);
+  entry.set_value(value);
+}
+
+void change_tensors(Model& model, Storage storage, const std::function<void(TensorProto&, const Reference&)>& change) {
+  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
+    const auto reference = find_reference(tensor);
+    if (reference && reference->storage == storage) change(const_cast<TensorProto&>(tensor), *reference);
+  });
 }
 
 }  // namespace onnx_lsp

@@ -5,6 +5,9 @@
 #include <utf8_validity.h>
 
 #include <algorithm>
+#include <absl/strings/numbers.h>
+#include <bit>
+#include <cmath>
 
 namespace onnx_lsp {
 namespace {
@@ -16,19 +19,48 @@ size_t control_length(std::string_view text) {
   return text.starts_with("\u2028") || text.starts_with("\u2029") ? 3 : 0;
 }
 
+template <class Float>
+struct FloatBits {
+  using Bits = std::conditional_t<sizeof(Float) == 4, std::uint32_t, std::uint64_t>;
+  static constexpr Bits fraction = (Bits{1} << (std::numeric_limits<Float>::digits - 1)) - 1;
+
+  static std::string text(Float value) {
+    const Bits payload = std::bit_cast<Bits>(value) & fraction;
+    const bool is_plain = !std::isnan(value) || payload == (fraction + 1) / 2;
+    return is_plain ? float_text(value) : fmt::format("{}({:#x})", float_text(value), payload);
+  }
+
+  static bool parse(std::string_view text, Float& value, bool (*parse_plain)(std::string_view, Float*)) {
+    const size_t bracket = text.find('(');
+    if (!parse_plain(text.substr(0, bracket), &value)) return false;
+    if (bracket == std::string_view::npos) return true;
+    Bits payload = 0;
+    if (!absl::SimpleHexAtoi(text.substr(bracket + 1, text.size() - bracket - 2), &payload) || payload == 0 || payload > fraction) return false;
+    value = std::bit_cast<Float>((std::bit_cast<Bits>(value) & ~fraction) | payload);
+    return true;
+  }
+};
+
 std::string with_point(std::string text) {
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  if (std::ranges::all_of(text, absl::ascii_isprint)) return std::string(text);
+bool is_plain_ascii(std::string_view text) {
+  // With no early exit, the compiler tests many bytes at once.
+  unsigned char highest = 0;
+  for (const char c : text) highest = std::max(highest, static_cast<unsigned char>(c - ' '));
+  return highest <= '~' - ' ';
+}
+
+std::string printable(std::string_view text, std::string_view kept) {
+  if (is_plain_ascii(text)) return std::string(text);
   std::string result;
   size_t valid = 0;
   while (!text.empty()) {
     if (valid == 0) valid = utf8_range::SpanStructurallyValid(text);
-    const size_t escaped = valid == 0 ? 1 : control_length(text);
+    const size_t escaped = valid == 0 ? 1 : kept.find(text[0]) != std::string_view::npos ? 0 : control_length(text);
     if (escaped == 0) result += text[0];
     for (const char byte : text.substr(0, escaped)) {
       result += byte == '\n' ? "\\n" : fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
@@ -77,5 +109,10 @@ std::optional<int> parse_dtype(std::string_view name) {
 
 std::string float_text(float value) { return with_point(fmt::to_string(value)); }
 std::string float_text(double value) { return with_point(fmt::to_string(value)); }
+
+std::string exact_float_text(float value) { return FloatBits<float>::text(value); }
+std::string exact_float_text(double value) { return FloatBits<double>::text(value); }
+bool parse_float(std::string_view text, float& value) { return FloatBits<float>::parse(text, value, absl::SimpleAtof); }
+bool parse_float(std::string_view text, double& value) { return FloatBits<double>::parse(text, value, absl::SimpleAtod); }
 
 }  // namespace onnx_lsp

@@ -1,8 +1,6 @@
 #include "onnx_lsp/model/weights.h"
 
 #include <fmt/ranges.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include <algorithm>
 #include <ranges>
@@ -18,15 +16,12 @@ namespace {
 
 using onnx::TensorProto;
 
-class Checksum {
- public:
-  Checksum() { XXH3_64bits_reset(&state_); }
-  void add(std::string_view bytes) { XXH3_64bits_update(&state_, bytes.data(), bytes.size()); }
-  [[nodiscard]] std::string text() const { return fmt::format("{:016x}", XXH3_64bits_digest(&state_)); }
-
- private:
-  XXH3_state_t state_{};
-};
+/// A binary's references have no checksums, and mean nothing once an exporter has written it again.
+void require_unchanged(const Model& model) {
+  std::error_code ignored;
+  if (model.written && fs::last_write_time(model.base, ignored) != *model.written)
+    throw Error("{} has changed since it was read", quote(model.base.filename().string()));
+}
 
 bool is_inside(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
@@ -41,7 +36,8 @@ bool is_in_cache_blobs(const fs::path& target, fs::path folder) {
   return false;
 }
 
-/// Throws `Error` unless the location stays inside the folder.
+}  // namespace
+
 fs::path confined_path(const fs::path& start, const std::string& location) {
   const fs::path folder = fs::weakly_canonical(fs::absolute(start / "."));
   const fs::path relative = fs::path(location).lexically_normal();
@@ -56,57 +52,62 @@ fs::path confined_path(const fs::path& start, const std::string& location) {
   return target;
 }
 
-fs::path external_path(const Model& model, const std::string& location) {
-  fs::path target = confined_path(model.folder, location);
-  if (!fs::exists(target)) throw Error("the external data file {} is missing", quote(location));
-  return target;
-}
-
-/// A text may name a base anywhere, since its checksums show that its writer had the bytes.
-fs::path embedded_path(const Model& model, const std::string& location) {
-  if (!model.base.empty()) return model.base;
-  for (const fs::path& path : {model.folder / location, model.folder / fs::path(location).filename()}) {
-    if (std::error_code error; fs::exists(path, error)) return path;
+const std::optional<Base>& WeightReader::base() {
+  try {
+    if (!base_ && !base_failure_) base_ = Base::find(model_);
+  } catch (const Error& error) {
+    base_failure_ = error;
   }
-  throw Error("the weights are in {}, which is missing; if it has moved, name it with --base",
-              quote(location));
+  if (base_failure_) throw Error(*base_failure_);
+  return *base_;
 }
 
-Error changed_base(const Reference& reference, const Model& model) {
-  return Error("{} has changed since this text was made from it: it no longer holds these weights",
-               quote(model.base.empty() ? reference.location : model.base.string()));
+WeightPlace WeightReader::place(const Reference& reference) {
+  if (model_.is_binary && !model_.base.empty()) return {model_.base, reference.offset};
+  if (model_.made_from && model_.made_from->location == reference.location) {
+    if (const auto& found = base()) return found->place(reference.checksum, reference.offset);
+  }
+  // A text may name a file anywhere, since its checksums show that its writer had the bytes.
+  const auto files = base_candidates(model_, reference.location);
+  if (files.empty()) throw Error("the weights are in {}, which is missing; if it has moved, name it with --base", quote(reference.location));
+  return {files.front(), reference.offset};
 }
 
-template <class Change>
-void change_tensors(Model& model, Storage storage, const Change& change) {
-  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
-    const auto reference = find_reference(tensor);
-    if (reference && reference->storage == storage) change(const_cast<TensorProto&>(tensor), *reference);
-  });
+fs::path WeightReader::external_path(const std::string& location) {
+  if (const auto known = external_paths_.find(location); known != external_paths_.end()) return known->second;
+  fs::path target = confined_path(model_.folder, location);
+  if (!fs::exists(target) && base()) target = confined_path(base()->file().parent_path(), location);
+  if (!fs::exists(target)) throw Error("the external data file {} is missing", quote(location));
+  return external_paths_[location] = target;
 }
-
-}  // namespace
 
 Bytes& WeightReader::open(Reference& reference, const TensorProto& tensor) {
   if (reference.storage == Storage::Omitted) throw Error("the text leaves out its data");
   const bool is_embedded = reference.storage == Storage::Embedded;
-  if (is_embedded && reference.checksum.empty() && !model_.is_binary) reference.malformed = "xxh3";
-  if (!reference.malformed.empty()) {
-    throw Error("the reference to its data has no valid {}", quote(reference.malformed));
-  }
-  auto file = files_.find({reference.storage, reference.location});
+  if (is_embedded && reference.checksum.empty() && !model_.is_binary) reference.malformed = checksum_key;
+  if (!reference.malformed.empty()) throw Error("the reference to its data has no valid {}", quote(reference.malformed));
+  const WeightPlace where = is_embedded ? place(reference) : WeightPlace{external_path(reference.location), reference.offset};
+  reference.offset = where.offset;
+  auto file = files_.find(where.file);
   if (file == files_.end()) {
     constexpr size_t most_open_files = 16;
     if (files_.size() == most_open_files) files_.clear();
-    const fs::path path = (is_embedded ? embedded_path : external_path)(model_, reference.location);
-    file = files_.emplace(std::pair(reference.storage, reference.location), Bytes::of_file(path)).first;
+    file = files_.emplace(where.file, Bytes::of_file(where.file)).first;
   }
   const std::uint64_t size = file->second.size();
-  if (!reference.length)
-    reference.length = byte_size(tensor).value_or(size - std::min(size, reference.offset));
+  if (!reference.length) reference.length = byte_size(tensor).value_or(size - std::min(size, reference.offset));
   if (reference.offset <= size && *reference.length <= size - reference.offset) return file->second;
-  if (is_embedded) throw changed_base(reference, model_);
+  if (is_embedded) throw changed_base(where.file);
   throw Error("the external data file {} is too short: it has {} bytes", quote(reference.location), size);
+}
+
+std::string WeightReader::checksum(const TensorProto& tensor, const ShouldStop& should_stop) {
+  Checksum checksum;
+  stream(tensor, [&](std::string_view piece) {
+    if (should_stop && should_stop()) throw Cancelled();
+    checksum.add(piece);
+  });
+  return checksum.text();
 }
 
 void WeightReader::probe(const TensorProto& tensor) {
@@ -116,13 +117,15 @@ void WeightReader::probe(const TensorProto& tensor) {
 void WeightReader::stream(const TensorProto& tensor, const Sink& sink) {
   auto reference = find_reference(tensor).value();
   Bytes& file = open(reference, tensor);
+ require_unchanged(model_);
   Checksum checksum;
   const bool is_sealed = reference.storage == Storage::Embedded && !reference.checksum.empty();
   file.stream(reference.offset, reference.length.value(), [&](std::string_view piece) {
     if (is_sealed) checksum.add(piece);
     sink(piece);
   });
-  if (is_sealed && checksum.text() != reference.checksum) throw changed_base(reference, model_);
+  if (is_sealed && checksum.text() != reference.checksum) throw changed_base(place(reference).file);
+require_unchanged(model_);
 }
 
 TensorProto WeightReader::load(const TensorProto& tensor) {
@@ -160,46 +163,25 @@ void inline_weights(Model& model, Storage storage) {
                  [&](TensorProto& tensor, const Reference&) { tensor = weights.load(tensor); });
 }
 
-void copy_external_data(const Model& model, const std::string& location, const fs::path& folder) {
-  Bytes source = Bytes::of_file(external_path(model, location));
-  const fs::path target = confined_path(folder, location);
-  if (!fs::exists(target)) {
-    fs::create_directories(target.parent_path());
-    return replace_file(target, [&](const Sink& sink) { source.stream(0, source.size(), sink); });
-  }
-  Bytes existing = Bytes::of_file(target);
-  bool is_same = existing.size() == source.size();
-  std::uint64_t at = 0;
-  source.stream(0, is_same ? source.size() : 0, [&](std::string_view piece) {
-    is_same &= existing.read(std::exchange(at, at + piece.size()), piece.size()) == piece;
-  });
-  if (!is_same)
-    throw Error("cannot copy the external data to {}: a different file is there", quote(target.string()));
-}
-
-void seal_references(Model& model, const fs::path& folder) {
-  WeightReader weights(model);
+void seal_references(Model& model, const std::optional<fs::path>& folder, const ShouldStop& should_stop) {
   std::map<std::string, std::string> moved;
-  change_tensors(model, Storage::Embedded, [&](TensorProto& tensor, const Reference& reference) {
-    if (reference.checksum.empty()) {
-      Checksum checksum;
-      weights.stream(tensor, [&](std::string_view piece) { checksum.add(piece); });
-      auto* entry = tensor.add_external_data();
-      entry->set_key("xxh3");
-      entry->set_value(checksum.text());
-    }
-    auto [location, is_new] = moved.try_emplace(reference.location);
-    if (is_new) {
+  const auto from_folder = [&](const std::string& location) {
+    const auto [entry, is_new] = moved.try_emplace(location, location);
+    if (!is_new) return entry->second;
+    for (const fs::path& file : base_candidates(model, location) | std::views::take(1)) {
       // The file's own name is kept even if it is a link: it is the name that users move and copy.
-      const fs::path path = fs::absolute(embedded_path(model, reference.location));
-      location->second = (fs::proximate(path.parent_path(), fs::absolute(folder / ".")) / path.filename())
-                             .lexically_normal()
-                             .generic_string();
+      fs::path parent = fs::absolute(file).parent_path();
+if (folder) parent = fs::proximate(parent, fs::absolute(*folder / "."));
+      entry->second = (parent / file.filename()).lexically_normal().generic_string();
     }
-    for (auto& entry : *tensor.mutable_external_data()) {
-      if (entry.key() == "location") entry.set_value(location->second);
-    }
+    return entry->second;
+  };
+  WeightReader weights(model);
+  change_tensors(model, Storage::Embedded, [&](TensorProto& tensor, const Reference& reference) {
+    if (reference.checksum.empty()) set_entry(tensor, checksum_key, weights.checksum(tensor, should_stop));
+    set_entry(tensor, "location", from_folder(reference.location));
   });
+  if (model.made_from) model.made_from->location = from_folder(model.made_from->location);
 }
 
 }  // namespace onnx_lsp

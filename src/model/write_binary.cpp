@@ -8,31 +8,18 @@
 #include "onnx_lsp/model/wire.h"
 
 namespace onnx_lsp {
-namespace {
 
 using wire::Field;
 
-/// A model's encoding as pieces: bytes at hand, and tensors whose data is still in another file.
-class Splice {
+class Encoding::Builder {
  public:
-  explicit Splice(const Model& model) : skeleton_(Bytes::of_string(model.proto().SerializeAsString())) {
-    size_ = add_message(wire::Message::Model, {.end = skeleton_.size()});
-  }
-
-  [[nodiscard]] std::uint64_t size() const { return size_; }
-
-  void write(WeightReader& weights, const Sink& sink) const {
-    for (const auto& piece : pieces_) {
-      if (const auto* bytes = std::get_if<std::string>(&piece)) {
-        sink(*bytes);
-      } else {
-        weights.stream(std::get<onnx::TensorProto>(piece), sink);
-      }
-    }
+  Builder(const Model& model, Encoding& result)
+      : skeleton_(Bytes::of_string(model.proto().SerializeAsString())), pieces_(result.pieces_) {
+    result.size_ = add_message(wire::Message::Model, {.end = skeleton_.size()});
   }
 
  private:
-  std::string_view bytes(std::uint64_t begin, std::uint64_t end) {
+std::string_view bytes(std::uint64_t begin, std::uint64_t end) {
     return skeleton_.read(begin, end - begin);
   }
 
@@ -87,20 +74,19 @@ class Splice {
   }
 
   Bytes skeleton_;
-  std::deque<std::variant<std::string, onnx::TensorProto>> pieces_;
-  std::uint64_t size_ = 0;
+  decltype(Encoding::pieces_)& pieces_;
 };
 
-}  // namespace
+Encoding::Encoding(const Model& model) {
+  if (model.proto().ByteSizeLong() > largest_binary) throw Error("the model has over 2 GB that is not weights");
+  const Builder builder(model, *this);
+}
 
-void write_binary(const Model& model, const Sink& sink) {
-  require_data(model);
-  const Splice splice(model);
-  if (splice.size() > INT_MAX) {
-    throw Error("the model would take {} bytes, and one ONNX file holds at most 2 GB", splice.size());
+void Encoding::write(const Sink& sink, const std::function<void(const onnx::TensorProto&)>& write_weight) const {
+  for (const auto& piece : pieces_) {
+    const auto* bytes = std::get_if<std::string>(&piece);
+    bytes != nullptr ? sink(*bytes) : write_weight(std::get<onnx::TensorProto>(piece));
   }
-  WeightReader weights(model);
-  splice.write(weights, sink);
 }
 
 }  // namespace onnx_lsp

@@ -15,18 +15,21 @@ using onnx::AttributeProto;
 
 class DisplayPrinter {
  public:
-  DisplayPrinter(const Index& index, const Annotate& annotate) : index_(index), annotate_(annotate) {}
+  DisplayPrinter(const Index& index, const Annotate& annotate, size_t longest) : index_(index), annotate_(annotate), longest_(longest) {}
 
   View print() {
     const Model& model = index_.model();
+// Pages that are never written to cost nothing.
+view_.text.reserve(std::min(400 * index_.values().size(), longest_));
+view_.marks.reserve(12 * index_.values().size());
     if (!model.is_fragment) header(model.proto());
     if (model.is_open) {
       for (const Node* each : index_.main().nodes) node(*each, 1);
     } else if (model.proto().has_graph()) {
       graph(index_.main());
     }
-    for (const auto& each : model.proto().functions()) {
-      if (!view_.text.empty()) put("\n\n");
+    for (const auto& each : model.proto().functions()) { if (!view_.text.empty()) put("\n\n");
+ if (here() >= longest_) { put(left_out("the other functions")); break; }
       function(*index_.scope_of(&each));
     }
     put("\n");
@@ -54,7 +57,10 @@ class DisplayPrinter {
     mark(part, begin);
   }
 
-  void name(const Part& part, std::string_view name) { token(part, "%\"" + printable(name) + "\""); }
+  void name(const Part& part, std::string_view name) {
+    const TextOffset begin = here();
+    is_plain_ascii(name) ? put("%\"", name, '"') : put("%\"", printable(name), '"');
+    mark(part, begin); }
   void annotation(const Part& part, const Value* value) {
     const TextOffset begin = here();
     put("<", value != nullptr ? annotate_(*value) : "?,?", ">");
@@ -87,6 +93,10 @@ class DisplayPrinter {
     mark({&model, Role::List, 4}, 0);
   }
 
+  static std::string left_out(const std::string& what) {
+    return fmt::format("# {} are left out, since editors take no longer text; `onnx-lsp convert` prints them, and `check` checks them", what);
+  }
+
   /// `title=(`, one item a line, `),`.
   template <class Item>
   void section(const Part& part, std::string_view title, size_t count, const Item& item) {
@@ -97,8 +107,9 @@ class DisplayPrinter {
     for (int position = 0; std::cmp_less(position, count); ++position) {
       if (position > 0) put(",");
       line(8);
-      item(position);
-    }
+ if (here() < longest_ / 2 || count < 1000) { item(position); continue; }
+ put(left_out(fmt::format("{} more {}", count - position, title)));
+ break; }
     line(4);
     put(")");
     mark(part, begin);
@@ -198,7 +209,18 @@ class DisplayPrinter {
     const TextOffset begin = here();
     put("{");
     margin_ += 4;
-    for (const Node* each : scope.nodes) node(*each, std::to_string(scope.nodes.size()).size());
+    const size_t width = std::to_string(scope.nodes.size()).size();
+    for (const Node* each : scope.nodes) {
+      if (here() < longest_) {
+        node(*each, width);
+        continue;
+      }
+      line();
+      const TextOffset note = here();
+      put(left_out(fmt::format("nodes {} to {}", each->position, scope.nodes.size() - 1)));
+      for (const Node* rest : std::span(scope.nodes).subspan(each->position)) mark({rest->proto}, note);
+      break;
+    }
     line();
     put("return");
     for (int position = 0; std::cmp_less(position, scope.outputs.size()); ++position) {
@@ -281,14 +303,14 @@ class DisplayPrinter {
 
   const Index& index_;
   const Annotate& annotate_;
+const size_t longest_;
   View view_;
   size_t margin_ = 0;
 };
 
 }  // namespace
 
-View print_display(const Index& index, const Annotate& annotate) {
-  return DisplayPrinter(index, annotate).print();
+View print_display(const Index& index, const Annotate& annotate, size_t longest) { return DisplayPrinter(index, annotate, longest).print();
 }
 
 }  // namespace onnx_lsp

@@ -9,6 +9,7 @@
 
 #include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/weights.h"
 
 namespace onnx_lsp {
 namespace {
@@ -37,7 +38,7 @@ std::string declaration(const onnx::ValueInfoProto& info) {
              : text_type(info.type()) + " " + text_name(info.name());
 }
 
-std::string attribute_name(const std::string& name) { return is_identifier(name) ? name : text_string(name); }
+std::string attribute_name(const std::string& name) { return is_identifier(name) ? name : text_line(name); }
 
 /// Upstream reads only a plain identifier as the name of a graph or a tensor in an attribute.
 bool is_plain(std::string_view name) { return is_identifier(name) && !is_keyword(name); }
@@ -56,14 +57,14 @@ std::string attribute_value(const AttributeProto& attribute, const std::string& 
     return "[" + joined(spell_each(items, spell)) + "]";
   };
   switch (attribute.type()) {
-    case AttributeProto::FLOAT: return float_text(attribute.f());
+    case AttributeProto::FLOAT: return exact_float_text(attribute.f());
     case AttributeProto::STRING: return text_string(attribute.s());
     case AttributeProto::TENSOR: return tensor(attribute.t());
     case AttributeProto::SPARSE_TENSOR: return sparse(attribute.sparse_tensor());
     case AttributeProto::GRAPH: return graph(attribute.g());
     case AttributeProto::TYPE_PROTO: return text_type(attribute.tp());
     case AttributeProto::INTS: return fmt::format("[{}]", fmt::join(attribute.ints(), ", "));
-    case AttributeProto::FLOATS: return list(attribute.floats(), [](float each) { return float_text(each); });
+    case AttributeProto::FLOATS: return list(attribute.floats(), [](float each) { return exact_float_text(each); });
     case AttributeProto::STRINGS: return list(attribute.strings(), text_string);
     case AttributeProto::TENSORS: return list(attribute.tensors(), tensor);
     case AttributeProto::SPARSE_TENSORS: return list(attribute.sparse_tensors(), sparse);
@@ -98,16 +99,15 @@ std::string graph_text(const onnx::GraphProto& graph, const std::string& name, c
                                 spell_each(graph.output(), declaration), locals, graph.node(), margin);
 }
 
-/// A header's keys are the names of the message's own fields.
+/// A header's keys are the names of the message's own fields. The one that is `needed` is written even if it is not set.
 template <class Message>
-std::string header_text(const Message& message, std::initializer_list<std::string_view> keys) {
+std::string header_text(const Message& message, std::string_view needed, std::initializer_list<std::string_view> keys) {
   Lines entries;
   const auto* reflection = Message::GetReflection();
   for (const std::string_view key : keys) {
     const auto* field = Message::descriptor()->FindFieldByName(key);
-    if (field->is_repeated() ? reflection->FieldSize(message, field) == 0
-                             : !reflection->HasField(message, field))
-      continue;
+    const bool is_set = field->is_repeated() ? reflection->FieldSize(message, field) > 0 : reflection->HasField(message, field);
+ if (!is_set && key != needed) continue;
     std::string value;
     if (key == "opset_import") {
       value = "[" +
@@ -131,7 +131,7 @@ std::string header_text(const Message& message, std::initializer_list<std::strin
 std::string function_text(const onnx::FunctionProto& function) {
   Lines parameters = spell_each(function.attribute(), attribute_name);
   for (const auto& each : function.attribute_proto()) parameters.push_back(text_attribute(each, ""));
-  return header_text(function, {"domain", "overload", "opset_import", "doc_string"}) +
+  return header_text(function, "domain", {"domain", "overload", "opset_import", "doc_string"}) +
          text_name(function.name()) + (parameters.empty() ? "" : " <" + joined(parameters) + ">") +
          definition_text(spell_each(function.input(), text_name), spell_each(function.output(), text_name),
                          spell_each(function.value_info(), declaration), function.node(), "") +
@@ -160,8 +160,8 @@ std::string text_operator(const onnx::NodeProto& node) {
       (node.domain().empty() || std::ranges::all_of(parts, is_identifier))) {
     return operator_name(node);
   }
-  return text_string(node.domain()) + "." + text_string(node.op_type()) +
-         (node.overload().empty() ? "" : ":" + text_string(node.overload()));
+  return text_line(node.domain()) + "." + text_line(node.op_type()) +
+         (node.overload().empty() ? "" : ":" + text_line(node.overload()));
 }
 
 std::string text_node(const onnx::NodeProto& node, const std::string& margin) {
@@ -178,8 +178,13 @@ std::string text_node(const onnx::NodeProto& node, const std::string& margin) {
 }
 
 std::string print_text(const Model& model) {
+  std::string base_line;
+  if (const auto& base = model.made_from) {
+    base_line = fmt::format("{} [\"location\": {}, \"{}\": \"{}\"{}]\n", base_mark, text_line(base->location), checksum_key, base->checksum,
+                            base->is_optional ? R"(, "optional": "true")" : "");
+  }
   const onnx::ModelProto& proto = model.proto();
-  std::string text = header_text(proto, {"ir_version", "opset_import", "producer_name", "producer_version",
+  std::string text = base_line + header_text(proto, model.is_fragment ? "" : "ir_version", {"ir_version", "opset_import", "producer_name", "producer_version",
                                          "domain", "model_version", "doc_string", "metadata_props"});
   if (proto.has_graph()) text += graph_text(proto.graph(), text_name(proto.graph().name()), "") + "\n";
   for (const auto& function : proto.functions()) text += (text.empty() ? "" : "\n") + function_text(function);

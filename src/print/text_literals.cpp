@@ -37,14 +37,29 @@ std::string sized_type(int dtype, const Dims& dims) {
                       : fmt::format("{}[{}]", element_type(dtype), fmt::join(dims, ", "));
 }
 
+/// Whether its data is whole elements, in a field that its dtype uses.
+bool can_spell(const onnx::TensorProto& tensor) {
+  using T = onnx::TensorProto;
+  const int dtype = tensor.data_type();
+  const int entries = tensor.float_data_size() + tensor.double_data_size() + tensor.int32_data_size() + tensor.int64_data_size() +
+                      tensor.uint64_data_size() + tensor.string_data_size();
+  if (tensor.has_raw_data()) return entries == 0 && bit_width(dtype) != 0 && tensor.raw_data().size() * 8 % bit_width(dtype) == 0;
+  return entries == (dtype == T::FLOAT || dtype == T::COMPLEX64 ? tensor.float_data_size()
+                     : dtype == T::DOUBLE || dtype == T::COMPLEX128 ? tensor.double_data_size()
+                     : dtype == T::UINT32 || dtype == T::UINT64 ? tensor.uint64_data_size()
+                     : dtype == T::INT64 ? tensor.int64_data_size()
+                     : dtype == T::STRING ? tensor.string_data_size() : tensor.int32_data_size());
+}
+
 std::string elements(const onnx::TensorProto& stored) {
+  if (!can_spell(stored)) return "...";
   const onnx::TensorProto tensor = with_typed_data(stored);
   std::string text;
   const auto add = [&](const auto& field, const auto& spell) {
     for (const auto& element : field) (text += text.empty() ? "" : ", ") += spell(element);
   };
   const auto integer = [](auto value) { return std::to_string(value); };
-  const auto real = [](auto value) { return float_text(value); };
+  const auto real = [](auto value) { return exact_float_text(value); };
   add(tensor.float_data(), real);
   add(tensor.double_data(), real);
   add(tensor.int32_data(), integer);
@@ -66,12 +81,15 @@ bool is_keyword(std::string_view word) {
 }
 
 std::string text_string(std::string_view content) {
-  return "\"" + absl::StrReplaceAll(content, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\r", "\\\r"}}) + "\"";
+  // Upstream reads no escape but these two, so a line end and a tab stay as they are.
+  const std::string escaped = absl::StrReplaceAll(content, {{"\\", "\\\\"}, {"\"", "\\\""}});
+  return "\"" + printable(escaped, "\n\t") + "\"";
 }
 
 std::string text_name(std::string_view name) {
-  return is_identifier(name) && !is_keyword(name) ? std::string(name) : text_string(name);
-}
+  return is_identifier(name) && !is_keyword(name) ? std::string(name) : text_line(name); }
+
+std::string text_line(std::string_view content) { return absl::StrReplaceAll(text_string(content), {{"\n", "\\x0a"}}); }
 
 std::string text_type(const onnx::TypeProto& type) {
   switch (type.value_case()) {

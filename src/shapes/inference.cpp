@@ -45,7 +45,8 @@ class Run final : public Evaluator {
         is_absent_(index.values().size()),
         is_running_(index.scopes().size()) {
     result_.facts.resize(index.values().size());
-    result_.is_as_declared.resize(index.values().size());
+    result_.classes.resize(index.values().size());
+result_.is_as_declared.resize(index.values().size());
   }
 
   Inference infer() {
@@ -61,7 +62,7 @@ class Run final : public Evaluator {
     }
     frame_ = {};
     run_scope(index_.main(), inputs);
-    for (auto& [value, shown] : in_functions_) result_.facts[value->id] = std::move(shown.facts);
+    for (auto& [value, shown] : in_functions_) { result_.facts[value->id] = std::move(shown.facts); result_.classes[value->id] = 0; }
     return std::move(result_);
   }
 
@@ -113,6 +114,7 @@ class Run final : public Evaluator {
   }
 
   Dim new_symbol(const Node& node, std::string_view stem, std::int64_t least) override {
+++effects_;
     if (frame_.call == nullptr && node.scope->root().function != nullptr) return {};
     const auto [entry, is_new] = symbol_of_.try_emplace({&node, frame_.instance, std::string(stem)});
     if (is_new) entry->second = symbols_.make(stem, node, least);
@@ -123,6 +125,7 @@ class Run final : public Evaluator {
   [[nodiscard]] bool has_time() const override { return budget_ > evaluation_budget / 2; }
 
   void pin(const Node& node, const Dim& formula, std::int64_t size, bool or_one) override {
+++effects_;
     // A size left unnamed is as often one that the author did not trouble to write, but a Reshape is a trap.
     if (!frame_.is_certain || !symbols_.is_of_inputs(formula, node.proto->op_type() != "Reshape") ||
         equal(formula, size))
@@ -185,7 +188,7 @@ class Run final : public Evaluator {
   }
 
   /// What follows from the inputs outranks a declaration, which fills in the rest.
-  void assign(const Value& value, Facts facts) {
+  void assign(const Value& value, Facts facts, FactsClass known_class = 0) {
     const bool in_function = value.scope->root().function != nullptr;
     for (const auto* declaration : value.declarations) {
       // A function's declarations may be those of just one of its calls.
@@ -205,7 +208,8 @@ class Run final : public Evaluator {
       Shown& shown = in_functions_[&value];
       shown.facts = std::exchange(shown.is_called, true) ? join(shown.facts, facts) : facts;
     }
-    result_.facts[value.id] = std::move(facts);
+    result_.classes[value.id] = known_class != 0 ? known_class : memo_.classify(facts);
+result_.facts[value.id] = std::move(facts);
   }
 
   void check(const Value& value, const onnx::ValueInfoProto& declaration, const Facts& declared,
@@ -285,10 +289,18 @@ class Run final : public Evaluator {
   void run_node(const Node& node) {
     if (--budget_ % 1024 == 0 && should_stop_ && should_stop_()) throw Cancelled();
     nodes_[node.id].ran_bodies = false;
-    std::vector<Facts> outputs;
-    try {
+    const std::string_view key = memo_.key_of(node, result_.classes, frame_.is_certain);
+    if (const Memo::Results* known = key.empty() ? nullptr : memo_.find(key)) {
+      for (size_t position = 0; position < known->size(); ++position) {
+        if (node.outputs[position] != nullptr) assign(*node.outputs[position], memo_.facts((*known)[position]), (*known)[position]);
+      }
+      return;
+    }
+    const size_t effects = effects_ + result_.faults.size();
+    std::vector<Facts> outputs; try {
       if (node.callee != nullptr) outputs = call(node);
       if (node.schema != nullptr) outputs = run_operator(node);
+ if (!key.empty() && !outputs.empty() && effects == effects_ + result_.faults.size()) memo_.remember(std::string(key), outputs);
     } catch (const Fault& fault) {
       report(node, fault);
     }
@@ -378,7 +390,10 @@ class Run final : public Evaluator {
   Inference result_;
   Symbols symbols_;
   WeightReader weights_;
-  Frame frame_;
+  Memo memo_;
+/// Counts what a node does beyond giving results, which its memory would not do again.
+size_t effects_ = 0;
+Frame frame_;
   std::int64_t budget_;
   std::vector<NodeState> nodes_;
   /// For a function's inputs: whether the call that is running left it out.

@@ -70,7 +70,7 @@ Operator split_operator(std::string_view text) {
 
 class DisplayLowering {
  public:
-  explicit DisplayLowering(Lowered& lowered) : out_(lowered), model_(lowered.model.proto()) {}
+  DisplayLowering(Lowered& lowered, MainLines& lines) : out_(lowered), lines_(lines), model_(lowered.model.proto()) {}
 
   void document(const Syntax& document) {
     out_.model.is_fragment = true;
@@ -124,6 +124,7 @@ class DisplayLowering {
     out_.mark(&model_, Role::List, header, 4);
     opsets(header, *model_.mutable_opset_import());
     model_header(header);
+lines_.start(*model_.mutable_graph(), fmt::format("{} {}", header.text(), definition.outputs.text()));
     graph(definition, *model_.mutable_graph());
   }
 
@@ -187,7 +188,7 @@ class DisplayLowering {
       declare(value, *graph.add_output());
       out_.mark(&*graph.output().rbegin(), Role::Whole, value);
     }
-    for (const Syntax& value : definition.initializers.items()) {
+    for (const Syntax& value : definition.initializers.items()) { lines_.add(&graph, value, value, [&] {
       auto& tensor = *graph.add_initializer();
       const auto repr = value["constant"].items();
       lower_tensor_repr(repr.empty() ? Syntax() : repr[0], value["type"], tensor, out_);
@@ -195,8 +196,7 @@ class DisplayLowering {
       out_.mark(&tensor, Role::Whole, value);
       out_.mark(&tensor, Role::Name, value["name"]);
       out_.mark(&tensor, Role::Type, value["type"]);
-      out_.mark(&tensor, Role::Data, value["constant"]);
-    }
+      out_.mark(&tensor, Role::Data, value["constant"]); }); }
     lines(definition, graph);
   }
 
@@ -239,8 +239,7 @@ class DisplayLowering {
       if (line.kind() == "label") {
         label = line;
       } else if (line.kind() == "node") {
-        auto& added = *owner.add_node();
-        name_node(std::exchange(label, {}), line, added);
+        lines_.add(&owner, label ? label : line, line, [&] { auto& added = *owner.add_node(); name_node(label, line, added);
         for (const Syntax& value : line["outputs"].items()) {
           out_.mark(&added, Role::Output, value["name"], added.output_size());
           out_.mark(&added, Role::Type, value["type"], added.output_size());
@@ -249,8 +248,8 @@ class DisplayLowering {
           if (is_named && has_type(value) && !declared.contains(value.text()))
             declare(value, *owner.add_value_info());
         }
-        node(line, added);
-      } else {
+        node(line, added); });
+ label = {}; } else {
         returned(line, definition.outputs.items(), &owner);
       }
     }
@@ -376,6 +375,7 @@ class DisplayLowering {
   }
 
   Lowered& out_;
+MainLines& lines_;
   onnx::ModelProto& model_;
   const Opsets* opsets_ = &model_.opset_import();
   Syntax header_;
@@ -385,6 +385,6 @@ class DisplayLowering {
 
 }  // namespace
 
-void lower_display(const Syntax& document, Lowered& lowered) { DisplayLowering(lowered).document(document); }
+void lower_display(const Syntax& document, Lowered& lowered, MainLines& lines) { DisplayLowering(lowered, lines).document(document); }
 
 }  // namespace onnx_lsp

@@ -7,6 +7,7 @@
 #include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/syntax/text_literals.h"
+#include "onnx_lsp/model/weights.h"
 
 namespace onnx_lsp {
 namespace {
@@ -54,7 +55,7 @@ bool has_key(const Syntax& header, std::string_view key) {
 
 class TextLowering {
  public:
-  explicit TextLowering(Lowered& lowered) : out_(lowered), model_(lowered.model.proto()) {}
+  TextLowering(Lowered& lowered, MainLines& lines) : out_(lowered), lines_(lines), model_(lowered.model.proto()) {}
 
   void document(const Syntax& document) {
     out_.model.is_fragment = true;
@@ -70,7 +71,8 @@ class TextLowering {
     };
     for (const Syntax& piece : salvage(document)) {
       const auto kind = piece.kind();
-      if (kind != "header" && kind != "graph" && kind != "function") {
+ if (kind == "comment" && piece.text().starts_with(base_mark)) base_line(piece);
+ if (kind != "header" && kind != "graph" && kind != "function") {
         loose.push_back(piece);
         continue;
       }
@@ -89,6 +91,29 @@ class TextLowering {
   }
 
  private:
+  void base_line(const Syntax& comment) {
+    if (out_.model.made_from) return;
+    std::vector<std::string> words;
+    const std::string_view text = comment.text();
+    for (size_t begin = text.find('"'); begin != std::string_view::npos;) {
+      size_t end = begin + 1;
+      while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+      if (end >= text.size()) break;
+      words.push_back(unquote(text.substr(begin, end + 1 - begin)));
+      begin = text.find('"', end + 1);
+    }
+    BaseLine line;
+    for (size_t at = 0; at + 1 < words.size(); at += 2) {
+      if (words[at] == "location") line.location = words[at + 1];
+      if (words[at] == checksum_key) line.checksum = words[at + 1];
+      if (words[at] == "optional") line.is_optional = words[at + 1] == "true";
+    }
+    if (line.location.empty() || line.checksum.empty() || !is_identifier("x" + line.checksum))
+      return out_.fail(comment, R"(expected the base's `["location": "model.onnx", "xxh3": "…"]`)");
+    out_.model.made_from = std::move(line);
+    out_.mark(&model_, Role::Data, comment);
+  }
+
   void top_level(const Definition& definition) {
     const Syntax header = std::exchange(header_, {});
     const bool is_model = has_key(header, "ir_version");
@@ -101,6 +126,7 @@ class TextLowering {
     }
     out_.model.is_fragment = !header || header.has_error();
     lower_header(header, model_);
+lines_.start(*model_.mutable_graph(), "");
     graph(definition, *model_.mutable_graph());
   }
 
@@ -185,16 +211,15 @@ class TextLowering {
       if (value["data"]) out_.fail(value["data"], "an output has no data; make the value an initializer");
     }
     for (const Syntax& value : definition.locals.items()) {
-      if (value["data"]) {
+      lines_.add(&graph, value, value, [&] {
+        if (!value["data"]) return local(value, *graph.add_value_info());
         const auto* tensor = initializer(value, graph);
         out_.mark(tensor, Role::Name, value["name"]);
         out_.mark(tensor, Role::Whole, value);
         out_.mark(tensor, Role::Type, value["type"]);
-      } else {
-        local(value, *graph.add_value_info());
-      }
+      });
     }
-    for (const Syntax& each : definition.nodes) node(each, *graph.add_node());
+    for (const Syntax& each : definition.nodes) lines_.add(&graph, each, each, [&] { node(each, *graph.add_node()); });
   }
 
   void local(const Syntax& value, onnx::ValueInfoProto& info) {
@@ -366,6 +391,7 @@ class TextLowering {
   }
 
   Lowered& out_;
+MainLines& lines_;
   onnx::ModelProto& model_;
   Syntax header_;
   int depth_ = 0;
@@ -373,6 +399,6 @@ class TextLowering {
 
 }  // namespace
 
-void lower_text(const Syntax& document, Lowered& lowered) { TextLowering(lowered).document(document); }
+void lower_text(const Syntax& document, Lowered& lowered, MainLines& lines) { TextLowering(lowered, lines).document(document); }
 
 }  // namespace onnx_lsp

@@ -6,6 +6,7 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/weights.h"
+#include <absl/strings/escaping.h>
 
 namespace onnx_lsp {
 namespace {
@@ -32,9 +33,9 @@ void lower_tensor_type(const Syntax& syntax, TensorType& type, Lowered& lowered)
 bool add_element(TensorProto& tensor, std::string_view number) {
   switch (tensor.data_type()) {
     case TensorProto::FLOAT:
-    case TensorProto::COMPLEX64: return absl::SimpleAtof(number, tensor.mutable_float_data()->Add());
+    case TensorProto::COMPLEX64: return parse_float(number, *tensor.mutable_float_data()->Add());
     case TensorProto::DOUBLE:
-    case TensorProto::COMPLEX128: return absl::SimpleAtod(number, tensor.mutable_double_data()->Add());
+    case TensorProto::COMPLEX128: return parse_float(number, *tensor.mutable_double_data()->Add());
     case TensorProto::INT64: return absl::SimpleAtoi(number, tensor.mutable_int64_data()->Add());
     case TensorProto::UINT32:
     case TensorProto::UINT64: return absl::SimpleAtoi(number, tensor.mutable_uint64_data()->Add());
@@ -75,13 +76,18 @@ bool take_dims(const onnx::TensorShapeProto& shape, Tensor& tensor) {
 
 }  // namespace
 
-std::string unquote(const Syntax& name) {
-  const std::string_view text = name.text();
+std::string unquote(std::string_view text) {
   if (!text.starts_with('"')) return std::string(text);
+  if (text.find_first_of("\\\r") == std::string_view::npos) return std::string(text.substr(1, text.size() - 2));
   std::string content;
   for (size_t at = 1; at + 1 < text.size(); ++at) {
-    // A line end in a string is `\n` however the file was saved. We write a real `\r` after a backslash.
+    // A line end in a string is `\n` however the file was saved.
     if (text.substr(at, 2) == "\r\n") ++at;
+    if (std::string byte; text.substr(at, 2) == "\\x" && at + 4 < text.size() && absl::HexStringToBytes(text.substr(at + 2, 2), &byte)) {
+      content += byte;
+      at += 3;
+      continue;
+    }
     if (text[at] == '\\') ++at;
     content += text[at];
   }

@@ -72,7 +72,9 @@ void Tree::parse(const Text& text, Format dialect, const ShouldStop& should_stop
   const bool can_reuse = tree_ && dialect == dialect_;
   run(can_reuse ? tree_.get() : nullptr);
   // Recovery from an error depends on what was reused, and a result must not depend on the edits behind it.
-  if (can_reuse && root(text).has_error()) run(nullptr);
+  // In a long text, parsing afresh would cost each keystroke of a half-typed line too much.
+constexpr TextOffset longest_parsed_afresh = 256 << 10;
+if (can_reuse && text.size() <= longest_parsed_afresh && root(text).has_error()) run(nullptr);
 }
 
 }  // namespace onnx_lsp

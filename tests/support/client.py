@@ -33,9 +33,9 @@ def offset_of(text, where):
 
 
 class Client:
-    def __init__(self, *arguments):
+    def __init__(self, *arguments, executable=EXECUTABLE, **options):
         self.process = subprocess.Popen(
-            [EXECUTABLE, "--stdio", *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [executable, "--stdio", *arguments], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options
         )
         self.incoming = queue.Queue()
         self.unread = []

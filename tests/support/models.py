@@ -5,10 +5,10 @@ from pathlib import Path
 import onnx
 from onnx import numpy_helper
 
-from support.tool import ROOT
+from support.tool import IS_SANITIZED, ROOT
 
 BACKEND_DATA = Path(onnx.__file__).parent / "backend/test/data"
-BACKEND = sorted(BACKEND_DATA.rglob("*.onnx"))
+BACKEND = sorted(BACKEND_DATA.rglob("*.onnx"))[:: 16 if IS_SANITIZED else 1]
 CORPUS = sorted((ROOT / "tests/corpus").glob("*.onnx"))
 SAMPLES = sorted((ROOT / "tests/samples").iterdir()) + [ROOT / "examples/control_flow.onnxtxt"]
 POINTCLOUD = ROOT / "examples/pointcloud.onnx"

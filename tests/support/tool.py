@@ -7,15 +7,17 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 EXECUTABLE = os.environ.get("ONNX_LSP", str(ROOT / "build/bin/onnx-lsp"))
-HEADER = '<ir_version: 10, opset_import: ["" : 21]>\n'
+# Then each run takes many times as long, and the tests take a sample of their inputs.
+IS_SANITIZED = "ONNX_LSP_SANITIZED" in os.environ
+HEADER =  '<ir_version: 10, opset_import: ["" : 21]>\n'
 
 
 def run(*arguments, stdin=None, code=0, **options):
-    """`code` is the exit code expected, or a tuple of them."""
+    """`code` is the exit code expected, a tuple of them, or None for any."""
     data = stdin.encode() if isinstance(stdin, str) else stdin
     done = subprocess.run([EXECUTABLE, *map(str, arguments)], input=data, capture_output=True, timeout=300, **options)
     done.stderr = done.stderr.decode()
-    assert done.returncode in (code if isinstance(code, tuple) else (code,)), done.stderr
+    assert code is None or done.returncode in (code if isinstance(code, tuple) else (code,)), done.stderr
     return done
 
 
@@ -38,3 +40,8 @@ def faults(model):
 
 def inspect(model, *arguments, scope=""):
     return {each["name"]: each for each in _on(model, "inspect", *arguments)["values"] if each["scope"] == scope}
+
+
+def tool(name):
+    """A program of tests/editors.yml."""
+    return str(Path(os.environ.get("ONNX_LSP_EDITORS", "")) / name)

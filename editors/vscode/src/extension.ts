@@ -1,37 +1,73 @@
 import * as vscode from "vscode";
-import { bindDimensions } from "./dimensions";
-import { languages, Server } from "./server";
-import { registerViews, Views } from "./view";
 
-let running: Server | undefined;
+import { compareWith, registerComparisons } from "./compare";
+import { bindDimensions } from "./dimensions";
+import { Files, registerFiles } from "./files";
+import { showGraph } from "./graph";
+import { reveal } from "./links";
+import { registerOpener } from "./opener";
+import { hosts, models, Server } from "./server";
+import { registerStatus } from "./status";
+import { registerSummaries, showSummary } from "./summary";
+import { editAsText, exportModel, extractSelection, registerExtractAction } from "./writing";
+
+let running: Server[] = [];
+
+/** A command about the model in the active editor, or failing that in any that is in sight. */
+function modelCommand(name: string, run: (editor: vscode.TextEditor) => unknown): vscode.Disposable {
+  return vscode.commands.registerCommand(name, (uri?: unknown) => {
+    const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors].filter((each) => each && vscode.languages.match(models, each.document));
+    const editor = editors.find((each) => uri instanceof vscode.Uri && each?.document.uri.toString() === uri.toString()) ?? editors[0];
+    return editor ? run(editor) : void vscode.window.showInformationMessage("Open an ONNX model first.");
+  });
+}
 
 export function activate(context: vscode.ExtensionContext): void {
-  const server = (running = new Server(context));
-  const views = new Views(server);
+  const log = vscode.window.createOutputChannel("ONNX", { log: true });
+  const server = new Server(context, log, false);
+  const hostServer = new Server(context, log, true);
+  running = [server, hostServer];
+  const files = new Files(server);
   const startFor = (document: vscode.TextDocument): void => {
     // A server that does not start has said so.
-    if (languages.includes(document.languageId)) server.start().catch(() => undefined);
+    if (vscode.languages.match(models, document)) server.start().catch(() => undefined);
+    if (vscode.languages.match(hosts, document) && /\)\s*=>\s*\(/.test(document.getText())) hostServer.start().catch(() => undefined);
   };
   const restart = async (): Promise<void> => {
-    await server.stop();
+    await deactivate();
     vscode.workspace.textDocuments.forEach(startFor);
-    views.reload();
+    files.reload();
   };
   context.subscriptions.push(
-    server,
-    registerViews(views),
+    log,
+    registerFiles(files),
+    registerOpener(),
+    registerComparisons(server),
+    registerSummaries(server),
+    registerExtractAction(),
+    registerStatus(server),
     vscode.workspace.onDidOpenTextDocument(startFor),
+    vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
+      if (contentChanges.some(({ text }) => text.includes("("))) startFor(document);
+    }),
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("onnx.server.path")) void restart();
- if (change.affectsConfiguration("onnx.dimensions")) views.reload();
+      if (change.affectsConfiguration("onnx.dimensions")) files.reload();
     }),
-    vscode.commands.registerTextEditorCommand("onnx.bindDimensions", ({ document }) => void bindDimensions(server, document)),
-vscode.commands.registerCommand("onnx.restart", restart),
-    vscode.commands.registerCommand("onnx.showLog", () => server.log.show()),
+    modelCommand("onnx.bindDimensions", ({ document }) => bindDimensions(server, document)),
+    modelCommand("onnx.edit", editAsText),
+    modelCommand("onnx.export", (editor) => exportModel(server, editor)),
+    modelCommand("onnx.extract", (editor) => extractSelection(server, editor)),
+    modelCommand("onnx.graph", (editor) => showGraph(server, context, editor)),
+    modelCommand("onnx.summary", showSummary),
+    vscode.commands.registerCommand("onnx.compare", (uri = vscode.window.activeTextEditor?.document.uri) => uri instanceof vscode.Uri && compareWith(uri)),
+    vscode.commands.registerCommand("onnx.reveal", reveal),
+    vscode.commands.registerCommand("onnx.restart", restart),
+    vscode.commands.registerCommand("onnx.showLog", () => log.show()),
   );
   vscode.workspace.textDocuments.forEach(startFor);
 }
 
-export function deactivate(): Promise<void> | undefined {
-  return running?.stop();
+export async function deactivate(): Promise<void> {
+  await Promise.all(running.map((server) => server.stop()));
 }

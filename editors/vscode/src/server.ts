@@ -1,27 +1,38 @@
+import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
 import { access } from "node:fs/promises";
 import * as vscode from "vscode";
 import {
   CloseAction,
   type ErrorHandler,
-  LanguageClient,
-  State,
-  TransportKind,
+  LanguageClient, State, TransportKind, WorkDoneProgress,
 } from "vscode-languageclient/node";
 
-export const languages = ["onnxtxt", "onnxir"];
+import { withWorkingLinks } from "./links";
+
+export const models = ["onnxtxt", "onnxir"].flatMap((language) => ["file", "untitled", "onnx", "vscode-vfs"].map((scheme) => ({ language, scheme })));
+export const hosts = ["python", "cpp"].flatMap((language) => ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({ language, scheme })));
+
+/** Work that ends sooner shows no progress. */
+const patience = 500;
 
 /** The language server's process. When it cannot run, the user is told what to do. */
-export class Server implements vscode.Disposable {
-  readonly log = vscode.window.createOutputChannel("ONNX", { log: true });
+export class Server {
+  private readonly analysed = new vscode.EventEmitter<vscode.Uri>();
+  /** For each new version of a document. */
+  readonly onDidAnalyse = this.analysed.event;
+  private readonly stateChanged = new vscode.EventEmitter<State>();
+  readonly onDidChangeState = this.stateChanged.event;
   private client: Promise<LanguageClient> | undefined;
 
-  constructor(private readonly context: vscode.ExtensionContext) {}
+  /** Python and C++ have a process of their own, which offers nothing that their own servers should do. */
+  constructor(private readonly context: vscode.ExtensionContext, private readonly log: vscode.LogOutputChannel, private readonly embedded: boolean) {}
 
   /** Starts it, unless it has been started. */
   start(): Promise<LanguageClient> {
     this.client ??= this.launch().catch((error: unknown) => {
-      void this.offerHelp(describe(error));
+      this.stateChanged.fire(State.Stopped);
+void this.offerHelp(describe(error));
       throw error;
     });
     return this.client;
@@ -38,13 +49,35 @@ export class Server implements vscode.Disposable {
     if (client?.state === State.Running) await client.dispose();
   }
 
-  dispose(): void {
-    this.log.dispose();
+  /** A request that may take long enough to need progress and a way to cancel it. */
+  async atLength<Result>(title: string, method: string, params: object): Promise<Result> {
+    const client = await this.start();
+    const workDoneToken = randomUUID();
+    const cancellation = new vscode.CancellationTokenSource();
+    let shown: vscode.Progress<{ increment: number }> | undefined;
+    let done = 0;
+    const listener = client.onProgress(WorkDoneProgress.type, workDoneToken, (step) => {
+      if (step.kind !== "report" || !shown || !step.percentage) return;
+      shown.report({ increment: step.percentage - done });
+      done = step.percentage;
+    });
+    const result = this.request<Result>(method, { ...params, workDoneToken }, cancellation.token);
+    const timer = setTimeout(() => {
+      void vscode.window.withProgress({ location: vscode.ProgressLocation.Notification, title, cancellable: true }, (progress, token) => {
+        shown = progress;
+        token.onCancellationRequested(() => cancellation.cancel());
+        return result.catch(() => undefined);
+      });
+    }, patience);
+    return result.catch((error: unknown) => { throw new Error(describe(error)); }).finally(() => {
+      clearTimeout(timer);
+      listener.dispose();
+    });
   }
 
   private async launch(): Promise<LanguageClient> {
     const chosen = vscode.workspace.getConfiguration("onnx").get<string>("server.path");
-    const command = chosen || this.context.asAbsolutePath("server/bin/onnx-lsp");
+    const command = chosen || this.context.asAbsolutePath(`server/bin/onnx-lsp${process.platform === "win32" ? ".exe" : ""}`);
     if (/[\\/]/.test(command)) {
       await access(command, constants.X_OK).catch(() => {
         throw new Error(`The ONNX server is missing or cannot be run: ${command}.`);
@@ -57,9 +90,13 @@ export class Server implements vscode.Disposable {
       "ONNX",
       { command, transport: TransportKind.stdio },
       {
-        documentSelector: languages.map((language) => ({ language })),
+        documentSelector: this.embedded ? hosts : models,
         outputChannel: this.log,
-        initializationOptions: () => vscode.workspace.getConfiguration().get("onnx"),
+        initializationOptions: () => ({ ...vscode.workspace.getConfiguration().get<object>("onnx"), embedded: this.embedded, commands: true }),
+ middleware: {
+   provideHover: async (document, position, token, next) => withWorkingLinks(await next(document, position, token), document.uri),
+   handleDiagnostics: (uri, diagnostics, next) => { next(uri, diagnostics); this.analysed.fire(uri); },
+ },
         synchronize: { configurationSection: "onnx" },
         errorHandler: {
           error: (...details) => handler().error(...details),
@@ -72,7 +109,8 @@ export class Server implements vscode.Disposable {
         },
       },
     );
-    await client.start().catch((error: unknown) => {
+    client.onDidChangeState(({ newState }) => this.stateChanged.fire(newState));
+await client.start().catch((error: unknown) => {
       throw new Error(`The ONNX server did not start: ${describe(error)}.`);
     });
     return client;
@@ -92,6 +130,16 @@ export class Server implements vscode.Disposable {
   }
 }
 
+export async function writeModel(server: Server, method: string, target: vscode.Uri, params: object): Promise<void> {
+  const { warnings } = await server.atLength<{ warnings: string[] }>("Saving the model", method, { uri: target.toString(), ...params });
+  for (const warning of warnings) void vscode.window.showWarningMessage(`Saved, but ${inert(warning)}`);
+}
+
+/** A notification makes a link of `[text](command:…)`, and a model's names may be in it. */
+function inert(message: string): string {
+  return message.replaceAll("](", "] (");
+}
+
 export function describe(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  return inert(error instanceof Error ? error.message : String(error));
 }

@@ -2,7 +2,7 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -37,7 +37,7 @@ export class Editor {
     const at = (name) => join(this.#home, name);
     const own = ["--user-data-dir", at("data"), "--extensions-dir", at("extensions"), "--config", at("config.yaml")];
     const env = { HOME: this.#home, EXTENSIONS_GALLERY: "{}", PATH: process.env.ONNX_LSP_EDITORS + delimiter + process.env.PATH };
-    execFileSync("code-server", [...own, "--install-extension", join(root, "dist/onnx-lsp.vsix")], { env, stdio: "pipe" });
+    execFileSync("code-server", [...own, "--install-extension", join(root, "dist", readdirSync(join(root, "dist")).find((name) => name.endsWith(".vsix")))], { env, stdio: "pipe" });
     const flags = "--bind-addr 127.0.0.1:0 --auth none --disable-telemetry --disable-update-check --disable-workspace-trust";
     this.server = spawn("code-server", [...own, ...flags.split(" ")], { env, detached: true, stdio: ["ignore", "pipe", "ignore"] });
     for await (const line of createInterface(this.server.stdout)) {

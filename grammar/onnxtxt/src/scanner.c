@@ -7,7 +7,7 @@
 
 enum Token { NODE_BREAK, STRING, LOG, PROMPT, SPACE };
 
-static const char* const type_constructors[] = {"seq", "map", "optional", "sparse_tensor", "opaque", NULL};
+static const char* const not_operators[] = {"seq", "map", "optional", "sparse_tensor", "opaque", "nan", NULL};
 static const char* const header_keys[] = {
     "ir_version", "opset_import", "producer_name",  "producer_version", "domain",
     "overload",   "doc_string",   "metadata_props", "model_version",    NULL};
@@ -65,7 +65,7 @@ static bool starts_node(TSLexer* lexer) {
   }
   if (!take(lexer, '=')) return false;
   take_blanks(lexer);
-  if (!is_letter(lexer->lookahead) || is_one_of(take_word(lexer), type_constructors)) return false;
+  if (!is_letter(lexer->lookahead) || is_one_of(take_word(lexer), not_operators)) return false;
   while (take(lexer, '.') || take(lexer, ':')) take_word(lexer);
   take_blanks(lexer);
   return lexer->lookahead == '<' || (lexer->lookahead == '(' && !starts_signature(lexer));

@@ -6,6 +6,7 @@
 
 #include "onnx_lsp/model/error.h"
 #include "onnx_lsp/model/model.h"
+#include "onnx_lsp/model/weights.h"
 
 namespace onnx_lsp {
 
@@ -23,5 +24,14 @@ struct Statistics {
 /// Reads the tensor's data, a piece at a time. A complex element counts as its magnitude.
 /// Throws `Error` if the data cannot be read, or is not numbers.
 Statistics measure(const Model& model, const onnx::TensorProto& tensor, const ShouldStop& should_stop = {});
+
+/// Between two tensors that have one dtype and shape. A NaN is equal to a NaN, and infinitely far from a number.
+struct Distance {
+  std::int64_t differing = 0;
+  double largest = 0;
+};
+
+/// Reads both, a piece at a time. Throws `Error` if either cannot be read.
+Distance distance(WeightReader& first_weights, const onnx::TensorProto& first, WeightReader& second_weights, const onnx::TensorProto& second);
 
 }  // namespace onnx_lsp

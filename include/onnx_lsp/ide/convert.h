@@ -1,23 +1,27 @@
 #pragma once
 
-#include <filesystem>
-#include <string>
-#include <vector>
-
 #include "onnx_lsp/ide/source.h"
-#include "onnx_lsp/model/file.h"
+#include "onnx_lsp/model/save.h"
 
 namespace onnx_lsp {
 
 struct Conversion {
   Format to = Format::Display;
-  /// Where the result will be, so that its references can be right there. Empty for standard output.
+  /// Empty for the sink.
   std::filesystem::path output;
   bool inline_weights = false;
+  /// Text to compare and not to read back: a weight is its checksum alone, and no base is named.
+  bool is_brief = false;
+  /// For a text that is in no folder, as in an editor.
+bool names_base_absolutely = false;
+Progress progress;
 };
 
-/// Writes a source that has no syntax errors in another format, and returns what the user should be told.
+/// Writes a model that has no syntax errors in another format, to its output or else to `sink`.
 /// Throws `Error` if it needs weights that it cannot read.
-std::vector<std::string> convert(Source source, const Conversion& conversion, const Sink& sink);
+void convert(Model model, const Conversion& conversion, const Sink& sink, Notes& notes);
+
+/// The same from a source, with all that its base holds for it.
+Notes convert(const Source& source, const Conversion& conversion, const Sink& sink);
 
 }  // namespace onnx_lsp

@@ -6,6 +6,8 @@
 
 #include "onnx_lsp/ide/source.h"
 #include "onnx_lsp/shapes/inference.h"
+#include "onnx_lsp/print/display.h"
+#include "onnx_lsp/analysis/modules.h"
 
 namespace onnx_lsp {
 
@@ -16,7 +18,8 @@ class Snapshot {
   /// A document that holds no model, only the reason why.
   static std::shared_ptr<const Snapshot> of_failure(std::shared_ptr<const Text> text, std::string reason);
 
-  [[nodiscard]] const Model& model() const { return source_.model; }
+  [[nodiscard]] const Source& source() const { return source_; }
+[[nodiscard]] const Model& model() const { return source_.model; }
   [[nodiscard]] const Index& index() const { return index_; }
   [[nodiscard]] const Inference& inference() const { return inference_; }
   [[nodiscard]] const Facts& facts(const Value& value) const { return inference_.of(value); }
@@ -33,9 +36,11 @@ class Snapshot {
   [[nodiscard]] const Text& text() const;
   [[nodiscard]] const SourceMap& map() const;
   [[nodiscard]] bool is_shape(const Value& value) const;
+[[nodiscard]] const Modules& modules() const;
 
   [[nodiscard]] TextRange locate(const Part& part) const;
   [[nodiscard]] TextRange locate(const Diagnostic& diagnostic) const;
+[[nodiscard]] TextRange locate(const Related& related) const { return related.range ? *related.range : locate(related.part); }
   /// The innermost node around a cursor.
   [[nodiscard]] const Node* node_at(TextOffset cursor) const;
   /// The value that the token under a cursor names.
@@ -49,11 +54,18 @@ class Snapshot {
   mutable std::once_flag has_text_;
   mutable std::once_flag has_map_;
   mutable std::once_flag has_shape_values_;
-  mutable SourceMap map_;
+  mutable std::once_flag has_modules_;
+mutable std::optional<Modules> modules_;
+mutable std::optional<SourceMap> map_;
   mutable std::vector<bool> shape_values_;
 };
 
 /// `FLOAT,[batch,4]`, as the display dialect annotates a value.
 std::string display_type(const Facts& facts);
+
+/// The whole model in the display dialect, with the types that were inferred.
+View print_view(const Snapshot& snapshot);
+/// What to tell someone who writes a model that has errors; nothing if it has none.
+std::optional<std::string> errors_note(const Snapshot& snapshot);
 
 }  // namespace onnx_lsp

@@ -8,12 +8,24 @@
 
 namespace onnx_lsp {
 
+class Snapshot;
+
+/// A string literal that holds ONNX text, and where that starts in the file around it.
+struct Embedded {
+  TextOffset start;
+  std::shared_ptr<const Snapshot> snapshot;
+};
+
 /// A model as it was read, before anything is inferred.
 struct Source : Lowered {
   Format format = Format::Binary;
   /// For one of the two dialects.
   std::shared_ptr<const Text> text;
-};
+/// A file of Python or C++ has no model of its own, only these.
+bool is_host = false;
+std::vector<Embedded> embedded;
+/// The display view leaves out the nodes that would take it past this size.
+size_t longest_view = SIZE_MAX; };
 
 /// Those of a file, a pipe, or with `-`, standard input.
 Bytes open_bytes(const std::filesystem::path& path);
@@ -24,7 +36,6 @@ Source read_source(const std::filesystem::path& path, const std::filesystem::pat
 
 /// Reads a text in the dialect that its content shows, or else in `fallback`. `tree` is that of its last
 /// version, told of the edits since, or empty.
-Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree,
-                    const ShouldStop& should_stop = {});
+Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree, const ShouldStop& should_stop = {}, KeptLines* kept = nullptr);
 
 }  // namespace onnx_lsp

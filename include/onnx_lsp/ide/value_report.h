@@ -11,8 +11,8 @@ namespace onnx_lsp {
 
 /// `input`, `initializer`, `result` or `output`.
 std::string_view kind_name(const Value& value);
-/// Unknown for a string, or for anything but a tensor.
-Dim size_in_bytes(const Facts& facts);
+/// `1536 bytes (1.5 KiB)`.
+std::string bytes_text(std::int64_t count);
 /// `cpu` for a shape value, or the device that the model names for its producer.
 std::optional<std::string> device_of(const Snapshot& snapshot, const Value& value);
 /// The nodes at which what is unknown of its type and shape was lost, each once.

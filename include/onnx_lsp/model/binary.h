@@ -4,6 +4,9 @@
 
 #include "onnx_lsp/model/file.h"
 #include "onnx_lsp/model/model.h"
+#include <climits>
+#include <deque>
+#include <variant>
 
 namespace onnx_lsp {
 
@@ -11,8 +14,26 @@ namespace onnx_lsp {
 /// `location`. With no location, the weights are kept. Throws `Error` if the bytes are not a model.
 Model read_binary(Bytes& bytes, const std::string& location);
 
-/// Writes a binary model, streaming each embedded weight from the file that holds it.
-/// Throws `Error` if a weight is missing or has changed, or if the model is too large for one file.
-void write_binary(const Model& model, const Sink& sink);
+Model read_binary(const std::filesystem::path& file);
+/// Of its bytes that are not weights, as a base line has it.
+std::string checksum_of_binary(const std::filesystem::path& file);
+
+/// The most that protobuf reads as one message.
+constexpr std::uint64_t largest_binary = INT_MAX;
+
+/// A model's encoding, of which the weights are still in the files that hold them.
+class Encoding {
+ public:
+  explicit Encoding(const Model& model);
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+  /// Gives `sink` the bytes at hand, and `write_weight` each tensor whose data comes next.
+  void write(const Sink& sink, const std::function<void(const onnx::TensorProto&)>& write_weight) const;
+
+ private:
+  class Builder;
+
+  std::deque<std::variant<std::string, onnx::TensorProto>> pieces_;
+  std::uint64_t size_ = 0;
+};
 
 }  // namespace onnx_lsp

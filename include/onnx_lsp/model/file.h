@@ -33,8 +33,21 @@ class Bytes {
 
 using Sink = std::function<void(std::string_view)>;
 
-/// Replaces `path` with what `write` gives its sink, or on any failure leaves it as it was.
-/// Follows a symbolic link, and keeps the file's permissions.
-void replace_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& write);
+/// Replaces `path` with what `write` gives its sink, or on any failure leaves it as it was. Follows a symbolic
+/// link, and keeps the file's permissions. `when_written` is given the finished draft, before it takes its place.
+void replace_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& write,
+                  const std::function<void(const std::filesystem::path&)>& when_written = {});
+
+/// XXH3, 64 bits, as 16 hexadecimal digits.
+class Checksum {
+ public:
+  Checksum();
+  void add(std::string_view bytes);
+  [[nodiscard]] std::string text() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
 
 }  // namespace onnx_lsp

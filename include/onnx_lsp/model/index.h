@@ -12,6 +12,7 @@
 #include "onnx_lsp/model/model.h"
 #include "onnx_lsp/model/operators.h"
 #include "onnx_lsp/model/source_map.h"
+#include <mutex>
 
 namespace onnx_lsp {
 
@@ -138,7 +139,8 @@ class Index {
   std::deque<Node> nodes_;
   std::deque<Value> values_;
   absl::flat_hash_map<const void*, const Scope*> scope_by_proto_;
-  absl::flat_hash_map<const void*, const Node*> node_by_proto_;  ///< by its own, and by its attributes'
+  mutable std::once_flag has_nodes_by_proto_;
+mutable absl::flat_hash_map<const void*, const Node*> node_by_proto_;  ///< by its own, and by its attributes'
   absl::flat_hash_map<const void*, const Value*> value_by_declaration_;
 };
 

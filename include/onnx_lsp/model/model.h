@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <memory>
 #include <string_view>
+#include <optional>
 
 namespace onnx_lsp {
 
@@ -16,16 +17,27 @@ using Repeated = google::protobuf::RepeatedPtrField<Message>;
 /// Graphs nest no deeper than this, nor do types. Protobuf itself reads about 32 levels of subgraph.
 constexpr int max_nesting = 64;
 
-/// A model, whatever it was read from. Its large tensors hold references in place of data (see weights.h).
-class Model {
- public:
-  [[nodiscard]] const onnx::ModelProto& proto() const { return *proto_; }
-  onnx::ModelProto& proto() { return *proto_; }
+/// What a text's first comment says of the binary that it was made from, its base.
+struct BaseLine {
+  std::string location;
+  /// Of the base's bytes that are not weights.
+  std::string checksum;
+  /// The text has its weights, so it may do without the base.
+  bool is_optional = false;
+};
 
+/// All that is known of a model beside its `ModelProto`.
+struct Provenance {
   /// Where the paths in its weight references start.
   std::filesystem::path folder;
-  /// The binary that holds its embedded weights, where that is not the one they name.
+  /// The binary that it was read from, or where the user says that its text's base is now.
   std::filesystem::path base;
+  /// When that binary was last written.
+std::optional<std::filesystem::file_time_type> written;
+/// For a binary, itself.
+  std::optional<BaseLine> made_from;
+  /// Tells its text from others that were made from the same base.
+  std::string owner;
   /// Read from a binary, so its embedded references are ours and need no checksum.
   bool is_binary = false;
   /// Text without a model's header: its opsets, and the functions it calls, may be missing.
@@ -34,9 +46,41 @@ class Model {
   bool is_open = false;
   /// The words of the lines that do not parse. A name among them may be defined there.
   absl::flat_hash_set<std::string> unparsed_words;
+};
+
+/// A model, whatever it was read from. Its large tensors hold references in place of data (see weights.h).
+class Model : public Provenance {
+ public:
+  using Memory = std::shared_ptr<google::protobuf::Arena>;
+
+  Model() = default;
+  Model(Model&&) = default;
+  Model& operator=(Model&&) = default;
+  ~Model() = default;
+
+  [[nodiscard]] const Memory& memory() const { return arena_; }
+  /// Keeps another model's messages alive, so that this one may hold them. Neither is changed after that.
+  void borrow(Memory memory) { borrowed_ = std::move(memory); }
+
+  [[nodiscard]] const onnx::ModelProto& proto() const { return *proto_; }
+  onnx::ModelProto& proto() { return *proto_; }
+
+  [[nodiscard]] Model copy() const {
+    Model other;
+    static_cast<Provenance&>(other) = *this;
+    other.proto() = proto();
+    return other;
+  }
 
  private:
-  std::unique_ptr<google::protobuf::Arena> arena_ = std::make_unique<google::protobuf::Arena>();
+  static Memory make_memory() {
+    google::protobuf::ArenaOptions options;
+    options.max_block_size = size_t{256} << 10;
+    return std::make_shared<google::protobuf::Arena>(options);
+  }
+
+  Memory borrowed_;
+  Memory arena_ = make_memory();
   onnx::ModelProto* proto_ = google::protobuf::Arena::Create<onnx::ModelProto>(arena_.get());
 };
 

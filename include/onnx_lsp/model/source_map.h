@@ -6,6 +6,8 @@
 #include <optional>
 #include <span>
 #include <vector>
+#include <atomic>
+#include <mutex>
 
 namespace onnx_lsp {
 
@@ -56,11 +58,10 @@ struct Mark {
   TextRange range;
 };
 
-/// Ties the parts of a model to ranges of its text.
+/// Ties the parts of a model to ranges of its text. Each of its tables is made when it is first needed.
 class SourceMap {
  public:
-  SourceMap() = default;
-  explicit SourceMap(std::vector<Mark> marks);
+  explicit SourceMap(std::vector<Mark> marks) : marks_(std::move(marks)) {}
 
   [[nodiscard]] std::optional<TextRange> find(const Part& part) const;
   /// The part's range, or failing that the nearest thing its owner has.
@@ -71,15 +72,20 @@ class SourceMap {
   [[nodiscard]] std::vector<const Mark*> extents_at(TextOffset cursor) const;
 
   /// Each in the order of the text.
-  [[nodiscard]] std::span<const Mark> tokens() const { return tokens_; }
+  [[nodiscard]] std::span<const Mark> tokens() const;
   [[nodiscard]] std::span<const Mark> tokens_in(TextRange range) const;
-  [[nodiscard]] std::span<const Mark> extents() const { return extents_; }
+  [[nodiscard]] std::span<const Mark> extents() const;
 
  private:
-  std::vector<Mark> tokens_;
-  std::vector<Mark> extents_;
-  std::vector<int> enclosing_;  ///< for each extent, the one around it, or -1
-  absl::flat_hash_map<Part, TextRange> ranges_;
+  std::vector<Mark> marks_;
+  mutable std::once_flag has_tokens_;
+  mutable std::once_flag has_extents_;
+  mutable std::once_flag has_ranges_;
+  mutable std::atomic<size_t> lookups_ = 0;
+  mutable std::vector<Mark> tokens_;
+  mutable std::vector<Mark> extents_;
+  mutable std::vector<int> enclosing_;  ///< for each extent, the one around it, or -1
+  mutable absl::flat_hash_map<Part, TextRange> ranges_;
 };
 
 }  // namespace onnx_lsp

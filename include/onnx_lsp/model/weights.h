@@ -10,12 +10,14 @@
 
 #include "onnx_lsp/model/file.h"
 #include "onnx_lsp/model/model.h"
+#include "onnx_lsp/model/base.h"
 
 namespace onnx_lsp {
 
 /// A tensor with more bytes of data than this is a weight: it is not read to open a model, nor printed.
 constexpr std::uint64_t largest_inline_tensor = 512;
 constexpr std::string_view embedded_key = "embedded";
+constexpr std::string_view checksum_key = "xxh3";
 
 enum class Storage : std::uint8_t {
   External,  ///< ONNX's own external data
@@ -41,10 +43,14 @@ std::optional<Reference> find_reference(const onnx::TensorProto& tensor);
 void refer_to_embedded(onnx::TensorProto& tensor, const std::string& location, std::uint64_t offset,
                        std::uint64_t length, int field);
 void omit_data(onnx::TensorProto& tensor);
+/// Adds an entry to its `external_data`, or changes the one that has the key.
+void set_entry(onnx::TensorProto& tensor, std::string_view key, std::string_view value);
 
 /// Visits each tensor, with the name users know it by: its own, or that of its node's first output.
 void for_each_tensor(const Model& model,
                      const std::function<void(const onnx::TensorProto&, const std::string&)>& visit);
+
+void change_tensors(Model& model, Storage storage, const std::function<void(onnx::TensorProto&, const Reference&)>& change);
 
 /// Reads the data that references point to. Each method throws `Error`, naming the cause, if it cannot.
 class WeightReader {
@@ -55,24 +61,38 @@ class WeightReader {
   void probe(const onnx::TensorProto& tensor);
   /// Passes on the referenced bytes, then checks them against the reference's checksum.
   void stream(const onnx::TensorProto& tensor, const Sink& sink);
-  /// The tensor with its data in it.
+  std::string checksum(const onnx::TensorProto& tensor, const ShouldStop& should_stop = {});
+/// Sought once. Throws each time if it has changed.
+const std::optional<Base>& base();
+/// The file that holds the data, valid until the next call. Settles the reference's offset and length.
+Bytes& open(Reference& reference, const onnx::TensorProto& tensor);
+/// Where an embedded weight is now.
+WeightPlace place(const Reference& reference);
+/// Beside the model, or else beside its base.
+std::filesystem::path external_path(const std::string& location);
+/// The tensor with its data in it.
   onnx::TensorProto load(const onnx::TensorProto& tensor);
 
  private:
-  /// Also settles the reference's length.
-  Bytes& open(Reference& reference, const onnx::TensorProto& tensor);
+  
+  
+  
 
   const Model& model_;
-  std::map<std::pair<Storage, std::string>, Bytes> files_;
+  std::optional<std::optional<Base>> base_;
+  std::optional<Error> base_failure_;
+  std::map<std::string, std::filesystem::path> external_paths_;
+  std::map<std::filesystem::path, Bytes> files_;
 };
 
 /// Throws `Error`, naming the tensors, if the model came from a text that left out their data.
 void require_data(const Model& model);
 /// Reads the weights of one kind of storage into the model.
 void inline_weights(Model& model, Storage storage);
-/// Copies an external data file to the same place under `folder`. Throws `Error` if another is there.
-void copy_external_data(const Model& model, const std::string& location, const std::filesystem::path& folder);
-/// Makes embedded references fit to be stored in `folder`: each gets a checksum, and a path from there.
-void seal_references(Model& model, const std::filesystem::path& folder);
+/// Where a model's external data file is. Throws `Error` unless that is inside its folder.
+std::filesystem::path confined_path(const std::filesystem::path& folder, const std::string& location);
+/// Makes embedded references and the base line fit to be stored in `folder`: each gets a checksum, and a path
+/// from there. With no folder, the paths are absolute.
+void seal_references(Model& model, const std::optional<std::filesystem::path>& folder, const ShouldStop& should_stop = {});
 
 }  // namespace onnx_lsp

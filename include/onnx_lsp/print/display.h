@@ -17,7 +17,8 @@ struct View {
 using Annotate = std::function<std::string(const Value&)>;
 
 /// The model in the display dialect, laid out as onnx_ir does.
-View print_display(const Index& index, const Annotate& annotate);
+/// Nodes and initializers that would take it past `longest` bytes are left out, and a line says so.
+View print_display(const Index& index, const Annotate& annotate, size_t longest);
 
 // Its pieces, as Python's repr gives them.
 

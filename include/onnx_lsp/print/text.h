@@ -13,6 +13,8 @@ std::string print_text(const Model& model);
 // Its pieces.
 
 std::string text_string(std::string_view content);
+/// The same on one line.
+std::string text_line(std::string_view content);
 /// In quotes unless it is an identifier that cannot be taken for a type.
 std::string text_name(std::string_view name);
 /// `float[batch, 4]`.

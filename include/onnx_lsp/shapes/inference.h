@@ -8,6 +8,7 @@
 #include "onnx_lsp/model/error.h"
 #include "onnx_lsp/model/index.h"
 #include "onnx_lsp/shapes/facts.h"
+#include "onnx_lsp/shapes/memo.h"
 
 namespace onnx_lsp {
 
@@ -19,7 +20,9 @@ struct Inference {
   std::vector<Facts> facts;
   /// By value id: whether its first declaration says all that is known of its type and shape.
   std::vector<bool> is_as_declared;
-  std::vector<Diagnostic> faults;
+  /// By value id: values of one class, other than 0, have equal facts.
+std::vector<FactsClass> classes;
+std::vector<Diagnostic> faults;
   /// The names of the inputs' dynamic dimensions, bound or not.
   std::vector<std::string> symbols;
   /// The symbols for sizes that depend on data, and the node that decides each.

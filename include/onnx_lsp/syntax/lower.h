@@ -5,6 +5,7 @@
 #include "onnx_lsp/model/diagnostic.h"
 #include "onnx_lsp/model/model.h"
 #include "onnx_lsp/syntax/tree.h"
+#include "onnx_lsp/syntax/lines.h"
 
 namespace onnx_lsp {
 
@@ -22,12 +23,36 @@ struct Lowered {
   }
 };
 
-Lowered lower(const Tree& tree, const Text& text);
+Lowered lower(const Tree& tree, const std::shared_ptr<const Text>& text, KeptLines* kept = nullptr);
+
+/// The lines of one document's main graph, as its lowering adds them.
+class MainLines {
+ public:
+  MainLines(Lowered& lowered, std::shared_ptr<const Text> text, KeptLines* kept) : lowered_(lowered), text_(std::move(text)), kept_(kept) {}
+
+  void start(onnx::GraphProto& graph, std::string context) {
+    if (kept_ == nullptr) return;
+    main_ = &graph;
+    kept_->start(lowered_, text_, std::move(context));
+  }
+
+  /// `owner` may be any graph or function.
+  void add(const void* owner, const Syntax& first, const Syntax& last, absl::FunctionRef<void()> lower) {
+    if (owner != main_ || first.has_error() || last.has_error()) return lower();
+    kept_->add(lowered_, *main_, {first.range().begin, last.range().end}, lower);
+  }
+
+ private:
+  Lowered& lowered_;
+  std::shared_ptr<const Text> text_;
+  KeptLines* kept_;
+  onnx::GraphProto* main_ = nullptr;
+};
 
 // Its steps.
 
-void lower_text(const Syntax& document, Lowered& lowered);
-void lower_display(const Syntax& document, Lowered& lowered);
+void lower_text(const Syntax& document, Lowered& lowered, MainLines& lines);
+void lower_display(const Syntax& document, Lowered& lowered, MainLines& lines);
 /// Says what is wrong at each place where the tree has an error, once a line.
 void report_syntax_errors(const Syntax& document, const Text& text, Format dialect, Lowered& lowered);
 

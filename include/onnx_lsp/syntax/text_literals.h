@@ -9,7 +9,8 @@
 namespace onnx_lsp {
 
 /// The content of an identifier or a string.
-std::string unquote(const Syntax& name);
+std::string unquote(std::string_view text);
+inline std::string unquote(const Syntax& name) { return unquote(name.text()); }
 std::int64_t lower_integer(const Syntax& syntax, std::string_view number, Lowered& lowered);
 void lower_entries(const Syntax& entries, Repeated<onnx::StringStringEntryProto>& to, Lowered& lowered);
 void lower_type(const Syntax& syntax, onnx::TypeProto& type, Lowered& lowered, int depth = 0);

@@ -1,0 +1,177 @@
+"""Measures onnx-lsp beside the peers, and prints the table of docs/performance.md.
+
+Usage: run.py [check|first_hover|weights|editing|scaling|saving ...]
+"""
+
+import json
+import shutil
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import models
+from measure import Cost, Server, command, median, peer, process, timed
+
+NODES = 20_000
+AT_CURSOR = ["hover", "definition", "completion", "inlayHint"]
+OF_WHOLE = ["textDocument/documentSymbol", "textDocument/semanticTokens/full", "textDocument/foldingRange", "onnx/graph", "onnx/summary"]
+
+
+def row(what: str, ours: str, beside: str, figure: float, target: float, is_floor: bool = False) -> None:
+    met = figure >= target if is_floor else figure <= target
+    print(f"| {what} | {ours} | {beside} | {figure:.3g} | {'≥' if is_floor else '≤'} {target:g}{'' if met else ', **missed**'} |", flush=True)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def faster(what: str, ours: float, theirs: float, target: float) -> None:
+    row(f"{what}, times as fast", duration(ours), duration(theirs), theirs / ours, target, True)
+
+
+def share(what: str, ours: float, whole: float, target: float) -> None:
+    row(what, duration(ours), duration(whole), ours / whole, target)
+
+
+def check() -> None:
+    model = models.binary(NODES)
+    ours, python = command("check", model), peer("check", model)
+    faster("`check` beside Python's load, check and infer", ours.seconds, python.seconds, 2)
+    faster("`check` beside `symbolic_shape_infer`", ours.seconds, peer("symbolic", model).seconds, 10)
+    row("memory of `check` over Python's", f"{ours.megabytes:.0f} MB", f"{python.megabytes:.0f} MB", ours.megabytes / python.megabytes, 0.5)
+
+
+def open_and_hover(model: Path) -> Cost:
+    start = time.perf_counter()
+    with Server() as server:
+        server.open_view(model)
+        assert b"contents" in server.ask("textDocument/hover", position={"line": 11, "character": 11})
+        return Cost(time.perf_counter() - start, server.megabytes())
+
+
+def first_hover() -> None:
+    for name, model, target in (("first hover", models.binary(NODES), 5), ("the same with 1 GB", models.binary(NODES, 1024), 30)):
+        faster(f"{name} beside `onnx_ir`", median(lambda: open_and_hover(model)).seconds, peer("print", model).seconds, target)  # noqa: B023
+
+
+def weights() -> None:
+    for name, model in (("1 GB inline", models.binary(NODES, 1024)), ("10 GB external", models.external(NODES))):
+        runs = [(open_and_hover(model), open_and_hover(models.binary(NODES))) for _ in range(7)]
+        heavy, light = (Cost(*map(statistics.median, zip(*side))) for side in zip(*runs))
+        share(f"first hover, {name} over tiny weights", heavy.seconds, light.seconds, 1.2)
+        row(f"MB more for {name}", f"{heavy.megabytes:.0f} MB", f"{light.megabytes:.0f} MB", heavy.megabytes - light.megabytes, 20)
+
+
+class Editing(Server):
+    """With a text open, and the places of its Add nodes."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        text = path.read_text()
+        self.adds = [(number, line.rindex("Add (")) for number, line in enumerate(text.split("\n")) if " = Add (" in line]
+        start = time.perf_counter()
+        self.open(path.as_uri(), text)
+        self.diagnostics()
+        self.cold = Cost(time.perf_counter() - start, self.megabytes())
+
+    def change(self, count: int, word: str = "Sub") -> float:
+        """The median time from an edit to its diagnostics, with a typist's pause before it."""
+        times = []
+        for step in range(count):
+            line, column = self.adds[step // 2 * 37 % len(self.adds)]
+            time.sleep(0.1 if count < 100 else 0)
+            start = time.perf_counter()
+            self.edit(line, column, 3, "Add" if step % 2 else word)
+            self.diagnostics()
+            times.append(time.perf_counter() - start)
+        return statistics.median(times[::2])
+
+    def p95(self, method: str) -> float:
+        times = []
+        for step in range(300):
+            line, column = self.adds[(step * 37 + 20) % len(self.adds)]
+            screen = {"start": {"line": line, "character": 0}, "end": {"line": line + 50, "character": 0}}
+            start = time.perf_counter()
+            self.ask(f"textDocument/{method}", position={"line": line, "character": column + 6}, range=screen)
+            times.append(time.perf_counter() - start)
+        return statistics.quantiles(times, n=20)[-1]
+
+
+def editing() -> None:
+    def open_cold() -> Cost:
+        with Editing(models.text(NODES)) as server:
+            return server.cold
+
+    cold = median(open_cold).seconds
+    with Editing(models.text(NODES)) as server:
+        share("an edit to diagnostics, over a cold open", server.change(20), cold, 0.1)
+        share("the same for a half-typed line", server.change(20, "Ad("), cold, 0.1)
+        for method in AT_CURSOR:
+            share(f"{method} p95 over a cold open", server.p95(method), cold, 0.01)
+        row("KB a node for an open text, at its peak", f"{server.megabytes():.0f} MB", "", server.megabytes() * 1024 / NODES, 10)
+    with Editing(models.text(2_000)) as small, Editing(models.text(200_000)) as large:
+        for method in AT_CURSOR:
+            share(f"{method} p95, 200,000 nodes over 2,000", large.p95(method), small.p95(method), 2)
+        small.change(500)
+        early = small.megabytes("VmRSS")
+        small.change(5000)
+        late = small.megabytes("VmRSS")
+        row("memory after 5,000 more edits, at 2,000 nodes", f"{late:.0f} MB", f"{early:.0f} MB", late / early, 1.1)
+
+
+def scaling() -> None:
+    def on(*arguments: Any) -> Callable[[int], Cost]:
+        return lambda nodes: command(*(each(nodes) if callable(each) else each for each in arguments))
+
+    def asking(method: str) -> Callable[[int], Cost]:
+        return lambda nodes: median(lambda: Cost(timed(lambda: servers[nodes].ask(method)), servers[nodes].megabytes()), 3)
+
+    out = models.FOLDER / "out.onnx"
+    works = {f"`{name}`": on(name, models.binary) for name in ("check", "inspect", "convert", "summary", "graph")}
+    works["`diff`"] = on("diff", models.binary, models.binary)
+    works["`extract`"] = on("extract", models.binary, "--outputs", "/block.0logits", "-o", out)
+    works["`convert` of a text"] = on("convert", models.text, "-o", out)
+    works["`fmt`"] = on("fmt", "--check", models.text)
+    works["`check` of a one-line dump"] = on("check", models.one_line)
+    works |= {f"`{method}`": asking(method) for method in OF_WHOLE}
+    with Editing(models.text(NODES)) as small, Editing(models.text(200_000)) as large:
+        servers = {NODES: small, 200_000: large}
+        costs = {name: (work(200_000), work(NODES)) for name, work in works.items()}
+    for name, (ten, one) in costs.items():
+        share(f"{name}, ten times the nodes", ten.seconds, one.seconds, 12)
+    name, (ten, one) = max(costs.items(), key=lambda item: item[1][0].megabytes / item[1][1].megabytes)
+    row(f"memory of the worst of these, {name}", f"{ten.megabytes:.0f} MB", f"{one.megabytes:.0f} MB", ten.megabytes / one.megabytes, 12)
+
+
+def saving() -> None:
+    model = Path(shutil.copy(models.binary(NODES, 1024), models.FOLDER / "saved.onnx"))
+    copy = model.with_name("copy.onnx")
+    with Server() as server:
+        opened = json.loads(server.call("onnx/text", {"uri": model.as_uri()}))["result"]
+        line, text = next(each for each in enumerate(opened["text"].split("\n")) if " = Add (" in each[1])
+        server.open(opened["uri"], opened["text"])
+        process("sync")
+        ours, theirs, extra = [], [], 0.0
+        for word in ("Sub", "Mul", "Add"):
+            server.edit(line, text.rindex("Add ("), 3, word)
+            server.diagnostics()
+            server.forget_peak()
+            before = server.megabytes()
+            ours.append(timed(lambda: server.ask("onnx/save", uri=model.as_uri())))
+            extra = max(extra, server.megabytes() - before)
+            theirs.append(process("sh", "-c", 'cp --reflink=never "$0" "$1" && sync "$1"', model, copy).seconds)
+    share("saving an edit to 1 GB, over `cp` and `sync`", statistics.median(ours), statistics.median(theirs), 2)
+    row("MB that saving adds", f"{extra:.0f} MB", "", extra, 100)
+    model.unlink()
+    copy.unlink()
+
+
+if __name__ == "__main__":
+    print("| what | ours | beside | figure | target |\n|---|---|---|---|---|")
+    for part in (check, first_hover, weights, editing, scaling, saving):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()

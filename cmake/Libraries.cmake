@@ -1,0 +1,6 @@
+# Prints the shared libraries that PROGRAM needs, as a list. PREFIX is its environment.
+cmake_minimum_required(VERSION 3.25)
+file(GLOB CMAKE_OBJDUMP ${PREFIX}/bin/*-linux-gnu-objdump)
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAM} DIRECTORIES ${PREFIX}/Library/bin
+  RESOLVED_DEPENDENCIES_VAR found UNRESOLVED_DEPENDENCIES_VAR of_the_system CONFLICTING_DEPENDENCIES_PREFIX twice)
+execute_process(COMMAND ${CMAKE_COMMAND} -E echo "${found}")

@@ -1,0 +1,4 @@
+return {
+  cmd = { require("onnx").executable(), "--stdio" },
+  filetypes = { "onnxtxt", "onnxir" },
+}

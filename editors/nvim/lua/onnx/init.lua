@@ -1,0 +1,63 @@
+-- A binary model as a buffer of ONNX text. The server reads and writes the file.
+local M = {}
+
+--- The one that was installed with this plugin, or else the one on PATH.
+---@return string
+function M.executable()
+  local own = vim.fs.normalize(debug.getinfo(1, "S").source:sub(2) .. "/../../../../../../bin/onnx-lsp")
+  return vim.fn.executable(own) == 1 and own or "onnx-lsp"
+end
+
+--- Waits for the answer. CTRL-C cancels the request.
+---@param method string
+---@param params table
+---@return table? result, vim.lsp.Client? client
+local function request(method, params)
+  local client = vim.lsp.get_client_by_id(vim.lsp.start(vim.lsp.config.onnx, { attach = false }) or -1)
+  local is_ready = client and vim.wait(10000, function()
+    return client.initialized
+  end)
+  local reply = is_ready and client:request_sync(method, params, 3600 * 1000, 0)
+  if reply and not reply.err then
+    return reply.result, client
+  end
+  local cause = reply and reply.err.message or is_ready and "cancelled" or "it did not start; is it on PATH?"
+  vim.api.nvim_echo({ { "onnx-lsp: " .. cause } }, true, { err = true })
+end
+
+---@param buffer integer
+---@param path string
+function M.read(buffer, path)
+  local options = vim.bo[buffer]
+  options.buftype = "acwrite"
+  local result, client = request("onnx/text", { uri = vim.uri_from_fname(path) })
+  if not (result and client) then
+    return
+  end
+  -- Loading is no step to undo.
+  local levels = options.undolevels
+  options.undolevels = -1
+  vim.api.nvim_buf_set_lines(buffer, 0, -1, false, vim.split(result.text, "\n", { trimempty = true }))
+  options.undolevels = levels
+  options.modified = false
+  options.filetype = "onnxtxt"
+  vim.lsp.buf_attach_client(buffer, client.id)
+end
+
+---@param buffer integer
+---@param path string
+function M.write(buffer, path)
+  local result = request("onnx/save", {
+    uri = vim.uri_from_fname(path),
+    textDocument = { uri = vim.uri_from_bufnr(buffer) },
+    text = table.concat(vim.api.nvim_buf_get_lines(buffer, 0, -1, false), "\n") .. "\n",
+  })
+  for _, warning in ipairs(result and result.warnings or {}) do
+    vim.notify("Saved, but " .. warning, vim.log.levels.WARN)
+  end
+  if result and path == vim.api.nvim_buf_get_name(buffer) then
+    vim.bo[buffer].modified = false
+  end
+end
+
+return M

@@ -1,0 +1,127 @@
+import { basename } from "node:path/posix";
+import * as vscode from "vscode";
+
+import { type Server, writeModel } from "./server";
+
+export const scheme = "onnx";
+const viewSuffix = ".onnxir";
+const textSuffix = ".onnxtxt";
+/** An exporter writes a file in many steps, so a reload waits for this many quiet milliseconds. */
+const settleTime = 200;
+
+export function viewOf(model: vscode.Uri): vscode.Uri {
+  return vscode.Uri.from({ scheme, path: model.path + viewSuffix });
+}
+
+export function textOf(model: vscode.Uri): vscode.Uri {
+  return vscode.Uri.from({ scheme, path: model.path + textSuffix });
+}
+
+/** The file that a view or a text stands for. Any other URI stands for itself. */
+export function fileOf(uri: vscode.Uri): vscode.Uri {
+  if (uri.scheme !== scheme) return uri;
+  return vscode.Uri.from({ scheme: "file", path: uri.path.replace(/(\.onnx)\.(onnxir|onnxtxt)$/i, "$1") });
+}
+
+export function isBinary(file: vscode.Uri): boolean {
+  return /\.onnx$/i.test(file.path);
+}
+
+/**
+ * The disk again, with each binary model as a read-only view and as a text that can be saved.
+ * The server reads and writes the models: their bytes never come here.
+ */
+export class Files implements vscode.FileSystemProvider {
+  private readonly changed = new vscode.EventEmitter<vscode.FileChangeEvent[]>();
+  readonly onDidChangeFile = this.changed.event;
+  /** Added to a view's time stamp: VS Code reloads only a file whose stamp has changed. */
+  private generation = 0;
+  /** Save As makes an empty file before it writes the text. No model is empty, so that file is kept here. */
+  private readonly blank = new Set<string>();
+
+  constructor(private readonly server: Server) {}
+
+  async stat(uri: vscode.Uri): Promise<vscode.FileStat> {
+    if (this.blank.has(uri.path)) return { type: vscode.FileType.File, ctime: 0, mtime: 0, size: 0 };
+    const stat = await vscode.workspace.fs.stat(fileOf(uri));
+    if (!isBinary(fileOf(uri))) return stat;
+    // The binary's size says nothing of the text's, and VS Code would refuse to open one that is large.
+    if (!uri.path.endsWith(viewSuffix)) return { ...stat, size: 0 };
+    return { ...stat, size: 0, mtime: stat.mtime + this.generation, permissions: vscode.FilePermission.Readonly };
+  }
+
+  async readFile(uri: vscode.Uri): Promise<Uint8Array> {
+    const file = fileOf(uri);
+    if (this.blank.has(uri.path)) return new Uint8Array();
+    if (!isBinary(file)) return vscode.workspace.fs.readFile(file);
+    const method = uri.path.endsWith(viewSuffix) ? "onnx/view" : "onnx/text";
+    const { text } = await this.server.atLength<{ text: string }>(`Reading ${basename(file.path)}`, method, { uri: file.toString() });
+    return new TextEncoder().encode(text);
+  }
+
+  async writeFile(uri: vscode.Uri, content: Uint8Array): Promise<void> {
+    const file = fileOf(uri);
+    if (!isBinary(file)) return vscode.workspace.fs.writeFile(file, content);
+    if (uri.path.endsWith(viewSuffix)) refuse(uri);
+    if (content.length === 0 && !(await exists(file))) return void this.blank.add(uri.path);
+    const text = new TextDecoder().decode(content);
+    await writeModel(this.server, "onnx/save", file, { textDocument: { uri: uri.toString() }, text });
+    this.blank.delete(uri.path);
+  }
+
+  async readDirectory(uri: vscode.Uri): Promise<[string, vscode.FileType][]> {
+    const entries = await vscode.workspace.fs.readDirectory(fileOf(uri));
+    return entries.map(([name, type]) => [/\.onnx$/i.test(name) ? name + textSuffix : name, type]);
+  }
+
+  /** Reloads a view or a text whenever its model changes, until the result is disposed of. */
+  follow(uri: vscode.Uri): vscode.Disposable {
+    const model = fileOf(uri);
+    const watcher = vscode.workspace.createFileSystemWatcher(new vscode.RelativePattern(vscode.Uri.joinPath(model, ".."), "*"));
+    let timer: NodeJS.Timeout | undefined;
+    const onChange = (file: vscode.Uri): void => {
+      if (basename(file.path) !== basename(model.path)) return;
+      clearTimeout(timer);
+      timer = setTimeout(() => this.reload([uri]), settleTime);
+    };
+    return vscode.Disposable.from(watcher, watcher.onDidChange(onChange), watcher.onDidCreate(onChange));
+  }
+
+  reload(uris = vscode.workspace.textDocuments.map((each) => each.uri).filter((uri) => uri.scheme === scheme)): void {
+    this.generation++;
+    this.changed.fire(uris.map((uri) => ({ type: vscode.FileChangeType.Changed, uri })));
+  }
+
+  watch(): vscode.Disposable {
+    return vscode.Disposable.from();
+  }
+
+  createDirectory = (uri: vscode.Uri): Thenable<void> => vscode.workspace.fs.createDirectory(fileOf(uri));
+  delete = refuse;
+  rename = refuse;
+}
+
+function exists(file: vscode.Uri): Thenable<boolean> {
+  return vscode.workspace.fs.stat(file).then(() => true, () => false);
+}
+
+function refuse(uri: vscode.Uri): never {
+  throw vscode.FileSystemError.NoPermissions(uri);
+}
+
+export function registerFiles(files: Files): vscode.Disposable {
+  const followed = new Map<vscode.TextDocument, vscode.Disposable>();
+  const follow = (document: vscode.TextDocument): void => {
+    if (document.uri.scheme === scheme) followed.set(document, files.follow(document.uri));
+  };
+  vscode.workspace.textDocuments.forEach(follow);
+  return vscode.Disposable.from(
+    vscode.workspace.registerFileSystemProvider(scheme, files, { isCaseSensitive: true }),
+    vscode.workspace.onDidOpenTextDocument(follow),
+    vscode.workspace.onDidCloseTextDocument((document) => {
+      followed.get(document)?.dispose();
+      followed.delete(document);
+    }),
+    new vscode.Disposable(() => followed.forEach((each) => void each.dispose())),
+  );
+}

@@ -1,0 +1,39 @@
+// What passes between the server, the graph's panel and its page. docs/requests.md describes `onnx/graph`.
+
+export interface Position {
+  line: number;
+  character: number;
+}
+
+export interface Box {
+  id: string;
+  kind: "input" | "output" | "node" | "module" | "frame";
+  parent: number;
+  title: string;
+  lines: string[];
+  family: string;
+  fold: string;
+  error: string;
+  beyond: number;
+  range: { start: Position; end: Position };
+}
+
+export interface Picture {
+  boxes: Box[];
+  edges: { from: number; to: number; label: string }[];
+  selected: number;
+  centre: string;
+  leftOut: number;
+  opened: string[];
+  matches?: number;
+}
+
+export type ToPage = { picture: Picture } | { failure: string };
+
+export type FromPage =
+  | { kind: "ready" }
+  | { kind: "select"; box: Box }
+  | { kind: "fold"; id: string; isOpen: boolean }
+  | { kind: "details"; details: boolean }
+  | { kind: "search"; search: string; match: number }
+  | { kind: "export"; svg: string };

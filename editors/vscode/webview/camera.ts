@@ -1,0 +1,60 @@
+import type { Area, Point } from "./layout";
+
+/** Which part of the drawing is on screen. It follows the wheel and a drag. */
+export class Camera {
+  private x = 0;
+  private y = 0;
+  private scale = 1;
+  /** Whether the pointer has moved since it went down, so that letting go is no click. */
+  hasDragged = false;
+
+  constructor(private readonly canvas: SVGSVGElement) {
+    canvas.addEventListener("wheel", (event) => {
+      event.preventDefault();
+      const { left, top } = canvas.getBoundingClientRect();
+      if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-event.deltaY / 300), { x: event.clientX - left, y: event.clientY - top });
+      else this.pan(-event.deltaX, -event.deltaY);
+    });
+    let start: Point = { x: 0, y: 0 };
+    canvas.addEventListener("pointerdown", (event) => {
+      start = event;
+      this.hasDragged = false;
+    });
+    canvas.addEventListener("pointermove", (event) => {
+      if (event.buttons !== 1) return;
+      this.hasDragged ||= Math.hypot(event.x - start.x, event.y - start.y) > 3;
+      if (this.hasDragged) this.pan(event.movementX, event.movementY);
+    });
+  }
+
+  pan(right: number, down: number): void {
+    this.x += right;
+    this.y += down;
+    this.canvas.firstElementChild?.setAttribute("transform", `translate(${this.x},${this.y}) scale(${this.scale})`);
+  }
+
+  zoom(factor: number, fixed: Point = { x: this.canvas.clientWidth / 2, y: this.canvas.clientHeight / 2 }): void {
+    const change = Math.min(4, Math.max(0.02, this.scale * factor)) / this.scale;
+    this.scale *= change;
+    this.pan((fixed.x - this.x) * (1 - change), (fixed.y - this.y) * (1 - change));
+  }
+
+  /** As much of it as there is room for at a scale of `least`, from its top. */
+  fit({ width, height }: Area, least = 0): void {
+    const { clientWidth, clientHeight } = this.canvas;
+    this.scale = Math.max(least, Math.min(1, clientWidth / width, clientHeight / height));
+    this.x = (clientWidth - width * this.scale) / 2;
+    this.y = Math.max(0, (clientHeight - height * this.scale) / 2);
+    this.pan(0, 0);
+  }
+
+  /** Leaves a box where it was on screen, after a layout has moved it. */
+  hold(before: Area, after: Area): void {
+    this.pan((before.x + before.width / 2 - after.x - after.width / 2) * this.scale, (before.y - after.y) * this.scale);
+  }
+
+  reveal({ x, y, width, height }: Area): void {
+    const shift = (start: number, length: number, room: number): number => start >= 0 && start + length <= room ? 0 : (room - Math.min(length, room)) / 2 - start;
+    this.pan(shift(this.x + x * this.scale, width * this.scale, this.canvas.clientWidth), shift(this.y + y * this.scale, height * this.scale, this.canvas.clientHeight));
+  }
+}

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+namespace onnx_lsp {
+
+// All that differs between operating systems. What fails sets `errno`.
+
+/// Makes the standard streams carry bytes as they are, and a failed write an error and not a signal.
+void prepare_process();
+bool is_terminal(std::FILE* stream);
+bool is_process_alive(int process);
+/// Waits for some bytes of standard input. Gives 0 at its end.
+size_t read_standard_input(std::span<char> buffer);
+bool write_standard_output(std::string_view bytes);
+
+/// A new file, or with `may_exist` any file, to be written. Null on failure.
+std::FILE* create_file(const std::filesystem::path& path, bool may_exist);
+bool is_writable(const std::filesystem::path& path);
+/// Waits until a file's bytes, or a folder's entries, are on the disk.
+bool sync_file(std::FILE* file);
+void sync_folder(const std::filesystem::path& folder);
+/// Where a user's programs keep what should outlive them. Empty if there is no such place.
+std::filesystem::path state_folder();
+/// The file that the path of a `file:` URI names.
+std::filesystem::path path_of_uri(std::string_view path);
+
+}  // namespace onnx_lsp

@@ -1,0 +1,112 @@
+#include "onnx_lsp/analysis/modules.h"
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+
+namespace onnx_lsp {
+namespace {
+
+using Pair = std::pair<std::string_view, std::string_view>;
+
+std::string_view metadata(const onnx::NodeProto& node, std::string_view key) {
+  const auto found = std::ranges::find(node.metadata_props(), key, &onnx::StringStringEntryProto::key);
+  return found != node.metadata_props().end() ? std::string_view(found->value()) : "";
+}
+
+const Module* common(const Module* a, const Module* b) {
+  if (a == nullptr || b == nullptr) return a != nullptr ? a : b;
+  while (a != b) {
+    const Module*& deeper = a->depth > b->depth ? a : b;
+    deeper = deeper->parent;
+  }
+  return a;
+}
+
+class Namer {
+ public:
+  explicit Namer(std::deque<Module>& all) : all_(all) {}
+
+  /// Null if the node names none.
+  const Module* module_of(const Node& node) {
+    // A namespace is `: Net/encoder: Encoder/encoder.conv: Conv2d/conv2d: aten.conv2d`, with the node last.
+    const std::string_view recorded = metadata(*node.proto, "namespace");
+    const std::string_view path = recorded.empty() ? node.proto->name() : recorded;
+    const size_t end = path.rfind('/');
+    if (end == std::string_view::npos) return nullptr;
+    const auto [known, is_new] = by_path_.try_emplace({node.scope, path.substr(0, end)}, &all_[node.scope->id]);
+    if (!is_new) return known->second;
+    std::string_view outer;
+    for (const std::string_view step : absl::StrSplit(path.substr(0, end), '/')) {
+      const Pair parts = recorded.empty() ? Pair(step, "") : Pair(absl::StrSplit(step, absl::MaxSplits(": ", 1)));
+      if (parts.first.empty() || known->second->depth == max_nesting) continue;
+      std::string_view name = parts.first;
+      const bool is_qualified = !recorded.empty() && absl::ConsumePrefix(&name, outer) && absl::ConsumePrefix(&name, ".");
+      known->second = child(*known->second, is_qualified ? name : parts.first, parts.second);
+      outer = parts.first;
+    }
+    return known->second;
+  }
+
+ private:
+  const Module* child(const Module& parent, std::string_view name, std::string_view class_name) {
+    const Module*& found = children_[{&parent, name}];
+    if (found != nullptr) return found;
+    return found = &all_.emplace_back(Module{all_.size(), std::string(name), std::string(class_name), &parent, parent.depth + 1});
+  }
+
+  std::deque<Module>& all_;
+  absl::flat_hash_map<std::pair<const Scope*, std::string_view>, const Module*> by_path_;
+  absl::flat_hash_map<std::pair<const Module*, std::string_view>, const Module*> children_;
+};
+
+}  // namespace
+
+Modules::Modules(const Index& index) {
+  for (const Scope& scope : index.scopes()) all_.push_back({.id = scope.id});
+  Namer namer(all_);
+  for (const Node& node : index.nodes()) of_node_.push_back(namer.module_of(node));
+
+  for (const Node& node : index.nodes() | std::views::reverse) {
+    const Module*& own = of_node_[node.id];
+    if (own != nullptr) continue;
+    const auto join = [&](const Node* other) { own = other != nullptr && other->scope == node.scope ? common(own, of_node_[other->id]) : own; };
+    for (const Value* output : node.outputs) {
+      for (const Use& use : output != nullptr ? std::span(output->uses) : std::span<const Use>()) join(use.node);
+    }
+    if (own != nullptr && !node.inputs.empty() && node.inputs.front() != nullptr) join(node.inputs.front()->producer);
+    if (own == nullptr) own = &root(*node.scope);
+  }
+
+  for (const Node& node : index.nodes()) {
+    all_[of(node).id].nodes.push_back(&node);
+    for (const Module* in = &of(node); in != nullptr; in = in->parent) {
+      if (all_[in->id].node_count++ == 0 && in->parent != nullptr) all_[in->parent->id].children.push_back(in);
+    }
+  }
+}
+
+std::vector<StackFrame> stack_trace(const onnx::NodeProto& node) {
+  std::vector<StackFrame> frames;
+  for (std::string_view line : absl::StrSplit(metadata(node, "pkg.torch.onnx.stack_trace"), '\n')) {
+    line = absl::StripAsciiWhitespace(line);
+    if (absl::ConsumePrefix(&line, "File \"")) {
+      const Pair place = absl::StrSplit(line, absl::MaxSplits("\", line ", 1));
+      const Pair rest = absl::StrSplit(place.second, absl::MaxSplits(", in ", 1));
+      if (int number = 0; absl::SimpleAtoi(rest.first, &number)) frames.push_back({place.first, number, rest.second});
+    } else if (!frames.empty() && frames.back().code.empty()) {
+      frames.back().code = line;
+    }
+  }
+  std::ranges::reverse(frames);
+  if (!frames.empty()) return frames;
+  // The TorchScript exporter has `file.py(12): forward` in the doc string, innermost first.
+  for (const std::string_view line : absl::StrSplit(node.doc_string(), '\n')) {
+    const Pair parts = absl::StrSplit(line, absl::MaxSplits("): ", 1));
+    const size_t bracket = parts.first.rfind(".py(");
+    if (int number = 0; bracket != std::string_view::npos && absl::SimpleAtoi(parts.first.substr(bracket + 4), &number))
+      frames.push_back({parts.first.substr(0, bracket + 3), number, parts.second});
+  }
+  return frames;
+}
+
+}  // namespace onnx_lsp

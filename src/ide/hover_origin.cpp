@@ -1,0 +1,57 @@
+#include <absl/strings/ascii.h>
+#include <fstream>
+#include "onnx_lsp/ide/hover.h"
+#include "onnx_lsp/ide/markdown.h"
+
+namespace onnx_lsp {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t most_frames = 8;
+
+bool has_line(const fs::path& file, const StackFrame& frame) {
+  std::ifstream lines(file);
+  std::string line;
+  for (int number = 0; number < frame.line && std::getline(lines, line);) ++number;
+  return lines && absl::StripAsciiWhitespace(line) == frame.code;
+}
+
+/// The model may come from another machine, so the end of the path will do if the line there is the same.
+std::optional<fs::path> find_file(const StackFrame& frame, std::span<const fs::path> workspace) {
+  std::string spelt(frame.file);
+  std::ranges::replace(spelt, '\\', '/');
+  const fs::path recorded = fs::path(spelt).lexically_normal();
+  const std::vector<fs::path> steps(recorded.begin(), recorded.end());
+for (const fs::path& folder : workspace) {
+    fs::path tail;
+    for (const fs::path& step : steps | std::views::reverse | std::views::take(max_nesting)) {
+      if (step == ".." || step.has_root_path()) break;
+      tail = tail.empty() ? step : step / tail;
+      const fs::path file = folder / tail;
+      if (std::error_code ignored; !fs::is_regular_file(file, ignored)) continue;
+      if (file == recorded || tail == recorded || has_line(file, frame)) return file;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Paragraphs explain_origin(const Snapshot& snapshot, const Node& node, const Links& links) {
+  const auto frames = stack_trace(*node.proto);
+  if (frames.empty() && node.proto->metadata_props().empty()) return {};
+  std::string text;
+  if (const Module& module = snapshot.modules().of(node); module.depth > 0)
+    text = "**Module** " + code_span(module.path()) + (module.class_name.empty() ? "" : ", a " + code_span(module.class_name));
+  if (text.empty() && !frames.empty()) text = "**Source**";
+  for (const StackFrame& frame : frames | std::views::take(most_frames)) {
+    const std::string place = code_span(fmt::format("{}:{}", frame.file.substr(frame.file.find_last_of("/\\") + 1), frame.line));
+    const auto file = find_file(frame, links.workspace);
+    text += fmt::format("\n- {} in {}{}", file ? fmt::format("[{}]({})", place, links.to_line(*file, frame.line)) : place,
+                        code_span(frame.function), frame.code.empty() ? "" : ": " + code_span(frame.code));
+  }
+  return text.empty() ? Paragraphs() : Paragraphs{text};
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,90 @@
+// The libFuzzer targets. ONNX_LSP_FUZZ_TARGET chooses one.
+#include <absl/strings/match.h>
+
+#include <cstdlib>
+
+#include "lsp/server.h"
+#include "lsp/transport.h"
+#include "onnx_lsp/ide/embedded.h"
+#include "onnx_lsp/ide/formatting.h"
+#include "onnx_lsp/ide/hover.h"
+#include "onnx_lsp/ide/outline.h"
+#include "onnx_lsp/ide/picture.h"
+#include "onnx_lsp/ide/summary.h"
+#include "onnx_lsp/model/binary.h"
+#include "onnx_lsp/print/text.h"
+
+namespace onnx_lsp {
+namespace {
+
+void use_all_of(Source source) {
+  const Snapshot snapshot(std::move(source));
+  print_view(snapshot);
+  print_text(snapshot.model());
+  outline(snapshot);
+  summary_page(Summary(snapshot), true, 3);
+  picture_dot(draw(snapshot, {}));
+  for (const Diagnostic& each : snapshot.diagnostics()) hover(snapshot, snapshot.locate(each).begin, {[](TextOffset) { return ""; }});
+}
+
+void binary(std::string_view input) {
+  Bytes bytes = Bytes::of_string(std::string(input));
+  Source source;
+  source.model = read_binary(bytes, "model.onnx");
+  std::ignore = Encoding(source.model);
+  use_all_of(std::move(source));
+}
+
+template <Format Dialect>
+void text(std::string_view input) {
+  const auto content = std::make_shared<Text>(std::string(input));
+  Tree tree;
+  use_all_of(parse_source(content, Dialect, tree));
+  if (Dialect == Format::Text) find_literals(input, input.size() % 2 == 0 ? Host::Python : Host::Cpp);
+  formatted(content, Dialect);
+}
+
+/// What is printed of a formula must read back with the same value.
+void dimension(std::string_view input) {
+  const auto find = [](std::string_view name) { return Dim::symbol(std::string(name)); };
+  const auto at_seven = [](const Dim& dim) { return dim.substitute([](const Dim&) { return 7; }).integer(); };
+  const Dim dim = parse_dim(input, [&](std::string_view name) { return name.size() == 1 ? find(name) : Dim(); });
+  const auto again = at_seven(parse_dim(dim.text(), find));
+  if (at_seven(dim) && again && again != at_seven(dim)) std::abort();
+}
+
+/// The input is a client's bytes, or if it starts with a brace, its messages, one a line.
+void protocol(std::string_view input) {
+  // These would write files, or watch a process.
+  for (const auto* word : {"onnx/save", "onnx/extract", "processId", "\\u00", "\\/"}) {
+    if (absl::StrContains(input, word)) return;
+  }
+  std::string bytes(input.starts_with('{') ? "" : input);
+  for (size_t at = 0; input.starts_with('{') && at < input.size();) {
+    const std::string_view line = input.substr(at, input.find('\n', at) - at);
+    bytes += fmt::format("Content-Length: {}\r\n\r\n{}", line.size(), line);
+    at += line.size() + 1;
+  }
+  std::string_view rest = bytes;
+  const auto read = [&](std::span<char> buffer) {
+    const size_t size = rest.copy(buffer.data(), buffer.size());
+    rest.remove_prefix(size);
+    return size;
+  };
+  serve_to_the_end({read, [](std::string_view) {}});
+}
+
+}  // namespace
+}  // namespace onnx_lsp
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  using namespace onnx_lsp;
+  static const auto target = std::map<std::string, void (*)(std::string_view)>{
+      {"binary", binary}, {"text", text<Format::Text>}, {"display", text<Format::Display>}, {"dimension", dimension}, {"protocol", protocol}}
+      .at(std::getenv("ONNX_LSP_FUZZ_TARGET"));
+  try {
+    target({data, size});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
+  }
+  return 0;
+}

@@ -1,0 +1,7 @@
+# Clang and its runtimes, for the sanitizers and libFuzzer. It compiles against the main environment.
+name: onnx-lsp-sanitizers
+channels:
+  - conda-forge
+dependencies:
+  - clangxx=22
+  - compiler-rt=22

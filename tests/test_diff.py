@@ -1,0 +1,112 @@
+import json
+import random
+import subprocess
+
+import onnx
+import pytest
+from onnx import numpy_helper
+from support.models import CORPUS, name_of
+from support.tool import EXECUTABLE, HEADER, ROOT, run
+
+RESNET = ROOT / "tests/corpus/resnet_script.onnx"
+
+
+def scrambled(model):
+    """With every inner name renumbered, and the nodes in another order that is still topological."""
+    generator = random.Random(0)
+    graph = model.graph
+    inner = [name for node in graph.node for name in node.output if name] + [each.name for each in graph.initializer]
+    inner = [name for name in inner if name not in {each.name for each in [*graph.input, *graph.output]}]
+    results = [name for name in inner if name not in {each.name for each in graph.initializer}]
+    names = {name: f"t{at}" for at, name in enumerate(inner)} | dict(zip(results, generator.sample(results, len(results))))
+    depths = {}
+    for position, node in enumerate(graph.node):
+        node.name = f"n{position}"
+        node.input[:], node.output[:] = ([names.get(name, name) for name in each] for each in (node.input, node.output))
+        depth = max([depths.get(name, 0) for name in node.input], default=0) + generator.random() + 0.1
+        depths |= dict.fromkeys([node.name, *node.output], depth)
+    for each in [*graph.initializer, *graph.value_info]:
+        each.name = names.get(each.name, each.name)
+    graph.node.sort(key=lambda node: depths[node.name])
+    return model
+
+
+def differences(before, after, folder):
+    onnx.save(after, path := folder / "after.onnx")
+    return run("diff", before, path, code=(0, 1)).stdout.decode().splitlines()
+
+
+@pytest.mark.parametrize("path", CORPUS, ids=name_of)
+def test_names_and_order_are_no_difference(path, tmp_path):
+    assert differences(path, scrambled(onnx.load(path)), tmp_path) == []
+
+
+@pytest.mark.parametrize("path", [each for each in CORPUS if "script" in each.name], ids=name_of)
+def test_one_change_among_renumbered_names_is_one_change(path, tmp_path):
+    model = onnx.load(path)
+    node = [each for each in model.graph.node if each.op_type in ("Conv", "MatMul", "LSTM")][0]
+    model.graph.node.insert(list(model.graph.node).index(node), onnx.helper.make_node("Neg", [node.input[0]], ["new"]))
+    node.input[0] = "new"
+    added, rewired = sorted(differences(path, scrambled(model), tmp_path))
+    assert added.startswith("+ node") and added.endswith("(Neg)")
+    assert f"({node.op_type}): input 0: " in rewired
+
+
+def test_weights_have_their_largest_difference(tmp_path):
+    model = onnx.load(RESNET)
+    tensor = max(model.graph.initializer, key=lambda each: len(each.raw_data))
+    array = numpy_helper.to_array(tensor).copy()
+    array.flat[[3, -1]] += [0.25, -0.5]
+    tensor.raw_data = array.tobytes()
+    (line,) = differences(RESNET, model, tmp_path)
+    assert line == f"~ initializer '{tensor.name}': 2 of {array.size} elements differ, largest absolute difference 0.5"
+    (found,) = json.loads(run("diff", RESNET, tmp_path / "after.onnx", "--json", code=1).stdout)["differences"]
+    assert found["largest_difference"] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lines"),
+    [
+        ("[1, 4] x", "[batch, 4] x", ["~ input 'x': float[1, 4] → float[batch, 4]"]),
+        ("axis = 1", "axis = 0", ["~ node 1 (Softmax): axis: 1 → 0"]),
+        ("Relu", "Tanh", ["~ node 0 (Tanh): Relu → Tanh"]),
+        (": 21", ": 22", ["~ opset '': 21 → 22"]),
+        ("Sub (b, x)", "Sub (x, b)", ["~ node 2 (Sub): input 0: 'b' → 'x'", "~ node 2 (Sub): input 1: 'x' → 'b'"]),
+        ("a = Relu (x) b = Softmax <axis = 1> (a)", "b = Softmax <axis = 1> (x)",
+         ["- node 0 (Relu)", "~ node 0 (Softmax): input 0: 'a' → 'x'"]),
+    ],
+)  # fmt: skip
+def test_each_kind_of_change(tmp_path, old, new, lines):
+    text = HEADER + "g (float[1, 4] x) => (float[] y) { a = Relu (x) b = Softmax <axis = 1> (a) y = Sub (b, x) }"
+    (path := tmp_path / "a.onnxtxt").write_text(text)
+    assert run("diff", path, "-", stdin=text.replace(old, new), code=1).stdout.decode().splitlines() == lines
+
+
+def test_a_change_in_a_subgraph_or_a_function_names_its_scope():
+    path = ROOT / "examples/control_flow.onnxtxt"
+    text = path.read_text().replace("float {6}", "float {8}").replace("Mul (input", "Div (input")
+    assert sorted(run("diff", path, "-", stdin=text, code=1).stdout.decode().splitlines()) == [
+        "~ node 0 (Constant) in 1.else_branch: value: 6.0 → 8.0, largest absolute difference 2",
+        "~ node 1 (Div) in local.Scale: Mul → Div",
+    ]
+
+
+def test_an_editor_s_two_texts_are_aligned(client, tmp_path):
+    onnx.save(scrambled(onnx.load(RESNET)), path := tmp_path / "after.onnx")
+    before = client.request("onnx/text", {"uri": RESNET.as_uri(), "brief": True})["text"]
+    assert client.request("onnx/text", {"uri": path.as_uri(), "brief": True, "like": RESNET.as_uri()})["text"] == before
+
+
+def test_git_shows_a_changed_model_as_text(tmp_path):
+    def git(*arguments):
+        return subprocess.run(["git", *arguments], cwd=tmp_path, check=True, capture_output=True, text=True).stdout
+
+    git("init")
+    git("config", "diff.onnx.textconv", f"{EXECUTABLE} convert --brief")
+    (tmp_path / ".gitattributes").write_text("*.onnx diff=onnx\n")
+    onnx.save(model := onnx.load(RESNET), tmp_path / "m.onnx")
+    git("add", ".")
+    next(node for node in model.graph.node if node.op_type == "Relu").op_type = "Sigmoid"
+    onnx.save(model, tmp_path / "m.onnx")
+    removed, added = (line for line in git("diff").splitlines() if line[:2] in ("- ", "+ "))
+    assert "= Relu" in removed and "= Sigmoid" in added

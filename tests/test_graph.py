@@ -1,0 +1,88 @@
+import html
+import re
+import subprocess
+
+import pytest
+from support.models import CORPUS, POINTCLOUD, name_of
+from support.tool import HEADER, ROOT, run, tool
+
+LLAMA = ROOT / "tests/corpus/llama_script.onnx"
+
+
+def rendered(*arguments, **options):
+    """The texts that Graphviz draws, and the number of edges."""
+    dot = run("graph", *arguments, "--format", "dot", **options).stdout
+    svg = subprocess.run([tool("dot"), "-Tsvg"], input=dot, capture_output=True, check=True).stdout.decode()
+    return [html.unescape(text) for text in re.findall(r"<text[^>]*>([^<]*)", svg)], svg.count('class="edge"')
+
+
+def picture(document, place=None, **params):
+    return document.client.request("onnx/graph", document.params(place, **params))
+
+
+def titles(found, kind="node"):
+    return [box["title"] for box in found["boxes"] if box["kind"] == kind]
+
+
+@pytest.mark.parametrize("path", CORPUS, ids=name_of)
+def test_graphviz_renders_every_model(path):
+    texts, edges = rendered(path)
+    assert edges > 2 and any(text.strip().startswith("[") for text in texts)
+
+
+def test_hostile_names_stay_text():
+    texts, edges = rendered("-", stdin=HEADER + r'g (float[1] "\"]; x -> y") => ("<img onerror=1>&lt;\\N") { "<img onerror=1>&lt;\\N" = Neg ("\"]; x -> y") }')
+    assert edges == 2 and '"]; x -> y' in texts and r"<img onerror=1>&lt;\N" in texts
+
+
+def test_the_command_unfolds_what_it_is_asked_to():
+    assert "Softmax" not in rendered(LLAMA)[0]
+    assert "Softmax" in rendered(LLAMA, "--open", "model/model/layers.0/self_attn")[0]
+    assert "no module" in run("graph", LLAMA, "--open", "nothing", code=2).stderr
+
+
+def test_shape_arithmetic_is_hidden_until_asked_for(client):
+    view = client.view(POINTCLOUD)
+    found = picture(view)
+    assert "Tile" in titles(found) and not {"Expand", "ConstantOfShape", "Constant", "Shape"} & set(titles(found))
+    tile = next(at for at, box in enumerate(found["boxes"]) if box["title"] == "Tile")
+    assert [edge["label"] for edge in found["edges"] if edge["from"] == tile] == ["[batch, 8, 8*(num_points // 9)]"]
+    assert sum(edge["to"] == tile for edge in found["edges"]) == 1
+    assert picture(view, "::Expa|nd")["selected"] == tile
+    assert {"Expand", "ConstantOfShape", "Constant", "Shape"} <= set(titles(picture(view, details=True)))
+
+
+def test_modules_fold_and_a_search_opens_them(client):
+    view = client.view(LLAMA)
+    closed = picture(view, "::Soft|max")
+    holder = closed["boxes"][closed["selected"]]
+    assert (holder["kind"], holder["title"]) == ("module", "self_attn") and len(closed["boxes"]) < 60
+    opened = picture(view, "::Soft|max", open={holder["fold"]: True})
+    assert opened["boxes"][opened["selected"]]["title"] == "Softmax"
+    found = picture(view, search="softmax", match=-1)
+    assert found["matches"] == 2 and "layers.1" in found["boxes"][found["selected"]]["id"]
+
+
+def test_functions_and_subgraphs_open(client):
+    document = client.open((ROOT / "examples/control_flow.onnxtxt").read_text())
+    closed = picture(document)
+    assert titles(closed) == ["Scale", "If", "Loop"]
+    opened = picture(document, "= Cl|ip", open={box["fold"]: True for box in closed["boxes"] if box["fold"]})
+    assert titles(opened, "frame") == ["local.Scale", "then_branch", "else_branch", "body"]
+    assert opened["boxes"][opened["selected"]]["title"] == "Clip"
+
+
+def test_an_error_marks_its_node_and_the_module_that_hides_it(client):
+    document = client.open(HEADER + 'g (float[1] x) => (y) {\n["/m/a"] a = Neg (x)\n["/m/b"] y = Neg (z)\n}')
+    for is_open, marked in ((True, "Neg"), (False, "m")):
+        assert [box["title"] for box in picture(document, open={"m": is_open})["boxes"] if box["error"]] == [marked]
+
+
+def test_a_model_with_no_modules_opens_near_the_cursor(client):
+    nodes = "".join(f"v{at + 1} = Neg (v{at})\n" for at in range(2000))
+    document = client.open(HEADER + f"g (float[1] v0) => (v2000) {{\n{nodes}}}")
+    found = picture(document, "v900 = N|eg")
+    assert len(found["boxes"]) + found["leftOut"] == 2002 and found["centre"] == "node v900"
+    assert [box["id"] for box in found["boxes"] if box["beyond"]] == ["node v875", "node v924"]
+    assert picture(document, "v905 = N|eg", centre=found["centre"])["centre"] == "node v900"
+    assert picture(document, "v1500 = N|eg", centre=found["centre"])["centre"] == "node v1500"

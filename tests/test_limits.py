@@ -1,0 +1,81 @@
+"""What docs/limits.md promises, under caps on memory and time."""
+
+import json
+import os
+
+import pytest
+from support.limits import capped
+from support.tool import HEADER
+
+pytestmark = pytest.mark.optimised
+DEEP = 50_000
+
+
+def chain(count):
+    return HEADER + f"g (float[n, 4] v0) => (v{count}) {{\n" + "".join(f"v{at + 1} = Neg (v{at})\n" for at in range(count)) + "}"
+
+
+def values(text):
+    return {each["name"]: each for each in json.loads(capped("inspect", "-", "--json", stdin=text).stdout)["values"]}
+
+
+def test_a_chain_of_200_000_nodes(tmp_path):
+    capped("convert", "-", "-o", path := tmp_path / "m.onnx", stdin=chain(200_000))
+    assert b"[n, 4]" in capped("inspect", path, "v200000").stdout
+    for command in (["summary"], ["graph"], ["diff", path], ["extract", "--outputs", "v199999", "-o", tmp_path / "part.onnx"]):
+        capped(command[0], path, *command[1:])
+    assert "[cycle]" in capped("check", "-", stdin=chain(200_000).replace("(v0)", "(v200000)"), code=1).stderr
+
+
+def test_a_text_over_1_gb_is_refused_unread(tmp_path):
+    (path := tmp_path / "m.onnxtxt").write_text(chain(1000))
+    os.truncate(path, (1 << 30) + 1)
+    assert "limit of 1 GB" in capped("check", path, code=2, megabytes=100, seconds=2).stderr
+
+
+def test_a_message_over_1_gb_is_refused_unread():
+    assert b"limit of 1 GB" in capped("--stdio", stdin="Content-Length: 2000000000\r\n\r\n", code=1, megabytes=200).stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("g (" + "seq(" * DEEP + "float" + ")" * DEEP + " x) => (x) {}", "limit of 64"),
+        ("g () => () {" + "y = If <b = g () => () {" * DEEP + "}> ()" * DEEP + "}", "limit of 64"),
+        ('%"y" ⬅️ ::A() {a=' + "[" * DEEP + "]" * DEEP + "}\n" + '%"y" ⬅️ ::A(', "syntax"),
+        ("g () => () {" + "(" * DEEP, "syntax"),
+        ("g () => () {" + "y = A (\n" * DEEP, "syntax"),
+        ("g () => () {" + '"' + "a = b <" * DEEP, "syntax"),
+        ("graph(name=g, inputs=(" + '%"x"<' * DEEP, "syntax"),
+    ],
+    ids=range(7),
+)
+def test_deep_and_unclosed_nesting_is_refused(text, message):
+    for command in ("check", "fmt"):
+        assert message in capped(command, "-", stdin=text, code=1, seconds=10).stderr
+
+
+def test_functions_that_double_at_40_levels():
+    header = '<domain: "f", opset_import: ["" : 21, "f" : 1]>\n'
+    text = HEADER.replace("21", '21, "f" : 1') + "g (float[n, 2] x) => (y) { y = f.F40 (x) }\n"
+    text += header + "F0 (x) => (y) { y = Neg (x) }\n"
+    text += "".join(header + f"F{at + 1} (x) => (y) {{ a = f.F{at} (x) y = f.F{at} (a) }}\n" for at in range(40))
+    for command in ("check", "summary", "graph"):
+        assert capped(command, "-", stdin=text).stderr == ""
+    assert "boxes" in capped("graph", "-", "--all", stdin=text, code=2, megabytes=2048).stderr
+
+
+def test_a_rank_or_a_constant_past_its_limit_is_unknown():
+    found = values(HEADER + """g () => () <int64 zero = {0}, int64 one = {1}, int64 huge = {1000000000000}, int64[1] rank = {65}> {
+        many = Range (zero, huge, one)
+        ones = ConstantOfShape <value = int64[1] {1}> (rank)
+        tall = ConstantOfShape (ones) }""")
+    assert (found["many"]["shape"], found["many"]["value"]) == ([10**12], None)
+    assert found["tall"]["shape"] is None
+
+
+def test_a_view_past_what_editors_take_says_what_it_leaves_out(client, tmp_path):
+    text = chain(30_000).replace("v", "v" * 1000).replace("v" * 1000 + "ersion", "version")
+    capped("convert", "-", "-o", path := tmp_path / "m.onnx", stdin=text)
+    view = client.request("onnx/view", {"uri": path.as_uri()})["text"]
+    assert len(view) < 50 << 20 and "to 29999 are left out" in view[-3000:]

@@ -1,0 +1,121 @@
+import json
+import math
+
+import onnx
+import pytest
+from onnx import helper
+from support.models import CORPUS, name_of
+from support.tool import ROOT, run, with_header
+
+
+def summary(model, *arguments):
+    is_text = isinstance(model, str)
+    done = run("summary", "-" if is_text else model, "--json", *arguments, stdin=with_header(model) if is_text else None)
+    return json.loads(done.stdout)
+
+
+def value(figure, sizes):
+    return eval(str(figure), {}, dict(sizes))
+
+
+def test_a_convolution_stack():
+    found = summary("""g (float[n, 3, h, w] x) => (y)
+      <float[8, 3, 3, 3] w1 = ..., float[8] b1 = ..., float[16, 2, 5, 5] w2 = ..., float[16, 4, 2, 2] w3 = ...,
+       float[10, 4] w4 = ...> {
+        ["/stem/Conv"] a = Conv <pads = [1, 1, 1, 1], strides = [2, 2]> (x, w1, b1)
+        ["/stem/Relu"] b = Relu (a)
+        ["/body/down/Conv"] c = Conv <group = 4> (b, w2)
+        ["/body/up/ConvTranspose"] d = ConvTranspose <strides = [2, 2]> (c, w3)
+        e = GlobalAveragePool (d)
+        f = Flatten (e)
+        ["/head/Gemm"] y = Gemm <transB = 1> (f, w4) }""")
+    assert found["parameters"] == 216 + 8 + 800 + 256 + 40
+    assert [(each["path"], each["parameters"]) for each in found["modules"]] == [
+        ("stem", 224), ("body", 1056), ("body/down", 800), ("body/up", 256), ("head", 40),
+    ]  # fmt: skip
+    for n, h, w in [(1, 11, 12), (3, 64, 33)]:
+        rows, columns = (h + 1) // 2, (w + 1) // 2
+        expected = n * (rows * columns * 8 * 27 + (rows - 4) * (columns - 4) * 16 * (50 + 16) + 40)
+        assert value(found["macs"], {"n": n, "h": h, "w": w}) == expected
+
+
+@pytest.mark.parametrize(
+    "attention",
+    [
+        "kt = Transpose <perm = [0, 1, 3, 2]> (kh) s = MatMul (qh, kt) p = Softmax (s) o = MatMul (p, vh)",
+        's = Einsum <equation = "bhid,bhjd->bhij"> (qh, kh) o = Einsum <equation = "...ij,...jd->...id"> (s, vh)',
+        "o = Attention (qh, kh, vh)",
+    ],
+)
+def test_a_transformer_block(attention):
+    heads = "".join(f"{x} = MatMul (x, w{x}) {x}r = Reshape ({x}, split) {x}h = Transpose <perm = [0, 2, 1, 3]> ({x}r)\n" for x in "qkv")
+    weights = ", ".join(f"float[32, 32] w{x} = ..." for x in "qkvo")
+    text = f"""<ir_version: 11, opset_import: ["" : 23]> g (float[batch, seq, 32] x) => (y) <{weights},
+      float[32, 128] up = ..., float[128, 32] down = ..., int64[4] split = {{0, 0, 4, 8}}, int64[3] join = {{0, 0, 32}}> {{
+        {heads} {attention}
+        ot = Transpose <perm = [0, 2, 1, 3]> (o) oj = Reshape (ot, join) a = MatMul (oj, wo)
+        u = MatMul (a, up) r = Relu (u) y = MatMul (r, down) }}"""
+    expected = 2 * (12 * 7 * 32**2 + 2 * 7**2 * 32)
+    assert summary(text)["parameters"] == 12 * 32**2 + 7
+    assert value(summary(text)["macs"], {"batch": 2, "seq": 7}) == expected
+    assert summary(text, "--dim", "batch=2", "--dim", "seq=7")["macs"] == expected
+
+
+def test_fusing_and_quantising_leave_the_work_the_same():
+    def macs(name):
+        return summary(ROOT / f"tests/corpus/{name}.onnx", "--dim", "batch=2", "--dim", "seq=9")["macs"]
+
+    assert macs("bert_script") == macs("bert_fused") == macs("bert_int8") == macs("bert_dynamo") > 0
+
+
+@pytest.mark.parametrize("path", CORPUS, ids=name_of)
+def test_the_peak_is_that_of_a_plain_simulation(path):
+    graph = onnx.load(path).graph
+    found = summary(path)
+    assert found["parameters"] == sum(math.prod(each.dims) for each in graph.initializer)
+    values = json.loads(run("inspect", path, "--json").stdout)["values"]
+    symbols = {dim for each in values if each["kind"] == "input" for dim in each["shape"] if str(dim).isidentifier()}
+    for size in (18, 200):
+        sizes = {name: 2 if name == "batch" else size for name in symbols}
+
+        def size_of(each, sizes=sizes):
+            dtype = helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, each["dtype"]))
+            return math.prod(value(dim, sizes) for dim in each["shape"]) * dtype.itemsize
+
+        weight = {each["name"]: size_of(each) for each in values if each["kind"] != "initializer"}
+        live, peak = {each.name for each in graph.input}, 0
+        for position, node in enumerate(graph.node):
+            needed = {name for later in graph.node[position:] for name in later.input} | {each.name for each in graph.output}
+            live = (live & needed) | set(node.output)
+            peak = max(peak, sum(weight.get(name, 0) for name in live))
+        assert value(found["peak_bytes"], sizes) == peak
+
+
+def test_what_is_unknown_is_said():
+    text = """<ir_version: 10, opset_import: ["" : 21, "own" : 1]> g (float[2, 3] x, float[3, 4] w) => (y) {
+      a = MatMul (x, w) y = own.Thing (a) }"""
+    found = summary(text)
+    assert (found["macs"], found["macs_at_least"], found["uncounted"][0]["op"]) == (None, 24, "Thing")
+    assert (found["peak_bytes"], found["peak_bytes_at_least"], found["unsized"][0]["name"]) == (None, 104, "y")
+    assert "at least 24" in run("summary", "-", stdin=text).stdout.decode()
+
+
+def test_the_editor_has_a_lens_a_page_and_an_outline_by_module(client):
+    view = client.view(ROOT / "tests/corpus/llama_dynamo.onnx")
+    (lens,) = view.request("codeLens")
+    assert "parameters" in lens["command"]["title"] and view.line(lens["range"]) == "graph("
+    assert "layers\\.1 |" in client.request("onnx/summary", view.params())["markdown"]
+    item = view.request("documentSymbol")[0]
+    for name in ("model", "model", "layers.0", "self_attn", "q_proj"):
+        item = next(each for each in item["children"] if each["name"] == name)
+    assert any("MatMul" in each["detail"] for each in item["children"])
+
+
+def test_hover_links_to_the_line_of_python(fresh, tmp_path):
+    (tmp_path / "export_models.py").write_text("\n" * 60)
+    (tmp_path / "conv.py").write_text("another file of that name\n" * 2000)
+    view = fresh.initialize(rootUri=tmp_path.as_uri()).view(ROOT / "tests/corpus/unet_dynamo.onnx")
+    hover = view.hover("::Conv|Transpose")
+    assert "**Module** `up`, a `torch.nn.modules.conv.ConvTranspose2d`" in hover
+    assert f"[`export_models.py:51`](<{tmp_path.as_uri()}/export_models.py#L51>) in `forward`" in hover
+    assert "- `conv.py:1198` in `forward`" in hover
