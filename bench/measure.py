@@ -36,7 +36,9 @@ def process(*arguments: object, output: Path = Path(os.devnull)) -> Cost:
     # A child starts with its parent's peak, so a small shell that forks stands between, and reports the child's.
     start = time.perf_counter()
     with output.open("wb") as sink:
-        done = subprocess.run(["time", "-f", "%M", *map(str, arguments)], stdout=sink, stderr=subprocess.PIPE, check=True)
+        done = subprocess.run(
+            ["time", "-f", "%M", *map(str, arguments)], stdout=sink, stderr=subprocess.PIPE, check=True
+        )
     return Cost(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024)
 
 
@@ -57,7 +59,9 @@ class Server:
     """A server with one document."""
 
     def __init__(self) -> None:
-        self.process = subprocess.Popen([EXECUTABLE, "--stdio"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"XDG_STATE_HOME": str(FOLDER)})
+        self.process = subprocess.Popen(
+            [EXECUTABLE, "--stdio"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"XDG_STATE_HOME": str(FOLDER)}
+        )
         self.version = 0
         self.uri = ""
         symbols = {"documentSymbol": {"hierarchicalDocumentSymbolSupport": True}}

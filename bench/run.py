@@ -17,12 +17,21 @@ from measure import Cost, Server, command, median, peer, process, timed
 
 NODES = 20_000
 AT_CURSOR = ["hover", "definition", "completion", "inlayHint"]
-OF_WHOLE = ["textDocument/documentSymbol", "textDocument/semanticTokens/full", "textDocument/foldingRange", "onnx/graph", "onnx/summary"]
+OF_WHOLE = [
+    "textDocument/documentSymbol",
+    "textDocument/semanticTokens/full",
+    "textDocument/foldingRange",
+    "onnx/graph",
+    "onnx/summary",
+]
 
 
 def row(what: str, ours: str, beside: str, figure: float, target: float, is_floor: bool = False) -> None:
     met = figure >= target if is_floor else figure <= target
-    print(f"| {what} | {ours} | {beside} | {figure:.3g} | {'≥' if is_floor else '≤'} {target:g}{'' if met else ', **missed**'} |", flush=True)
+    print(
+        f"| {what} | {ours} | {beside} | {figure:.3g} | {'≥' if is_floor else '≤'} {target:g}{'' if met else ', **missed**'} |",
+        flush=True,
+    )
 
 
 def duration(seconds: float) -> str:
@@ -42,7 +51,13 @@ def check() -> None:
     ours, python = command("check", model), peer("check", model)
     faster("`check` beside Python's load, check and infer", ours.seconds, python.seconds, 2)
     faster("`check` beside `symbolic_shape_infer`", ours.seconds, peer("symbolic", model).seconds, 10)
-    row("memory of `check` over Python's", f"{ours.megabytes:.0f} MB", f"{python.megabytes:.0f} MB", ours.megabytes / python.megabytes, 0.5)
+    row(
+        "memory of `check` over Python's",
+        f"{ours.megabytes:.0f} MB",
+        f"{python.megabytes:.0f} MB",
+        ours.megabytes / python.megabytes,
+        0.5,
+    )
 
 
 def open_and_hover(model: Path) -> Cost:
@@ -54,8 +69,16 @@ def open_and_hover(model: Path) -> Cost:
 
 
 def first_hover() -> None:
-    for name, model, target in (("first hover", models.binary(NODES), 5), ("the same with 1 GB", models.binary(NODES, 1024), 30)):
-        faster(f"{name} beside `onnx_ir`", median(lambda: open_and_hover(model)).seconds, peer("print", model).seconds, target)  # noqa: B023
+    for name, model, target in (
+        ("first hover", models.binary(NODES), 5),
+        ("the same with 1 GB", models.binary(NODES, 1024), 30),
+    ):
+        faster(
+            f"{name} beside `onnx_ir`",
+            median(lambda: open_and_hover(model)).seconds,
+            peer("print", model).seconds,
+            target,
+        )  # noqa: B023
 
 
 def weights() -> None:
@@ -63,7 +86,13 @@ def weights() -> None:
         runs = [(open_and_hover(model), open_and_hover(models.binary(NODES))) for _ in range(7)]
         heavy, light = (Cost(*map(statistics.median, zip(*side))) for side in zip(*runs))
         share(f"first hover, {name} over tiny weights", heavy.seconds, light.seconds, 1.2)
-        row(f"MB more for {name}", f"{heavy.megabytes:.0f} MB", f"{light.megabytes:.0f} MB", heavy.megabytes - light.megabytes, 20)
+        row(
+            f"MB more for {name}",
+            f"{heavy.megabytes:.0f} MB",
+            f"{light.megabytes:.0f} MB",
+            heavy.megabytes - light.megabytes,
+            20,
+        )
 
 
 class Editing(Server):
@@ -72,7 +101,9 @@ class Editing(Server):
     def __init__(self, path: Path) -> None:
         super().__init__()
         text = path.read_text()
-        self.adds = [(number, line.rindex("Add (")) for number, line in enumerate(text.split("\n")) if " = Add (" in line]
+        self.adds = [
+            (number, line.rindex("Add (")) for number, line in enumerate(text.split("\n")) if " = Add (" in line
+        ]
         start = time.perf_counter()
         self.open(path.as_uri(), text)
         self.diagnostics()
@@ -112,7 +143,13 @@ def editing() -> None:
         share("the same for a half-typed line", server.change(20, "Ad("), cold, 0.1)
         for method in AT_CURSOR:
             share(f"{method} p95 over a cold open", server.p95(method), cold, 0.01)
-        row("KB a node for an open text, at its peak", f"{server.megabytes():.0f} MB", "", server.megabytes() * 1024 / NODES, 10)
+        row(
+            "KB a node for an open text, at its peak",
+            f"{server.megabytes():.0f} MB",
+            "",
+            server.megabytes() * 1024 / NODES,
+            10,
+        )
     with Editing(models.text(2_000)) as small, Editing(models.text(200_000)) as large:
         for method in AT_CURSOR:
             share(f"{method} p95, 200,000 nodes over 2,000", large.p95(method), small.p95(method), 2)
@@ -128,7 +165,9 @@ def scaling() -> None:
         return lambda nodes: command(*(each(nodes) if callable(each) else each for each in arguments))
 
     def asking(method: str) -> Callable[[int], Cost]:
-        return lambda nodes: median(lambda: Cost(timed(lambda: servers[nodes].ask(method)), servers[nodes].megabytes()), 3)
+        return lambda nodes: median(
+            lambda: Cost(timed(lambda: servers[nodes].ask(method)), servers[nodes].megabytes()), 3
+        )
 
     out = models.FOLDER / "out.onnx"
     works = {f"`{name}`": on(name, models.binary) for name in ("check", "inspect", "convert", "summary", "graph")}
@@ -144,7 +183,13 @@ def scaling() -> None:
     for name, (ten, one) in costs.items():
         share(f"{name}, ten times the nodes", ten.seconds, one.seconds, 12)
     name, (ten, one) = max(costs.items(), key=lambda item: item[1][0].megabytes / item[1][1].megabytes)
-    row(f"memory of the worst of these, {name}", f"{ten.megabytes:.0f} MB", f"{one.megabytes:.0f} MB", ten.megabytes / one.megabytes, 12)
+    row(
+        f"memory of the worst of these, {name}",
+        f"{ten.megabytes:.0f} MB",
+        f"{one.megabytes:.0f} MB",
+        ten.megabytes / one.megabytes,
+        12,
+    )
 
 
 def saving() -> None:

@@ -1,6 +1,7 @@
 // The heavy headers that nearly every file needs.
 
-// Abseil and protobuf lay out their types differently under a sanitizer, and the libraries were built with none.
+// Abseil and protobuf lay out their types differently under a sanitizer, and the libraries were built with
+// none.
 #include <absl/base/config.h>
 #undef ABSL_HAVE_ADDRESS_SANITIZER
 #undef ABSL_HAVE_LEAK_SANITIZER

@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
 
+#include <thread>
+#include "commands/completions.h"
 #include "commands/terminal.h"
 #include "lsp/server.h"
+#include "onnx_lsp/model/operators.h"
 #include "onnx_lsp/model/platform.h"
-#include "commands/completions.h"
 
 namespace onnx_lsp {
 namespace {
@@ -24,12 +26,14 @@ class CommandLine {
     add_server();
     add_check();
     add_inspect();
-    add_convert(); add_format();
- add_diff();
- add_extract();
- add_summary();
- add_graph();
- add_completions(); }
+    add_convert();
+    add_format();
+    add_diff();
+    add_extract();
+    add_summary();
+    add_graph();
+    add_completions();
+  }
 
   int run(int count, char** arguments) {
     try {
@@ -48,9 +52,12 @@ class CommandLine {
  private:
   /// Adds a command, and gives its options to be described.
   template <class Options>
-  std::pair<CLI::App*, Options*> add(const std::string& name, const std::string& summary, const std::string& example, Exit (*command)(const Options&)) {
+  std::pair<CLI::App*, Options*> add(const std::string& name, const std::string& summary,
+                                     const std::string& example, Exit (*command)(const Options&)) {
     auto options = std::make_shared<Options>();
-    CLI::App* app = app_.add_subcommand(name, summary)->footer(fmt::format("Example:\n  onnx-lsp {} {}", name, example))->callback([=, this] { run_ = [=] { return command(*options); }; });
+    CLI::App* app = app_.add_subcommand(name, summary)
+                        ->footer(fmt::format("Example:\n  onnx-lsp {} {}", name, example))
+                        ->callback([=, this] { run_ = [=] { return command(*options); }; });
     if constexpr (requires { options->file; }) {
       app->add_option("FILE", options->file, "The model")->required()->each([=, this](const std::string&) {
         file_ = &options->file;
@@ -77,24 +84,28 @@ class CommandLine {
   }
 
   void add_check() {
-    const auto [app, options] = add("check", "Report what is wrong with models", "model.onnx test_model.py", run_check);
+    const auto [app, options] =
+        add("check", "Report what is wrong with models", "model.onnx test_model.py", run_check);
     app->add_flag("--hints", options->hints, "Also print what is unused");
   }
 
   void add_inspect() {
-    const auto [app, options] = add("inspect", "Print the types, shapes and uses of values", "model.onnx logits --dim batch=1", run_inspect);
+    const auto [app, options] = add("inspect", "Print the types, shapes and uses of values",
+                                    "model.onnx logits --dim batch=1", run_inspect);
     app->add_option("VALUE", options->values, "The values; all of them if none is named");
     app->add_flag("--constant-as-initializer", options->constant_as_initializer,
                   "Count the result of a Constant node as an initializer");
   }
 
   void add_format() {
-    const auto [app, options] = add("fmt", "Format texts in place, keeping their comments", "--check model.onnxtxt", run_format);
+    const auto [app, options] =
+        add("fmt", "Format texts in place, keeping their comments", "--check model.onnxtxt", run_format);
     app->add_flag("--check", options->check, "Change nothing, and exit 1 if a file is not formatted");
   }
 
   void add_convert() {
-    const auto [app, options] = add("convert", "Write a model in another format", "model.onnx -o model.onnxtxt", run_convert);
+    const auto [app, options] =
+        add("convert", "Write a model in another format", "model.onnx -o model.onnxtxt", run_convert);
     app->add_option("-o,--output", options->output, "Where to write; standard output if not given")
         ->type_name("OUT");
     app->add_option("--to", options->to, "The format; by default that of OUT's extension, else display")
@@ -103,45 +114,59 @@ class CommandLine {
         ->type_name("MODEL");
     app->add_flag("--inline-weights", options->inline_weights,
                   "Write the weights themselves, in place of references");
- app->add_flag("--brief", options->brief, "Write text for comparing, in which a weight is its checksum alone"); }
+    app->add_flag("--brief", options->brief,
+                  "Write text for comparing, in which a weight is its checksum alone");
+  }
 
- void add_summary() {
-   const auto [app, options] = add("summary", "Print a model's inputs, outputs, modules and cost", "model.onnx --dim batch=1", run_summary);
-   app->add_option("--depth", options->depth, "How many levels of modules to list")->capture_default_str();
- }
+  void add_summary() {
+    const auto [app, options] = add("summary", "Print a model's inputs, outputs, modules and cost",
+                                    "model.onnx --dim batch=1", run_summary);
+    app->add_option("--depth", options->depth, "How many levels of modules to list")->capture_default_str();
+  }
 
- void add_graph() {
-   const auto [app, options] = add("graph", "Print a model's graph, folded by module, for Graphviz", "model.onnx --format dot | dot -Tsvg -o model.svg", run_graph);
-   app->add_option("--format", options->format, "The format")->check(CLI::IsMember({"dot"}));
-   app->add_option("--open", options->open, "Unfold a module")->type_name("PATH")->allow_extra_args(false);
-   app->add_option("--around", options->around, "Unfold what holds a value, and centre on it")->type_name("VALUE");
-   app->add_flag("--all", options->all, "Unfold everything, however large");
-   app->add_flag("--details", options->details, "Also draw constants and shape arithmetic");
- }
+  void add_graph() {
+    const auto [app, options] = add("graph", "Print a model's graph, folded by module, for Graphviz",
+                                    "model.onnx --format dot | dot -Tsvg -o model.svg", run_graph);
+    app->add_option("--format", options->format, "The format")->check(CLI::IsMember({"dot"}));
+    app->add_option("--open", options->open, "Unfold a module")->type_name("PATH")->allow_extra_args(false);
+    app->add_option("--around", options->around, "Unfold what holds a value, and centre on it")
+        ->type_name("VALUE");
+    app->add_flag("--all", options->all, "Unfold everything, however large");
+    app->add_flag("--details", options->details, "Also draw constants and shape arithmetic");
+  }
 
- void add_completions() {
-   CLI::App* app = app_.add_subcommand("completions", "Print a shell's completion script")->footer("Example:\n  source <(onnx-lsp completions bash)");
-   app->add_option("SHELL", shell_, "The shell")->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
-   app->callback([this] { run_ = [this] { write_output(completion_script(app_, shell_)); return Exit::Fine; }; });
- }
+  void add_completions() {
+    CLI::App* app = app_.add_subcommand("completions", "Print a shell's completion script")
+                        ->footer("Example:\n  source <(onnx-lsp completions bash)");
+    app->add_option("SHELL", shell_, "The shell")->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
+    app->callback([this] {
+      run_ = [this] {
+        write_output(completion_script(app_, shell_));
+        return Exit::Fine;
+      };
+    });
+  }
 
- void add_diff() {
-   const auto [app, options] = add("diff", "Print what changed between two models", "old.onnx new.onnx", run_diff);
-   app->add_option("A", options->before, "The old model")->required();
-   app->add_option("B", options->after, "The new model")->required();
- }
+  void add_diff() {
+    const auto [app, options] =
+        add("diff", "Print what changed between two models", "old.onnx new.onnx", run_diff);
+    app->add_option("A", options->before, "The old model")->required();
+    app->add_option("B", options->after, "The new model")->required();
+  }
 
- void add_extract() {
-   const auto [app, options] = add("extract", "Cut out the part between chosen values, as a model", "model.onnx --inputs hidden --outputs logits -o head.onnx", run_extract);
-   app->add_option("--inputs", options->inputs, "Where to cut above; the model's own inputs if not given")->type_name("VALUE");
-   app->add_option("--outputs", options->outputs, "Where to cut below")->type_name("VALUE")->required();
-   app->add_option("-o,--output", options->output, "Where to write")->type_name("OUT")->required();
- }
+  void add_extract() {
+    const auto [app, options] = add("extract", "Cut out the part between chosen values, as a model",
+                                    "model.onnx --inputs hidden --outputs logits -o head.onnx", run_extract);
+    app->add_option("--inputs", options->inputs, "Where to cut above; the model's own inputs if not given")
+        ->type_name("VALUE");
+    app->add_option("--outputs", options->outputs, "Where to cut below")->type_name("VALUE")->required();
+    app->add_option("-o,--output", options->output, "Where to write")->type_name("OUT")->required();
+  }
 
   CLI::App app_{"A language server and command-line tool for ONNX models.", "onnx-lsp"};
   ServerOptions server_;
   bool use_stdio_ = false;
-std::string shell_;
+  std::string shell_;
   std::function<Exit()> run_;
   const std::string* file_ = nullptr;
 };
@@ -152,7 +177,9 @@ std::string shell_;
 int main(int count,
          char** arguments) {  // NOLINT(bugprone-exception-escape): only if memory runs out at the start
   onnx_lsp::prepare_process();
-const int code = onnx_lsp::CommandLine().run(count, arguments);
+  // Filling the registry of operators takes as long as reading a large model, and need not wait for that.
+  std::thread([] { onnx_lsp::find_schema("", "Add", 1); }).detach();
+  const int code = onnx_lsp::CommandLine().run(count, arguments);
   std::fflush(nullptr);
   // Destructors would only take time: the schemas alone are thousands of objects.
   std::_Exit(code);

@@ -1,4 +1,5 @@
-# Clang and its runtimes, for the sanitizers and libFuzzer. It compiles against the main environment.
+# Clang and its runtimes, for the sanitizers, libFuzzer and clang-tidy's headers. It compiles against the main
+# environment.
 name: onnx-lsp-sanitizers
 channels:
   - conda-forge

@@ -142,7 +142,8 @@ F (a) => (b) {{ b = l.F (a) }}
     #   ^^^^ subgraph-signature: input""",
         "float[n, 4] x, bool c",
     ),
-    HEADER.replace("21", "26") + body("""
+    HEADER.replace("21", "26")
+    + body("""
     y = BitCast <to = 7> (x)
     #   ^^^^^^^ inference: bit-width"""),
     """g () => (w, v) <float[3] w = {1, 2},

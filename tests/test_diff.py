@@ -18,7 +18,9 @@ def scrambled(model):
     inner = [name for node in graph.node for name in node.output if name] + [each.name for each in graph.initializer]
     inner = [name for name in inner if name not in {each.name for each in [*graph.input, *graph.output]}]
     results = [name for name in inner if name not in {each.name for each in graph.initializer}]
-    names = {name: f"t{at}" for at, name in enumerate(inner)} | dict(zip(results, generator.sample(results, len(results))))
+    names = {name: f"t{at}" for at, name in enumerate(inner)} | dict(
+        zip(results, generator.sample(results, len(results)))
+    )
     depths = {}
     for position, node in enumerate(graph.node):
         node.name = f"n{position}"

@@ -6,7 +6,9 @@ from support.tool import HEADER, ROOT, run
 
 TEXT = (ROOT / "examples/control_flow.onnxtxt").read_text()
 DISPLAY = (ROOT / "tests/samples/control_flow.onnxir").read_text()
-START = HEADER + "g (float[batch, 4] x, int64[1] index, float16[4] half) => (float[batch, 4] result) {\n  a = Relu (x)\n  "
+START = (
+    HEADER + "g (float[batch, 4] x, int64[1] index, float16[4] half) => (float[batch, 4] result) {\n  a = Relu (x)\n  "
+)
 DUMP = 'graph(name=g, inputs=(%"x"<FLOAT,[batch]>, %"index"<INT64,[1]>), outputs=(%"a"<?,?>),) {\n%"a"<?,?> ⬅️ ::Relu(%"x")\n'
 ENDINGS = ["\n  later = Neg (a)\n}\n", "\n}\n", ""]
 
@@ -96,7 +98,9 @@ def test_signature_help_on_a_half_typed_line(client, line, active, ending):
 
 
 @pytest.mark.parametrize("text", [TEXT, DISPLAY], ids=["text", "display"])
-@pytest.mark.parametrize(("old", "new"), [("scaled", "doubled"), ("history", "past"), ("Scale", "Times"), ("batch", "rows")])
+@pytest.mark.parametrize(
+    ("old", "new"), [("scaled", "doubled"), ("history", "past"), ("Scale", "Times"), ("batch", "rows")]
+)
 def test_rename_changes_each_mention(client, text, old, new):
     document = client.open(text)
     assert document.request("prepareRename", "|" + old)["placeholder"] == old
@@ -112,7 +116,9 @@ def test_rename_quotes_keeps_to_its_scope_and_reaches_into_formulas(client):
     assert document.text == TEXT.replace("input", '"in put"').replace("[?,", '["2*b + 1",').replace("batch", "b")
 
 
-@pytest.mark.parametrize(("place", "name"), [("|scaled", "x"), ("|scaled", "limit"), ("|limit", "flag"), ("[|batch", "2 x")])
+@pytest.mark.parametrize(
+    ("place", "name"), [("|scaled", "x"), ("|scaled", "limit"), ("|limit", "flag"), ("[|batch", "2 x")]
+)
 def test_rename_refuses_a_collision(client, place, name):
     assert f"'{name}'" in client.error("textDocument/rename", client.open(TEXT).params(place, newName=name))["message"]
 
@@ -123,13 +129,24 @@ def test_a_view_is_not_edited(client):
 
 
 def test_semantic_tokens_tell_kinds_of_value_apart(client):
-    lines = [HEADER.strip(), "g (float[n] x) => (y) <float w = {1}> {", "s = Shape (x)  m = Mul (x, w)  y = Reshape (m, s)", "}"]
+    lines = [
+        HEADER.strip(),
+        "g (float[n] x) => (y) <float w = {1}> {",
+        "s = Shape (x)  m = Mul (x, w)  y = Reshape (m, s)",
+        "}",
+    ]
     data = client.open("\n".join(lines)).request("semanticTokens/full")["data"]
     types, found, line, column = client.capabilities["semanticTokensProvider"]["legend"]["tokenTypes"], {}, 0, 0
     for down, right, length, kind, _ in zip(*[iter(data)] * 5):
         line, column = line + down, right + (0 if down else column)
         found.setdefault(lines[line][column : column + length], set()).add(types[kind])
-    assert [found[name] for name in "xwsym"] == [{"parameter"}, {"enumMember"}, {"typeParameter"}, {"property"}, {"variable"}]
+    assert [found[name] for name in "xwsym"] == [
+        {"parameter"},
+        {"enumMember"},
+        {"typeParameter"},
+        {"property"},
+        {"variable"},
+    ]
 
 
 def test_selection_grows_by_parts_of_the_model(client):
@@ -155,7 +172,9 @@ def test_selection_grows_by_parts_of_the_model(client):
 )
 def test_workspace_symbols_find_values_by_name_operator_and_shape(fresh, query, names):
     fresh.initialize().open(TEXT)
-    fresh.open(HEADER + "g (float[n, 255, s, s] x) => () { head = Relu (x)  turned = Transpose <perm = [0, 2, 3, 1]> (x) }")
+    fresh.open(
+        HEADER + "g (float[n, 255, s, s] x) => () { head = Relu (x)  turned = Transpose <perm = [0, 2, 3, 1]> (x) }"
+    )
     found = fresh.request("workspace/symbol", {"query": query})
     assert [each["name"].split()[0] for each in found] == names and all(query in each["name"] for each in found)
 
@@ -164,8 +183,13 @@ def test_call_hierarchy_is_data_flow(client):
     [item] = client.open(TEXT).request("prepareCallHierarchy", "|chosen")
     upstream = [each["from"] for each in client.request("callHierarchy/incomingCalls", {"item": item})]
     assert [each["name"] for each in upstream] == ["flag", "scaled", "bias.0"]
-    assert [each["from"]["name"] for each in client.request("callHierarchy/incomingCalls", {"item": upstream[1]})] == ["x"]
-    assert [each["to"]["name"] for each in client.request("callHierarchy/outgoingCalls", {"item": item})] == ["y", "history"]
+    assert [each["from"]["name"] for each in client.request("callHierarchy/incomingCalls", {"item": upstream[1]})] == [
+        "x"
+    ]
+    assert [each["to"]["name"] for each in client.request("callHierarchy/outgoingCalls", {"item": item})] == [
+        "y",
+        "history",
+    ]
 
 
 def test_the_editor_formats_as_the_command_does(client):

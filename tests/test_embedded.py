@@ -19,7 +19,7 @@ SOURCES = {
     "escaped.py": f'text = "{ESCAPED}"\n',
     "pieces.py": "parse_graph(\n" + "".join(f'    "{line}\\n"  # a "comment"\n' for line in GRAPH.splitlines()) + ")\n",
     "sized.py": 'text = f"""' + MODEL.replace("{", "{{").replace("}", "}}").replace("21", "{opset}") + '"""\n',
-    "raw.cc": f"int big = 1'000; char q = '\"'; /* \" */\nconst char* code = R\"ONNX(\n{MODEL}\n)ONNX\";\n",
+    "raw.cc": f'int big = 1\'000; char q = \'"\'; /* " */\nconst char* code = R"ONNX(\n{MODEL}\n)ONNX";\n',
     "escaped.cpp": f'auto code = "{ESCAPED}";\n',
 }
 
@@ -27,7 +27,9 @@ SOURCES = {
 @pytest.mark.parametrize("name", SOURCES)
 def test_hover_jump_and_faults_are_at_their_places(client, tmp_path, name):
     document = client.open(SOURCES[name], (tmp_path / name).as_uri())
-    assert [(each["code"], document.slice(each["range"])) for each in document.diagnostics()] == [("undefined-value", "missing")]
+    assert [(each["code"], document.slice(each["range"])) for each in document.diagnostics()] == [
+        ("undefined-value", "missing")
+    ]
     assert "a: FLOAT [n, 3]" in document.hover("(|a,")
     (producer,) = document.request("definition", "(|a,")
     assert producer["range"] == document.range(document.cursor("|a = "), document.cursor("a| = "))
@@ -62,12 +64,18 @@ def test_placeholders_and_other_strings_have_no_faults(client, source):
 
 def test_a_client_for_these_files_is_offered_nothing_that_their_servers_do(fresh):
     offered = fresh.initialize(initializationOptions={"embedded": True}).capabilities
-    assert "hoverProvider" in offered and not {"documentFormattingProvider", "renameProvider", "semanticTokensProvider"} & set(offered)
+    assert "hoverProvider" in offered and not {
+        "documentFormattingProvider",
+        "renameProvider",
+        "semanticTokensProvider",
+    } & set(offered)
 
 
 def upstream_rejects(text):
     def check():
-        model = onnx.parser.parse_model(text if "ir_version" in text else '<ir_version: 10, opset_import: ["" : 17]>' + text)
+        model = onnx.parser.parse_model(
+            text if "ir_version" in text else '<ir_version: 10, opset_import: ["" : 17]>' + text
+        )
         onnx.checker.check_model(model, full_check=True)
 
     return rejects(check) is not False
@@ -79,7 +87,9 @@ def test_in_upstream_s_own_tests_only_what_it_rejects_is_reported():
     wrong = []
     for each in (each for each in found if each["severity"] in ("error", "warning")):
         nodes = ast.walk(ast.parse(Path(each["file"]).read_text()))
-        around = [node for node in nodes if isinstance(node, ast.Constant) and node.lineno <= each["line"] <= node.end_lineno]
+        around = [
+            node for node in nodes if isinstance(node, ast.Constant) and node.lineno <= each["line"] <= node.end_lineno
+        ]
         if not any("=>" in str(node.value) and upstream_rejects(node.value) for node in around):
             wrong.append(f"{Path(each['file']).name}:{each['line']}: {each['message']}")
     assert len(found) > 5 and wrong == []

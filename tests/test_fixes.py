@@ -45,10 +45,20 @@ FIXES = [
     ("declared-shape", graph("y = Relu (x)", outputs="float[n, 5] y"), "5", "4"),
     ("declared-type", graph("y = Relu (x)", outputs="int8[n, 4] y"), "int8", "float"),
     ("fixed-dimension", graph("y = Relu (x)", outputs="float[7, 4] y"), "7", "n"),
-    ("use-before-definition", graph("y = Neg (a)", "a = Relu (x)"), "y = Neg (a)\n  a = Relu (x)", "a = Relu (x) y = Neg (a)"),
+    (
+        "use-before-definition",
+        graph("y = Neg (a)", "a = Relu (x)"),
+        "y = Neg (a)\n  a = Relu (x)",
+        "a = Relu (x) y = Neg (a)",
+    ),
     (
         "unused-node",
-        graph("a = Mul (x, w)", "y = Add (x, k)", "b = Neg (a)", own="<float w = {2}, float k = {3}, float[n, 4] a, float v = {4}>"),
+        graph(
+            "a = Mul (x, w)",
+            "y = Add (x, k)",
+            "b = Neg (a)",
+            own="<float w = {2}, float k = {3}, float[n, 4] a, float v = {4}>",
+        ),
         *("a = Mul (x, w)", "", "b = Neg (a)", "", "float w = {2},", "", ", float[n, 4] a, float v = {4}", ""),
     ),
     ("unused-initializer", graph("y = Relu (x)", own="<float w = {2}>"), "float w = {2}", ""),
@@ -63,7 +73,11 @@ def as_display(text):
 
 def meaning(text, dialect):
     """The display dialect is compared with all its types filled in."""
-    return as_display(text) if dialect == "display" else run("convert", "-", "--to", "text", stdin=with_header(text)).stdout
+    return (
+        as_display(text)
+        if dialect == "display"
+        else run("convert", "-", "--to", "text", stdin=with_header(text)).stdout
+    )
 
 
 def actions(document, where, kind):

@@ -31,7 +31,11 @@ def test_graphviz_renders_every_model(path):
 
 
 def test_hostile_names_stay_text():
-    texts, edges = rendered("-", stdin=HEADER + r'g (float[1] "\"]; x -> y") => ("<img onerror=1>&lt;\\N") { "<img onerror=1>&lt;\\N" = Neg ("\"]; x -> y") }')
+    texts, edges = rendered(
+        "-",
+        stdin=HEADER
+        + r'g (float[1] "\"]; x -> y") => ("<img onerror=1>&lt;\\N") { "<img onerror=1>&lt;\\N" = Neg ("\"]; x -> y") }',
+    )
     assert edges == 2 and '"]; x -> y' in texts and r"<img onerror=1>&lt;\N" in texts
 
 
@@ -56,8 +60,8 @@ def test_modules_fold_and_a_search_opens_them(client):
     view = client.view(LLAMA)
     closed = picture(view, "::Soft|max")
     holder = closed["boxes"][closed["selected"]]
-    assert (holder["kind"], holder["title"]) == ("module", "self_attn") and len(closed["boxes"]) < 60
-    opened = picture(view, "::Soft|max", open={holder["fold"]: True})
+    assert (holder["kind"], holder["title"]) == ("module", "layers.0") and len(closed["boxes"]) < 60
+    opened = picture(view, "::Soft|max", open={holder["fold"]: True, holder["fold"] + "/self_attn": True})
     assert opened["boxes"][opened["selected"]]["title"] == "Softmax"
     found = picture(view, search="softmax", match=-1)
     assert found["matches"] == 2 and "layers.1" in found["boxes"][found["selected"]]["id"]

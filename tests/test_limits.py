@@ -12,7 +12,12 @@ DEEP = 50_000
 
 
 def chain(count):
-    return HEADER + f"g (float[n, 4] v0) => (v{count}) {{\n" + "".join(f"v{at + 1} = Neg (v{at})\n" for at in range(count)) + "}"
+    return (
+        HEADER
+        + f"g (float[n, 4] v0) => (v{count}) {{\n"
+        + "".join(f"v{at + 1} = Neg (v{at})\n" for at in range(count))
+        + "}"
+    )
 
 
 def values(text):
@@ -22,7 +27,12 @@ def values(text):
 def test_a_chain_of_200_000_nodes(tmp_path):
     capped("convert", "-", "-o", path := tmp_path / "m.onnx", stdin=chain(200_000))
     assert b"[n, 4]" in capped("inspect", path, "v200000").stdout
-    for command in (["summary"], ["graph"], ["diff", path], ["extract", "--outputs", "v199999", "-o", tmp_path / "part.onnx"]):
+    for command in (
+        ["summary"],
+        ["graph"],
+        ["diff", path],
+        ["extract", "--outputs", "v199999", "-o", tmp_path / "part.onnx"],
+    ):
         capped(command[0], path, *command[1:])
     assert "[cycle]" in capped("check", "-", stdin=chain(200_000).replace("(v0)", "(v200000)"), code=1).stderr
 
@@ -34,7 +44,9 @@ def test_a_text_over_1_gb_is_refused_unread(tmp_path):
 
 
 def test_a_message_over_1_gb_is_refused_unread():
-    assert b"limit of 1 GB" in capped("--stdio", stdin="Content-Length: 2000000000\r\n\r\n", code=1, megabytes=200).stdout
+    assert (
+        b"limit of 1 GB" in capped("--stdio", stdin="Content-Length: 2000000000\r\n\r\n", code=1, megabytes=200).stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,10 +78,13 @@ def test_functions_that_double_at_40_levels():
 
 
 def test_a_rank_or_a_constant_past_its_limit_is_unknown():
-    found = values(HEADER + """g () => () <int64 zero = {0}, int64 one = {1}, int64 huge = {1000000000000}, int64[1] rank = {65}> {
+    found = values(
+        HEADER
+        + """g () => () <int64 zero = {0}, int64 one = {1}, int64 huge = {1000000000000}, int64[1] rank = {65}> {
         many = Range (zero, huge, one)
         ones = ConstantOfShape <value = int64[1] {1}> (rank)
-        tall = ConstantOfShape (ones) }""")
+        tall = ConstantOfShape (ones) }"""
+    )
     assert (found["many"]["shape"], found["many"]["value"]) == ([10**12], None)
     assert found["tall"]["shape"] is None
 

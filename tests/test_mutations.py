@@ -30,7 +30,13 @@ def make_mutant(seed):
         node = generator.choice(model.graph.node)
         changed = mutate(model.graph, node, generator)
         if changed is not False:
-            return path, original, model, changed if isinstance(changed, onnx.NodeProto) else node, f"seed {seed}: {mutate.__name__} in {name_of(path)}"
+            return (
+                path,
+                original,
+                model,
+                changed if isinstance(changed, onnx.NodeProto) else node,
+                f"seed {seed}: {mutate.__name__} in {name_of(path)}",
+            )
 
 
 def affected(graph, node):

@@ -111,7 +111,8 @@ def test_the_workflow_passes_actionlint():
 
 
 @pytest.mark.parametrize(
-    ("typed", "offered"), [("su", ["summary"]), ("convert --in", ["--inline-weights"]), ("convert --to t", ["text", "textproto"])]
+    ("typed", "offered"),
+    [("su", ["summary"]), ("convert --in", ["--inline-weights"]), ("convert --to t", ["text", "textproto"])],
 )
 def test_bash_completes(typed, offered):
     words = ["onnx-lsp", *typed.split()]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import socket
 import subprocess
 
@@ -62,7 +63,7 @@ def test_connects_to_its_client(kind, tmp_path):
         (b"[]", -32600, "JSON object"),
         (b"{}", -32600, "no method"),
         (b'{"id": [], "method": "x"}', -32600, "an id"),
-        (b"[" * 100_000, -32600, "nests too deeply"),
+        (b"[" * 100_000 + b"]" * 100_000, -32600, "nests too deeply"),
     ],
     ids=range(6),
 )
@@ -185,3 +186,34 @@ def test_random_edits_give_what_a_fresh_open_gives(client, source):
         reopened = client.open(document.text, f"untitled:{generator.random()}")
         assert observations(document, places) == observations(reopened, places), document.text
         reopened.close()
+
+
+@pytest.mark.parametrize("dialect", ["text", "display"])
+def test_edits_to_a_long_text_give_what_a_fresh_open_gives(client, dialect):
+    """Its lines are kept from one version to the next. Recovery from a syntax error may differ, so those are mended."""
+    generator = random.Random(1)
+    document = client.open(run("convert", ROOT / "tests/corpus/llama_script.onnx", "--to", dialect).stdout.decode())
+    assert len(document.text) > 1 << 16
+
+    def seen(each):
+        hints = each.request("inlayHint", range=each.range(0, len(each.text)))
+        return each.diagnostics(4), hints, each.request("semanticTokens/full")
+
+    for step in range(24):
+        starts = [found.start() for found in re.finditer(r"(?m)^ *(\[|\d+ \||float)", document.text)]
+        at = generator.randrange(3, len(starts) - 50)
+        begin, end, elsewhere = starts[at], starts[at + generator.choice([1, 1, 40])], generator.choice(starts)
+        lines, junk = document.text[begin:end], generator.choice(['"', "(", "{", "}", "<", "x = ", "# "])
+        document.edit((elsewhere, elsewhere, junk))
+        document.diagnostics()
+        document.edit((elsewhere, elsewhere + len(junk), ""))
+        if (
+            re.search(r"[{}]$|return", lines, re.M) is None
+            or dialect == "display"
+            and "return" not in lines
+            and "\n)" not in lines
+        ):
+            document.edit((begin, end, [lines * 2, "", lines.replace("Constant", "Identity")][step % 3]))
+        fresh = client.open(document.text)
+        assert seen(document) == seen(fresh), step
+        fresh.close()

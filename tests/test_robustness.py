@@ -13,7 +13,22 @@ from support.limits import capped
 from support.tool import HEADER, IS_SANITIZED, ROOT, run
 
 ABSURD = [0, 0, 1, 1, 2, 3, -1, -1, -7, 2**31, 2**40, 2**63 - 1, -(2**63)]
-SHAPES = [None, [], [0], [1], [3], ["n"], [2, 3], ["n", 0], [1, 2, 3], ["n", 4, "m"], [1, 2, 4, 4], ["n", 2, "h", "w"], [2**62, 2**62], [1] * 5]
+SHAPES = [
+    None,
+    [],
+    [0],
+    [1],
+    [3],
+    ["n"],
+    [2, 3],
+    ["n", 0],
+    [1, 2, 3],
+    ["n", 4, "m"],
+    [1, 2, 4, 4],
+    ["n", 2, "h", "w"],
+    [2**62, 2**62],
+    [1] * 5,
+]
 
 
 def absurd_attribute(name, kind, generator):
@@ -23,12 +38,18 @@ def absurd_attribute(name, kind, generator):
     values = {
         AttributeProto.INT: lambda: generator.choice(ABSURD),
         AttributeProto.FLOAT: lambda: generator.choice([0.0, -1.0, 1e38, float("nan")]),
-        AttributeProto.STRING: lambda: generator.choice(["", "NOTSET", "SAME_UPPER", "ij,jk->ik", "...,->", "none", "forward"]),
+        AttributeProto.STRING: lambda: generator.choice(
+            ["", "NOTSET", "SAME_UPPER", "ij,jk->ik", "...,->", "none", "forward"]
+        ),
         AttributeProto.INTS: lambda: some(lambda: generator.choice(ABSURD)),
         AttributeProto.FLOATS: lambda: some(lambda: generator.choice([0.0, 2.0, 1e38])),
         AttributeProto.STRINGS: lambda: some(lambda: "a"),
-        AttributeProto.TENSOR: lambda: TensorProto(data_type=generator.choice([0, 1, 7]), dims=some(lambda: generator.choice(ABSURD))),
-        AttributeProto.GRAPH: lambda: helper.make_graph([], "body", *(some(lambda: onnx.ValueInfoProto(name="v")) for _ in "io")),
+        AttributeProto.TENSOR: lambda: TensorProto(
+            data_type=generator.choice([0, 1, 7]), dims=some(lambda: generator.choice(ABSURD))
+        ),
+        AttributeProto.GRAPH: lambda: helper.make_graph(
+            [], "body", *(some(lambda: onnx.ValueInfoProto(name="v")) for _ in "io")
+        ),
     }
     return [helper.make_attribute(name, values[kind](), attr_type=kind)] if kind in values else []
 
@@ -37,11 +58,16 @@ def absurd_input(graph, parameter, generator):
     """Mostly of a type that the operator takes, so that the node gets as far as its shape rule."""
     name, how = f"v{len(graph.input)}_{len(graph.initializer)}", generator.random()
     allowed = sorted(each[7:-1].upper() for each in parameter.types if each.startswith("tensor("))
-    dtype = next((each for each in ("FLOAT", "INT64", "INT32", "BOOL", "UINT8") if each in allowed), allowed[0] if allowed else "FLOAT")
+    dtype = next(
+        (each for each in ("FLOAT", "INT64", "INT32", "BOOL", "UINT8") if each in allowed),
+        allowed[0] if allowed else "FLOAT",
+    )
     dtype = getattr(TensorProto, dtype) if how > 0.03 else generator.randrange(20)
     if 0.03 < how < 0.06:
         return ""
-    if dtype in (TensorProto.INT64, TensorProto.INT32, TensorProto.FLOAT) and how > (0.8 if dtype == TensorProto.FLOAT else 0.3):
+    if dtype in (TensorProto.INT64, TensorProto.INT32, TensorProto.FLOAT) and how > (
+        0.8 if dtype == TensorProto.FLOAT else 0.3
+    ):
         shape = generator.choice([[], [0], [1], [1], [2], [3], [4], [2, 2]])
         array = np.array([generator.choice(ABSURD) for _ in range(int(np.prod(shape)))], np.int64).reshape(shape)
         graph.initializer.append(numpy_helper.from_array(array.astype(helper.tensor_dtype_to_np_dtype(dtype)), name))
@@ -56,8 +82,12 @@ def absurd_model(schemas, seed, count):
     generator, graph = random.Random(seed), onnx.GraphProto(name="g")
     for schema in schemas * count:
         node = graph.node.add(op_type=schema.name, domain=schema.domain)
-        inputs = generator.randint(max(0, schema.min_input - (generator.random() < 0.05)), min(schema.max_input, len(schema.inputs) + 2))
-        node.input.extend(absurd_input(graph, schema.inputs[min(at, len(schema.inputs) - 1)], generator) for at in range(inputs))
+        inputs = generator.randint(
+            max(0, schema.min_input - (generator.random() < 0.05)), min(schema.max_input, len(schema.inputs) + 2)
+        )
+        node.input.extend(
+            absurd_input(graph, schema.inputs[min(at, len(schema.inputs) - 1)], generator) for at in range(inputs)
+        )
         outputs = generator.randint(schema.min_output, min(schema.max_output, schema.min_output + 3))
         node.output.extend(f"o{len(graph.node)}_{at}" if generator.random() > 0.05 else "" for at in range(outputs))
         for name, attribute in sorted(schema.attributes.items()):
@@ -74,11 +104,24 @@ def test_every_operator_at_every_opset_survives_nonsense():
     by_opset = {}
     for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda each: each.name):
         by_opset.setdefault((schema.domain, schema.since_version), []).append(schema)
-    failing = {opset: [each.name for each in schemas if not survives([each])] for opset, schemas in by_opset.items() if not survives(schemas)}
+    failing = {
+        opset: [each.name for each in schemas if not survives([each])]
+        for opset, schemas in by_opset.items()
+        if not survives(schemas)
+    }
     assert failing == {}
 
 
-AT_CURSOR = ["hover", "definition", "references", "documentHighlight", "completion", "signatureHelp", "prepareRename", "rename"]
+AT_CURSOR = [
+    "hover",
+    "definition",
+    "references",
+    "documentHighlight",
+    "completion",
+    "signatureHelp",
+    "prepareRename",
+    "rename",
+]
 AT_CURSOR += ["codeAction", "selectionRange", "prepareCallHierarchy"]
 OF_WHOLE = ["documentSymbol", "foldingRange", "inlayHint", "semanticTokens/full", "formatting", "codeLens"]
 
@@ -94,10 +137,16 @@ def test_every_request_on_every_prefix(client, name):
         places = [end, end * 7919 % (len(text) + 1) * end // len(text)]
         if "ONNX_LSP_EVERYWHERE" in os.environ:
             places += [at for at in range(1, end) if text[at].isalnum() != text[at - 1].isalnum()]
-        asked = [client.ask(f"textDocument/{method}", document.params(range=document.range(0, end))) for method in OF_WHOLE]
+        asked = [
+            client.ask(f"textDocument/{method}", document.params(range=document.range(0, end))) for method in OF_WHOLE
+        ]
         for place in places:
-            params = document.params(place, range=document.range(place, place), positions=[position(text, place)], newName="z")
-            asked += [client.ask(method, params) for method in [*(f"textDocument/{each}" for each in AT_CURSOR), "onnx/graph"]]
+            params = document.params(
+                place, range=document.range(place, place), positions=[position(text, place)], newName="z"
+            )
+            asked += [
+                client.ask(method, params) for method in [*(f"textDocument/{each}" for each in AT_CURSOR), "onnx/graph"]
+            ]
         refused = -32803
         assert {client.reply(each).get("error", {}).get("code") for each in asked} <= {None, refused}, end
         client.unread.clear()
@@ -125,7 +174,9 @@ def test_external_data_out_of_bounds_is_neither_read_nor_written(tmp_path, locat
     (tmp_path / "secret").write_text("12345678")
     os.mkfifo(folder / "pipe")
     (folder / "link").symlink_to("../secret")
-    (path := folder / "m.onnxtxt").write_text(HEADER + f'g () => (int64[1] w) <int64[1] w = ["location": "{location}"]> {{}}')
+    (path := folder / "m.onnxtxt").write_text(
+        HEADER + f'g () => (int64[1] w) <int64[1] w = ["location": "{location}"]> {{}}'
+    )
     assert " = [" not in run("inspect", path).stdout.decode()
     (other := folder / "other").mkdir()
     for options in ([], ["--inline-weights"]):

@@ -24,9 +24,11 @@ def through_text(path, folder, edit=lambda text: text, *options):
 
 
 @pytest.mark.parametrize("paths", batches(BACKEND + CORPUS))
-def test_every_real_model_comes_back_equal(paths, tmp_path):
+def test_every_real_model_comes_back_equal(client, paths, tmp_path):
     def survives(path):
-        return through_text(path, tmp_path).SerializeToString() == onnx.load(path).SerializeToString()
+        text = client.request("onnx/text", {"uri": path.as_uri()})["text"]
+        client.request("onnx/save", {"uri": (tmp_path / "new.onnx").as_uri(), "text": text})
+        return onnx.load(tmp_path / "new.onnx").SerializeToString() == onnx.load(path).SerializeToString()
 
     assert [name_of(path) for path in paths if not survives(path)] == []
 
@@ -51,7 +53,9 @@ def test_a_text_with_its_weights_keeps_every_bit_with_no_base(tmp_path):
     assert back.graph.initializer[0].SerializeToString().count(bits.tobytes()) == 1
 
 
-@pytest.mark.parametrize("save", [lambda text: "\ufeff" + text.replace("\n", "\r\n"), lambda text: "a log line\n" + text])
+@pytest.mark.parametrize(
+    "save", [lambda text: "\ufeff" + text.replace("\n", "\r\n"), lambda text: "a log line\n" + text]
+)
 def test_a_text_keeps_its_base_however_it_is_saved(tmp_path, save):
     path = ROOT / "tests/corpus/unet_dynamo.onnx"
     assert through_text(path, tmp_path, save) == onnx.load(path)
@@ -69,12 +73,16 @@ def test_what_text_cannot_say_survives_renames_and_reordering(tmp_path):
         head, body = text.replace(f'"{weight.name}"', "first").split(" {\n")
         for position, node in enumerate(model.graph.node):
             for old, new in ((node.name, f"n{position}"), (node.output[0], f"v{position}")):
-                head, body = (re.sub(rf"(?<![\w.]){re.escape(old)}(?![\w.])(?! = [\[\"\d])", new, part) for part in (head, body))
+                head, body = (
+                    re.sub(rf"(?<![\w.]){re.escape(old)}(?![\w.])(?! = [\[\"\d])", new, part) for part in (head, body)
+                )
         return head + " {\n" + "\n".join(body.splitlines()[-2::-1]) + "\n}\n"
 
     back = through_text(path, tmp_path, edit)
     assert [node.name for node in back.graph.node] == [f"n{at}" for at in reversed(range(len(model.graph.node)))]
-    assert [list(node.metadata_props) for node in back.graph.node[::-1]] == [list(node.metadata_props) for node in model.graph.node]
+    assert [list(node.metadata_props) for node in back.graph.node[::-1]] == [
+        list(node.metadata_props) for node in model.graph.node
+    ]
     assert (back.graph.initializer[0].name, back.graph.initializer[0].doc_string) == ("first", "the first weight")
     annotation = back.graph.quantization_annotation[0]
     assert (annotation.tensor_name, annotation.quant_parameter_tensor_names[0].value) == ("v0", "first")
@@ -95,7 +103,9 @@ EDITS = {
 @pytest.mark.parametrize("name", EDITS)
 def test_an_edited_model_computes_what_it_should(tmp_path, name):
     replacements, rows, expected = EDITS[name]
-    model = onnx.parser.parse_model(HEADER + "g (float[1, 16] x) => (float[1, 16] y) { hidden = MatMul (x, w) y = Relu (hidden) }")
+    model = onnx.parser.parse_model(
+        HEADER + "g (float[1, 16] x) => (float[1, 16] y) { hidden = MatMul (x, w) y = Relu (hidden) }"
+    )
     model.graph.initializer.append(numpy_helper.from_array(W, "w"))
     onnx.save(model, path := tmp_path / "m.onnx")
 
@@ -124,7 +134,9 @@ def test_an_extracted_part_computes_what_it_did_in_the_whole(tmp_path, name):
     values = make_inputs(model, {symbol: 2 if symbol == "batch" else 32 for symbol in symbols})
     model.graph.output.extend([onnx.ValueInfoProto(name=first), onnx.ValueInfoProto(name=last)])
     values |= compute(model, values)
-    np.testing.assert_allclose(compute(part, {each.name: values[each.name] for each in part.graph.input})[last], values[last], atol=1e-5)
+    np.testing.assert_allclose(
+        compute(part, {each.name: values[each.name] for each in part.graph.input})[last], values[last], atol=1e-5
+    )
 
 
 def test_an_extracted_part_has_the_functions_that_it_needs(tmp_path):
@@ -135,7 +147,9 @@ def test_an_extracted_part_has_the_functions_that_it_needs(tmp_path):
 
     assert part("--outputs", "chosen") == (["x", "flag"], 1, 1)
     assert part("--inputs", "chosen", "--outputs", "y") == (["chosen", "x", "steps"], 0, 0)
-    error = run("extract", ROOT / "examples/control_flow.onnxtxt", "--outputs", "chosn", "-o", tmp_path / "x.onnx", code=2)
+    error = run(
+        "extract", ROOT / "examples/control_flow.onnxtxt", "--outputs", "chosn", "-o", tmp_path / "x.onnx", code=2
+    )
     assert "did you mean 'chosen'" in error.stderr
 
 
@@ -147,7 +161,9 @@ def test_a_selection_is_extracted(client, tmp_path):
     client.request("onnx/extract", {**view.params(range=where), "uri": (tmp_path / "part.onnx").as_uri()})
     onnx.checker.check_model(part := onnx.load(tmp_path / "part.onnx"), full_check=True)
     assert (part.graph.node[0].op_type, part.graph.node[-1].op_type, len(part.graph.output)) == ("Relu", "Conv", 2)
-    assert "would be lost" in client.error("onnx/extract", {**view.params(range=where), "uri": path.as_uri()})["message"]
+    assert (
+        "would be lost" in client.error("onnx/extract", {**view.params(range=where), "uri": path.as_uri()})["message"]
+    )
 
 
 def test_text_of_the_first_release_still_opens():

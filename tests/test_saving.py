@@ -27,7 +27,9 @@ def make_model(path, size=16, seed=0, **options):
 
 
 def weights(model):
-    return {each.name: each.raw_data for each in (model if hasattr(model, "graph") else onnx.load(model)).graph.initializer}
+    return {
+        each.name: each.raw_data for each in (model if hasattr(model, "graph") else onnx.load(model)).graph.initializer
+    }
 
 
 def without_a(text):

@@ -10,7 +10,9 @@ from support.tool import ROOT, run, with_header
 
 def summary(model, *arguments):
     is_text = isinstance(model, str)
-    done = run("summary", "-" if is_text else model, "--json", *arguments, stdin=with_header(model) if is_text else None)
+    done = run(
+        "summary", "-" if is_text else model, "--json", *arguments, stdin=with_header(model) if is_text else None
+    )
     return json.loads(done.stdout)
 
 
@@ -48,7 +50,10 @@ def test_a_convolution_stack():
     ],
 )
 def test_a_transformer_block(attention):
-    heads = "".join(f"{x} = MatMul (x, w{x}) {x}r = Reshape ({x}, split) {x}h = Transpose <perm = [0, 2, 1, 3]> ({x}r)\n" for x in "qkv")
+    heads = "".join(
+        f"{x} = MatMul (x, w{x}) {x}r = Reshape ({x}, split) {x}h = Transpose <perm = [0, 2, 1, 3]> ({x}r)\n"
+        for x in "qkv"
+    )
     weights = ", ".join(f"float[32, 32] w{x} = ..." for x in "qkvo")
     text = f"""<ir_version: 11, opset_import: ["" : 23]> g (float[batch, seq, 32] x) => (y) <{weights},
       float[32, 128] up = ..., float[128, 32] down = ..., int64[4] split = {{0, 0, 4, 8}}, int64[3] join = {{0, 0, 32}}> {{
@@ -85,7 +90,9 @@ def test_the_peak_is_that_of_a_plain_simulation(path):
         weight = {each["name"]: size_of(each) for each in values if each["kind"] != "initializer"}
         live, peak = {each.name for each in graph.input}, 0
         for position, node in enumerate(graph.node):
-            needed = {name for later in graph.node[position:] for name in later.input} | {each.name for each in graph.output}
+            needed = {name for later in graph.node[position:] for name in later.input} | {
+                each.name for each in graph.output
+            }
             live = (live & needed) | set(node.output)
             peak = max(peak, sum(weight.get(name, 0) for name in live))
         assert value(found["peak_bytes"], sizes) == peak

@@ -35,13 +35,13 @@ def upstream_forms(path, model, folder):
 
 
 @pytest.mark.parametrize("paths", batches(BACKEND + CORPUS))
-def test_each_form_has_no_fault_and_the_same_structure(paths, tmp_path):
+def test_each_form_has_no_fault_and_the_same_structure(client, paths, tmp_path):
     names = {}
     for path in paths:
         model = onnx.load(path)
         for form in upstream_forms(path, model, tmp_path):
             names[str(form)] = name_of(path)
-            ours = run("convert", form, "--to", "text").stdout.decode()
+            ours = client.request("onnx/text", {"uri": form.as_uri()})["text"]
             if name_of(path) in HAVE_SUBNORMALS:
                 ours = re.sub(r"\d(\.\d+)?e-(3[89]|4\d)", "0.0", ours)
             assert structure(onnx.parser.parse_model(ours).graph) == structure(model.graph), form

@@ -43,7 +43,7 @@ def seeds(target: str, stride: int) -> list[bytes]:
         methods = [f"textDocument/{name}" for name in AT_CURSOR] + ["onnx/graph", "onnx/summary"]
         return [b"Content-Length: 2\r\n\r\n{}", *(conversation(texts[-1].read_text(), each) for each in methods)]
     backend = sorted((Path(onnx.__file__).parent / "backend/test/data/node").glob("*/model.onnx"))
-    models = texts + [path for path in backend[:: stride] if path.stat().st_size < 2000]
+    models = texts + [path for path in backend[::stride] if path.stat().st_size < 2000]
     return [converted(path, "onnx" if target == "binary" else target) for path in models]
 
 
@@ -53,11 +53,22 @@ def fuzz(target: str, seconds: int) -> int:
     for number, seed in enumerate(seeds(target, 4 if seconds else 100)):
         (folder / f"corpus/seed{number}").write_bytes(seed)
     failed_once = [path for path in [ROOT / "tests/fuzz" / target] if path.exists()]
-    limits = [f"-max_total_time={seconds}" if seconds else "-runs=0", "-max_len=4096", "-timeout=20", "-malloc_limit_mb=512"]
+    limits = [
+        f"-max_total_time={seconds}" if seconds else "-runs=0",
+        "-max_len=4096",
+        "-timeout=20",
+        "-malloc_limit_mb=512",
+    ]
     with (folder / "log").open("w") as log:
         command = [ROOT / "build/asan/bin/fuzz", *limits, "corpus", *failed_once]
-        done = subprocess.run(list(map(str, command)), cwd=folder, env=os.environ | {"ONNX_LSP_FUZZ_TARGET": target}, stderr=log)
-    print(f"{target}:", *(folder / "log").read_text(errors="replace").splitlines()[-60 if done.returncode else -1 :], sep="\n  ")
+        done = subprocess.run(
+            list(map(str, command)), cwd=folder, env=os.environ | {"ONNX_LSP_FUZZ_TARGET": target}, stderr=log
+        )
+    print(
+        f"{target}:",
+        *(folder / "log").read_text(errors="replace").splitlines()[-60 if done.returncode else -1 :],
+        sep="\n  ",
+    )
     return done.returncode
 
 

@@ -1,6 +1,6 @@
 """Runs clang-tidy on each source file that has changed since it last passed.
 
-Usage: tidy.py ENVIRONMENT CACHE, from the project's folder, after a build.
+Usage: tidy.py ENVIRONMENT CLANG_ENVIRONMENT CACHE, from the project's folder, after a build.
 """
 
 import hashlib
@@ -25,21 +25,26 @@ def with_includes(path: Path, found: dict[Path, str]) -> dict[Path, str]:
     return found
 
 
-def check(file: Path, command: str, environment: Path, cache: Path) -> bool:
-    # GCC's precompiled headers and warning flags mean nothing to Clang.
-    flags = re.findall(r"(?:^| )(-D\S+|-I\S+|-isystem \S+|-std=\S+)", command)
-    sysroot = next(environment.glob("*-linux-gnu/sysroot"))
-    compiler = [f"--sysroot={sysroot}", f"--gcc-install-dir={next(environment.glob('lib/gcc/*/*'))}"]
+def clang_flags(command: str, environment: Path, clang: Path) -> list[str]:
+    """GCC's precompiled headers and warning flags mean nothing to Clang."""
+    return [
+        *shlex.split(" ".join(re.findall(r"(?:^| )(-D\S+|-I\S+|-isystem \S+|-std=\S+)", command))),
+        f"--sysroot={next(environment.glob('*-linux-gnu/sysroot'))}",
+        f"--gcc-install-dir={next(environment.glob('lib/gcc/*/*'))}",
+        f"-resource-dir={next(clang.glob('lib/clang/*'))}",
+    ]
+
+
+def stamp_of(file: Path, environment: Path, cache: Path) -> Path:
     inputs = [*with_includes(file, {}).values(), (ROOT / ".clang-tidy").read_text(), environment.name]
-    stamp = cache / hashlib.sha256("\0".join(inputs).encode()).hexdigest()
-    if stamp.exists():
-        return True
-    done = subprocess.run(
-        ["clang-tidy", "--quiet", file, "--", *shlex.split(" ".join(flags)), *compiler],
-        capture_output=True,
-        text=True,
-        cwd=ROOT / "build",
-    )
+    return cache / hashlib.sha256("\0".join(inputs).encode()).hexdigest()
+
+
+def check(file: Path, flags: list[str], stamp: Path) -> bool:
+    # The compiler that made the header may be another patch release than clang-tidy.
+    header = ["-Xclang", "-fno-validate-pch", "-include-pch", "tidy.pch"]
+    command = ["clang-tidy", "--quiet", str(file), "--", *flags, *header]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT / "build")
     if done.returncode == 0:
         stamp.touch()
     else:
@@ -47,13 +52,21 @@ def check(file: Path, command: str, environment: Path, cache: Path) -> bool:
     return done.returncode == 0
 
 
-def main(environment: Path, cache: Path) -> int:
+def main(environment: Path, clang: Path, cache: Path) -> int:
     cache.mkdir(parents=True, exist_ok=True)
-    commands = {Path(each["file"]): each["command"] for each in json.loads((ROOT / "build/compile_commands.json").read_text())}
-    files = [file for file in commands if file.suffix == ".cpp"]
+    commands = {
+        Path(each["file"]): each["command"] for each in json.loads((ROOT / "build/compile_commands.json").read_text())
+    }
+    stamps = {file: stamp_of(file, environment, cache) for file in commands if file.suffix == ".cpp"}
+    files = [file for file, stamp in stamps.items() if not stamp.exists()]
+    flags = {file: clang_flags(commands[file], environment, clang) for file in stamps}
+    if files:
+        header = ["-x", "c++-header", "../cmake/precompiled.h", "-fpch-instantiate-templates", "-o", "tidy.pch"]
+        compiler = [str(clang / "bin/clang++"), "--no-default-config", *flags[ROOT / "server/main.cpp"]]
+        subprocess.run([*compiler, *header], check=True, cwd=ROOT / "build")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        passed = list(pool.map(lambda file: check(file, commands[file], environment, cache), files))
-    print(f"clang-tidy: {sum(passed)} of {len(passed)} files pass")
+        passed = list(pool.map(lambda file: check(file, flags[file], stamps[file]), files))
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} changed files pass")
     return int(not all(passed))
 
 

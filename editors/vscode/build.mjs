@@ -11,5 +11,6 @@ const bundles = await Promise.all([
 cpSync("node_modules/elkjs/lib/elk-worker.min.js", "out/layout.js");
 for (const input of bundles.flatMap(({ metafile }) => Object.keys(metafile.inputs))) {
   const [folder, name] = /.*node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(input) ?? [];
-  for (const file of folder ? readdirSync(folder).filter((each) => /^licen[cs]e/i.test(each)) : []) cpSync(`${folder}/${file}`, `out/licenses/${name}/${file}`);
+  for (const file of folder ? readdirSync(folder).filter((each) => /^licen[cs]e/i.test(each)) : [])
+    cpSync(`${folder}/${file}`, `out/licenses/${name}/${file}`);
 }

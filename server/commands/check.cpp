@@ -1,6 +1,6 @@
+#include <absl/strings/strip.h>
 #include "commands/terminal.h"
 #include "onnx_lsp/ide/embedded.h"
-#include <absl/strings/strip.h>
 
 namespace onnx_lsp {
 
@@ -10,7 +10,8 @@ Source read_any(const std::string& file) {
   const auto host = host_of_name(file);
   if (!host) return read_source(file);
   Bytes bytes = open_bytes(file);
-  return parse_host(std::make_shared<Text>(std::string(absl::StripPrefix(bytes.read(0, bytes.size()), "\uFEFF"))), *host);
+  return parse_host(
+      std::make_shared<Text>(std::string(absl::StripPrefix(bytes.read(0, bytes.size()), "\uFEFF"))), *host);
 }
 
 }  // namespace
@@ -28,7 +29,8 @@ Exit run_check(const CheckOptions& options) {
   };
   for (const std::string& file : options.files) {
     try {
-      exit = std::max(exit, &file == &options.files.back() ? check(file, *keep_snapshot(read_any(file))) : check(file, Snapshot(read_any(file))));
+      exit = std::max(exit, &file == &options.files.back() ? check(file, *keep_snapshot(read_any(file)))
+                                                           : check(file, Snapshot(read_any(file))));
     } catch (const Error& error) {
       exit = Exit::CouldNotRun;
       print_message(file, Severity::Error, error.what() + std::string(" [unreadable]"));

@@ -40,7 +40,9 @@ struct ConvertOptions {
   std::string output;
   std::string to;
   std::string base;
-  bool inline_weights = false; bool brief = false; };
+  bool inline_weights = false;
+  bool brief = false;
+};
 Exit run_convert(const ConvertOptions& options);
 
 struct ExtractOptions {

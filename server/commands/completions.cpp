@@ -1,7 +1,7 @@
 #include "commands/completions.h"
-#include <CLI/CLI.hpp>
 #include <absl/strings/str_replace.h>
 #include <fmt/ranges.h>
+#include <CLI/CLI.hpp>
 
 namespace onnx_lsp {
 namespace {
@@ -10,7 +10,8 @@ namespace {
 std::string choices_of(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   const size_t brace = type.find('{');
-  return brace == std::string::npos ? "" : absl::StrReplaceAll(type.substr(brace + 1), {{",", " "}, {"}", ""}});
+  return brace == std::string::npos ? ""
+                                    : absl::StrReplaceAll(type.substr(brace + 1), {{",", " "}, {"}", ""}});
 }
 
 std::string flags_of(const CLI::App& app) {
@@ -29,7 +30,9 @@ std::string bash_script(const CLI::App& app) {
     cases += fmt::format("    {}/*/-*) words='{}' ;;\n", command->get_name(), flags_of(*command));
     for (const CLI::Option* option : command->get_options()) {
       if (!choices_of(*option).empty())
-        cases += fmt::format("    {}/{}/*) words='{}' ;;\n", command->get_name(), option->nonpositional() ? option->get_name() : command->get_name(), choices_of(*option));
+        cases += fmt::format("    {}/{}/*) words='{}' ;;\n", command->get_name(),
+                             option->nonpositional() ? option->get_name() : command->get_name(),
+                             choices_of(*option));
     }
   }
   return fmt::format(R"SHELL(_onnx_lsp() {{
@@ -40,7 +43,8 @@ std::string bash_script(const CLI::App& app) {
   COMPREPLY=($(compgen -W "$words" -- "$word"))
 }}
 complete -o default -F _onnx_lsp onnx-lsp
-)SHELL", cases, commands, flags_of(app));
+)SHELL",
+                     cases, commands, flags_of(app));
 }
 
 std::string fish_options(const CLI::App& app, const std::string& condition) {
@@ -48,7 +52,8 @@ std::string fish_options(const CLI::App& app, const std::string& condition) {
   for (const CLI::Option* option : app.get_options()) {
     const std::string choices = choices_of(*option);
     if (!option->nonpositional() && choices.empty()) continue;
-    script += fmt::format("complete -c onnx-lsp -n '{}'{}{} -d \"{}\"\n", condition, option->nonpositional() ? " -l " + option->get_lnames().front() : "",
+    script += fmt::format("complete -c onnx-lsp -n '{}'{}{} -d \"{}\"\n", condition,
+                          option->nonpositional() ? " -l " + option->get_lnames().front() : "",
                           choices.empty() ? "" : " -x -a '" + choices + "'", option->get_description());
   }
   return script;
@@ -61,7 +66,8 @@ std::string completion_script(const CLI::App& app, const std::string& shell) {
   if (shell == "zsh") return "autoload -U +X bashcompinit && bashcompinit\n" + bash_script(app);
   std::string script = fish_options(app, "__fish_use_subcommand");
   for (const CLI::App* command : app.get_subcommands({})) {
-    script += fmt::format("complete -c onnx-lsp -n __fish_use_subcommand -f -a {} -d \"{}\"\n", command->get_name(), command->get_description());
+    script += fmt::format("complete -c onnx-lsp -n __fish_use_subcommand -f -a {} -d \"{}\"\n",
+                          command->get_name(), command->get_description());
     script += fish_options(*command, "__fish_seen_subcommand_from " + command->get_name());
   }
   return script;

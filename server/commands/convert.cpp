@@ -1,17 +1,18 @@
 #include "onnx_lsp/ide/convert.h"
+#include <absl/strings/str_split.h>
 #include "commands/terminal.h"
 #include "onnx_lsp/ide/extract.h"
+#include "onnx_lsp/model/base.h"
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/suggest.h"
-#include <absl/strings/str_split.h>
-#include "onnx_lsp/model/base.h"
 
 namespace onnx_lsp {
 namespace {
 
 void refuse_input_as_output(const std::string& file, const std::string& output, std::string_view loss) {
   std::error_code ignored;
-  if (std::filesystem::equivalent(file, output, ignored)) throw Error("the output is the input, {}; choose another name", loss);
+  if (std::filesystem::equivalent(file, output, ignored))
+    throw Error("the output is the input, {}; choose another name", loss);
 }
 
 Exit finish(const std::string& file, const Notes& notes) {
@@ -23,7 +24,8 @@ Exit finish(const std::string& file, const Notes& notes) {
 std::vector<const Value*> find_values(const Scope& scope, const Strings& arguments) {
   std::vector<const Value*> values;
   for (const std::string& argument : arguments) {
-    for (const std::string& name : scope.find(argument) != nullptr ? Strings{argument} : Strings(absl::StrSplit(argument, ','))) {
+    for (const std::string& name :
+         scope.find(argument) != nullptr ? Strings{argument} : Strings(absl::StrSplit(argument, ','))) {
       if (values.emplace_back(scope.find(name)) != nullptr) continue;
       Suggestion suggestion(name);
       for (const Value* value : scope.values) suggestion.consider(value->name);
@@ -36,19 +38,30 @@ std::vector<const Value*> find_values(const Scope& scope, const Strings& argumen
 }  // namespace
 
 Exit run_convert(const ConvertOptions& options) {
-  const std::map<std::string, Format> formats{{"display", Format::Display}, {"text", Format::Text}, {"onnx", Format::Binary}, {"textproto", Format::Textproto}, {"json", Format::Json}};
-  const Conversion conversion{.to = !options.to.empty() ? formats.at(options.to) : options.brief ? Format::Text : format_of_name(options.output).value_or(Format::Display),
+  const std::map<std::string, Format> formats{{"display", Format::Display},
+                                              {"text", Format::Text},
+                                              {"onnx", Format::Binary},
+                                              {"textproto", Format::Textproto},
+                                              {"json", Format::Json}};
+  const Conversion conversion{.to = !options.to.empty() ? formats.at(options.to)
+                                    : options.brief
+                                        ? Format::Text
+                                        : format_of_name(options.output).value_or(Format::Display),
                               .output = options.output == "-" ? "" : options.output,
                               .inline_weights = options.inline_weights,
                               .is_brief = options.brief};
   Source source = read_source(options.file, options.base);
   if (conversion.to != Format::Binary) {
     refuse_input_as_output(options.file, options.output, "whose weights would be lost");
-    for (const auto& base : source.model.made_from ? base_candidates(source.model, source.model.made_from->location) : std::vector<std::filesystem::path>())
-      refuse_input_as_output(base.string(), options.output, "or rather its base, whose weights would be lost");
+    for (const auto& base : source.model.made_from
+                                ? base_candidates(source.model, source.model.made_from->location)
+                                : std::vector<std::filesystem::path>())
+      refuse_input_as_output(base.string(), options.output,
+                             "or rather its base, whose weights would be lost");
   }
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
-  if (conversion.to != Format::Binary || !source.text) return finish(options.file, convert(source, conversion, write_output));
+  if (conversion.to != Format::Binary || !source.text)
+    return finish(options.file, convert(source, conversion, write_output));
   const Snapshot& snapshot = *keep_snapshot(std::move(source));
   Notes notes = convert(snapshot.source(), conversion, write_output);
   if (const auto note = errors_note(snapshot)) notes.push_back(*note);
@@ -63,7 +76,9 @@ Exit run_extract(const ExtractOptions& options) {
   const Scope& main = snapshot.index().main();
   Notes notes;
   convert(extract(snapshot, {find_values(main, options.inputs), find_values(main, options.outputs)}, notes),
-          {.to = format_of_name(options.output).value_or(Format::Binary), .output = options.output == "-" ? "" : options.output}, write_output, notes);
+          {.to = format_of_name(options.output).value_or(Format::Binary),
+           .output = options.output == "-" ? "" : options.output},
+          write_output, notes);
   return finish(options.file, notes);
 }
 

@@ -21,10 +21,16 @@ Exit run_diff(const DiffOptions& options) {
   std::string text;
   for (const Difference& each : differences) {
     const auto change = static_cast<size_t>(each.change);
-    list.push_back({{"change", std::array{"removed", "added", "changed"}[change]}, {"kind", each.kind}, {"scope", each.scope},
-                    {"subject", each.subject}, {"detail", each.detail}, {"largest_difference", each.largest ? Json(*each.largest) : Json()}});
-    text += fmt::format("{} {}{}{}{}\n", "-+~"[change], each.kind == "node" || each.kind == "model" ? "" : fmt::format("{} ", each.kind), each.subject,
-                        each.scope.empty() ? "" : " in " + printable(each.scope), each.detail.empty() ? "" : ": " + each.detail);
+    list.push_back({{"change", std::array{"removed", "added", "changed"}[change]},
+                    {"kind", each.kind},
+                    {"scope", each.scope},
+                    {"subject", each.subject},
+                    {"detail", each.detail},
+                    {"largest_difference", each.largest ? Json(*each.largest) : Json()}});
+    text += fmt::format("{} {}{}{}{}\n", "-+~"[change],
+                        each.kind == "node" || each.kind == "model" ? "" : fmt::format("{} ", each.kind),
+                        each.subject, each.scope.empty() ? "" : " in " + printable(each.scope),
+                        each.detail.empty() ? "" : ": " + each.detail);
   }
   write_output(options.json ? json_text({{"differences", std::move(list)}}) + "\n" : text);
   return differences.empty() ? Exit::Fine : Exit::Faults;

@@ -9,15 +9,19 @@ namespace {
 Exit format_file(const std::string& file, bool only_check) {
   Bytes bytes = open_bytes(file);
   // A binary, textproto and JSON have no layout of ours to keep.
-  if (is_binary(bytes.read(0, std::min<std::uint64_t>(bytes.size(), 4096)))) throw Error("a binary model has no text to format");
+  if (is_binary(bytes.read(0, std::min<std::uint64_t>(bytes.size(), 4096))))
+    throw Error("a binary model has no text to format");
   const auto text = std::make_shared<Text>(std::string(bytes.read(0, bytes.size())));
   const Format format = detect_format(text->str()).value_or(format_of_name(file).value_or(Format::Text));
-  if (format != Format::Text && format != Format::Display) throw Error("only ONNX text and the display dialect are formatted");
+  if (format != Format::Text && format != Format::Display)
+    throw Error("only ONNX text and the display dialect are formatted");
   Tree tree;
-  if (Source source = parse_source(text, format, tree); print_syntax_errors(file, source)) return Exit::Faults;
+  if (Source source = parse_source(text, format, tree); print_syntax_errors(file, source))
+    return Exit::Faults;
   const std::string result = formatted(text, format);
   if (only_check) {
-    if (result != text->str()) print_message(file, Severity::Error, "it is not formatted; run `onnx-lsp fmt` on it");
+    if (result != text->str())
+      print_message(file, Severity::Error, "it is not formatted; run `onnx-lsp fmt` on it");
     return result == text->str() ? Exit::Fine : Exit::Faults;
   }
   if (file == "-") {

@@ -1,7 +1,7 @@
+#include <absl/strings/strip.h>
 #include "commands/terminal.h"
 #include "onnx_lsp/ide/picture.h"
 #include "onnx_lsp/model/spelling.h"
-#include <absl/strings/strip.h>
 
 namespace onnx_lsp {
 
@@ -11,7 +11,8 @@ Exit run_graph(const GraphOptions& options) {
   for (const std::string& path : options.open) {
     const auto& all = snapshot.modules().all();
     const auto found = std::ranges::find(all, absl::StripPrefix(path, "/"), &Module::path);
-    if (found == all.end()) throw Error("the model has no module {}; `summary --json` lists their paths", quote(path));
+    if (found == all.end())
+      throw Error("the model has no module {}; `summary --json` lists their paths", quote(path));
     for (const Module* in = &*found; in != nullptr; in = in->parent) viewpoint.is_open[in->path()] = true;
   }
   if (!options.around.empty()) {
@@ -23,7 +24,10 @@ Exit run_graph(const GraphOptions& options) {
   const Picture picture = draw(snapshot, viewpoint);
   write_output(picture_dot(picture));
   if (picture.left_out > 0)
-    print_message(options.file, Severity::Warning, fmt::format("{} boxes are left out; choose the part with --around VALUE, or draw it all with --all", picture.left_out));
+    print_message(
+        options.file, Severity::Warning,
+        fmt::format("{} boxes are left out; choose the part with --around VALUE, or draw it all with --all",
+                    picture.left_out));
   return print_diagnostics(options.file, snapshot, Severity::Error);
 }
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 
 #include "commands/terminal.h"
+#include "onnx_lsp/analysis/cost.h"
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/ide/value_report.h"
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/suggest.h"
-#include "onnx_lsp/analysis/cost.h"
 
 namespace onnx_lsp {
 namespace {

@@ -7,7 +7,8 @@ namespace {
 /// What is not wholly known is null, with what is known of it beside it.
 void add_figure(Json& json, const std::string& key, const Figure& figure) {
   json[key] = nullptr;
-  json[figure.is_whole ? key : key + "_at_least"] = figure.number ? Json(*figure.number) : Json(figure.formula);
+  json[figure.is_whole ? key : key + "_at_least"] =
+      figure.number ? Json(*figure.number) : Json(figure.formula);
 }
 
 Json cost_json(const Cost& cost) {
@@ -23,7 +24,8 @@ Json summary_json(const Summary& summary) {
   const auto values = [&](const auto& list) {
     Json found = Json::array();
     for (const Value* value : list) {
-      if (value != nullptr) found.push_back({{"name", value->name}, {"type", describe(snapshot.facts(*value))}});
+      if (value != nullptr)
+        found.push_back({{"name", value->name}, {"type", describe(snapshot.facts(*value))}});
     }
     return found;
   };
@@ -39,8 +41,11 @@ Json summary_json(const Summary& summary) {
   json["uncounted"] = json["modules"] = Json::array();
   for (const Node* node : summary.costs.uncounted) json["uncounted"].push_back(node_json(*node));
   for (const Summary::Row& row : summary.rows) {
-    json["modules"].emplace_back(cost_json(*row.cost)).update({{"path", row.module->path()}, {"nodes", row.module->node_count},
-                    {"output", row.output != nullptr ? Json(describe(snapshot.facts(*row.output))) : Json()}});
+    json["modules"]
+        .emplace_back(cost_json(*row.cost))
+        .update({{"path", row.module->path()},
+                 {"nodes", row.module->node_count},
+                 {"output", row.output != nullptr ? Json(describe(snapshot.facts(*row.output))) : Json()}});
   }
   return json;
 }
@@ -50,7 +55,8 @@ Json summary_json(const Summary& summary) {
 Exit run_summary(const SummaryOptions& options) {
   const Snapshot& snapshot = *open_snapshot(options.file, parse_bindings(options.dims));
   const Summary summary(snapshot);
-  write_output(options.json ? json_text(summary_json(summary)) + "\n" : summary_page(summary, false, options.depth));
+  write_output(options.json ? json_text(summary_json(summary)) + "\n"
+                            : summary_page(summary, false, options.depth));
   return print_diagnostics(options.file, snapshot, Severity::Error);
 }
 

@@ -9,8 +9,8 @@
 #include <array>
 #include <deque>
 
-#include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/platform.h"
+#include "onnx_lsp/model/spelling.h"
 
 namespace onnx_lsp {
 namespace {
@@ -101,14 +101,14 @@ const Snapshot* keep_snapshot(Source source, const Bindings& bindings) {
 
 const Snapshot* open_snapshot(const std::string& file, const Bindings& bindings) {
   const Snapshot& snapshot = *keep_snapshot(read_source(file), bindings);
-require_symbols(snapshot, bindings);
+  require_symbols(snapshot, bindings);
   return &snapshot;
 }
 
 void write_output(std::string_view text) {
   if (!write_standard_output(text)) {
-// A reader that has seen enough, such as `head`, is no fault.
-if (errno == EPIPE) std::_Exit(0);
+    // A reader that has seen enough, such as `head`, is no fault.
+    if (errno == EPIPE) std::_Exit(0);
     throw Error("cannot write to standard output: {}", std::generic_category().message(errno));
   }
 }
@@ -127,7 +127,9 @@ std::vector<const Diagnostic*> sorted_diagnostics(const Snapshot& snapshot, Seve
   return found;
 }
 
-Json node_json(const Node& node) { return {{"node", node.position}, {"name", node.proto->name()}, {"op", node.proto->op_type()}}; }
+Json node_json(const Node& node) {
+  return {{"node", node.position}, {"name", node.proto->name()}, {"op", node.proto->op_type()}};
+}
 
 Json diagnostic_json(const std::string& file, const Snapshot& snapshot, const Diagnostic& diagnostic) {
   const TextRange range = snapshot.locate(diagnostic);

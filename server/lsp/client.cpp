@@ -13,13 +13,17 @@ Json given(const Json& json, const char* path) {
 
 Client Client::of(const Json& params) {
   const Json formats = given(params, "/capabilities/textDocument/hover/contentFormat");
-  Client client{.markdown = formats.is_null() || std::ranges::count(formats, "markdown") > 0,
-                .nested_symbols = given(params, "/capabilities/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport") == true,
-                .snippets = given(params, "/capabilities/textDocument/completion/completionItem/snippetSupport") == true,
-                .refreshes_hints = given(params, "/capabilities/workspace/inlayHint/refreshSupport") == true,
-                .shows_progress = given(params, "/capabilities/window/workDoneProgress") == true,
-                .has_commands = given(params, "/initializationOptions/commands") == true,
-                .is_for_hosts = given(params, "/initializationOptions/embedded") == true};
+  Client client{
+      .markdown = formats.is_null() || std::ranges::count(formats, "markdown") > 0,
+      .nested_symbols =
+          given(params, "/capabilities/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport") ==
+          true,
+      .snippets =
+          given(params, "/capabilities/textDocument/completion/completionItem/snippetSupport") == true,
+      .refreshes_hints = given(params, "/capabilities/workspace/inlayHint/refreshSupport") == true,
+      .shows_progress = given(params, "/capabilities/window/workDoneProgress") == true,
+      .has_commands = given(params, "/initializationOptions/commands") == true,
+      .is_for_hosts = given(params, "/initializationOptions/embedded") == true};
   Json uris = Json::array({given(params, "/rootUri")});
   for (const Json& folder : given(params, "/workspaceFolders")) uris.push_back(given(folder, "/uri"));
   for (const Json& uri : uris) {

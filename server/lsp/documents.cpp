@@ -9,9 +9,9 @@ SnapshotPtr Views::load(const fs::path& file, const Bindings& bindings, const Sh
   SnapshotPtr view;
   try {
     Source source = read_source(file);
- // VS Code gives a server no text that is over 50 Mi UTF-16 units.
- source.longest_view = size_t{45} << 20;
- view = std::make_shared<Snapshot>(std::move(source), bindings, should_stop);
+    // VS Code gives a server no text that is over 50 Mi UTF-16 units.
+    source.longest_view = size_t{45} << 20;
+    view = std::make_shared<Snapshot>(std::move(source), bindings, should_stop);
   } catch (const Error& error) {
     view = Snapshot::of_failure(std::make_shared<Text>(fmt::format(
                                     "Cannot show {}: {}.\n", quote(file.filename().string()), error.what())),
@@ -37,13 +37,18 @@ void Views::forget(const fs::path& file) {
   views_.erase(file);
 }
 
-Document::Document(std::string uri, const std::string& language, Workers& workers, Views& views, Publish publish, Announce announce)
+Document::Document(std::string uri, const std::string& language, Workers& workers, Views& views,
+                   Publish publish, Announce announce)
     : uri_(std::move(uri)),
       dialect_(language == "onnxir" || format_of_name(Uri(uri_).path) == Format::Display ? Format::Display
                                                                                          : Format::Text),
-      host_(language == "python" ? Host::Python : language == "cpp" ? Host::Cpp : host_of_name(Uri(uri_).path)), workers_(workers),
+      host_(language == "python" ? Host::Python
+            : language == "cpp"  ? Host::Cpp
+                                 : host_of_name(Uri(uri_).path)),
+      workers_(workers),
       views_(views),
-      publish_(std::move(publish)), announce_(std::move(announce)),
+      publish_(std::move(publish)),
+      announce_(std::move(announce)),
       strand_(workers.make_strand()) {}
 
 void Document::edit(std::vector<TextEdit> edits) {
@@ -53,7 +58,8 @@ void Document::edit(std::vector<TextEdit> edits) {
   std::string content;
   content.reserve(size);
   TextOffset done = 0;
-  for (const TextEdit& edit : edits | std::views::reverse) (content += text_->slice({std::exchange(done, edit.range.end), edit.range.begin})) += edit.text;
+  for (const TextEdit& edit : edits | std::views::reverse)
+    (content += text_->slice({std::exchange(done, edit.range.end), edit.range.begin})) += edit.text;
   content += text_->slice({done, text_->size()});
   text_ = std::make_shared<Text>(std::move(content));
   for (const TextEdit& edit : edits) edits_.emplace_back(edit.range, edit.text.size());
@@ -62,8 +68,9 @@ void Document::edit(std::vector<TextEdit> edits) {
 void Document::commit(std::int64_t version, const Bindings& bindings) {
   if (newest_) newest_->is_stale = true;
   // Taking the last snapshot apart takes time, so that is left until the new one is published.
-auto last = std::exchange(newest_, std::make_shared<Version>(version, text_, bindings));
-  workers_.post(strand_, [self = shared_from_this(), version = newest_, last = std::move(last), edits = std::exchange(edits_, {})] {
+  auto last = std::exchange(newest_, std::make_shared<Version>(version, text_, bindings));
+  workers_.post(strand_, [self = shared_from_this(), version = newest_, last = std::move(last),
+                          edits = std::exchange(edits_, {})] {
     for (const auto& [range, length] : edits) self->tree_.edit(range, length);
     const auto is_unwanted = [&] { return version->is_stale && version->requests == 0; };
     const SnapshotPtr snapshot = is_unwanted() ? nullptr : self->snapshot_of(*version, is_unwanted);
@@ -95,7 +102,7 @@ SnapshotPtr Document::snapshot_of(Version& version, const ShouldStop& should_sto
     return nullptr;
   } catch (const std::exception& error) {
     tree_.clear();
-kept_ = {};
+    kept_ = {};
     version.snapshot = Snapshot::of_failure(version.text, error.what());
   }
   return version.snapshot;
@@ -107,13 +114,15 @@ SnapshotPtr Document::build(const Version& version, const ShouldStop& should_sto
     if (SnapshotPtr view = views_.find(uri.file(), *version.text, version.bindings, should_stop)) return view;
   }
   // An editor that shows a binary as text may have replaced its control characters.
- const std::string_view head = std::string_view(version.text->str()).substr(0, 4096);
- if (is_binary(head.substr(0, 64)) || (format_of_name(uri.path) == Format::Binary && (is_binary(head) || !detect_format(head)))) {
+  const std::string_view head = std::string_view(version.text->str()).substr(0, 4096);
+  if (is_binary(head.substr(0, 64)) ||
+      (format_of_name(uri.path) == Format::Binary && (is_binary(head) || !detect_format(head)))) {
     throw Error(
         "this is a binary model, opened as text; to read it, run `onnx-lsp convert` on it, or use an editor "
         "plugin that opens its view");
   }
-  if (host_) return std::make_shared<Snapshot>(parse_host(version.text, *host_, version.bindings, should_stop));
+  if (host_)
+    return std::make_shared<Snapshot>(parse_host(version.text, *host_, version.bindings, should_stop));
   constexpr TextOffset long_text = 1 << 20;
   const auto work = std::exchange(is_new_, false) && version.text->size() > long_text ? announce_() : nullptr;
   Source source = parse_source(version.text, dialect_, tree_, should_stop, &kept_);

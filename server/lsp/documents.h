@@ -8,8 +8,8 @@
 
 #include "lsp/uri.h"
 #include "lsp/workers.h"
-#include "onnx_lsp/ide/snapshot.h"
 #include "onnx_lsp/ide/embedded.h"
+#include "onnx_lsp/ide/snapshot.h"
 
 namespace onnx_lsp {
 
@@ -38,16 +38,17 @@ class Document : public std::enable_shared_from_this<Document> {
   using Publish = std::function<void(const Document&, std::int64_t version, const Snapshot&)>;
 
   /// Called before long work. The work has ended when the result is let go of.
-using Announce = std::function<std::shared_ptr<void>()>;
+  using Announce = std::function<std::shared_ptr<void>()>;
 
-Document(std::string uri, const std::string& language, Workers& workers, Views& views, Publish publish, Announce announce);
+  Document(std::string uri, const std::string& language, Workers& workers, Views& views, Publish publish,
+           Announce announce);
 
   /// As the client spells it.
   [[nodiscard]] const std::string& uri() const { return uri_; }
   [[nodiscard]] const Text& text() const { return *text_; }
 
   /// Makes edits that do not overlap, the last in the text first. Nothing is built until `commit`.
-void edit(std::vector<TextEdit> edits);
+  void edit(std::vector<TextEdit> edits);
   void commit(std::int64_t version, const Bindings& bindings);
   /// The same text, analysed afresh.
   void refresh(const Bindings& bindings) { commit(newest_->number, bindings); }
@@ -75,11 +76,11 @@ void edit(std::vector<TextEdit> edits);
 
   const std::string uri_;
   const Format dialect_;
-const std::optional<Host> host_;
+  const std::optional<Host> host_;
   Workers& workers_;
   Views& views_;
   const Publish publish_;
-const Announce announce_;
+  const Announce announce_;
   const Workers::Strand strand_;
 
   std::shared_ptr<const Text> text_ = std::make_shared<Text>();
@@ -87,8 +88,8 @@ const Announce announce_;
   std::shared_ptr<Version> newest_;
   /// The strand's own.
   Tree tree_;
-KeptLines kept_;
-bool is_new_ = true;
+  KeptLines kept_;
+  bool is_new_ = true;
 };
 
 }  // namespace onnx_lsp

@@ -11,7 +11,8 @@ namespace {
 
 Json edits_json(const Request& request, const Edits& edits) {
   Json list = Json::array();
-  for (const TextEdit& edit : edits) list.push_back({{"range", request.range(edit.range)}, {"newText", edit.text}});
+  for (const TextEdit& edit : edits)
+    list.push_back({{"range", request.range(edit.range)}, {"newText", edit.text}});
   return list;
 }
 
@@ -22,7 +23,15 @@ Json workspace_edit(const Request& request, const Edits& edits) {
 }
 
 Json on_completion(const Request& request) {
-  enum : std::uint8_t { Function = 3, Variable = 6, Class = 7, Property = 10, EnumMember = 20, Operator = 24, TypeParameter = 25 };
+  enum : std::uint8_t {
+    Function = 3,
+    Variable = 6,
+    Class = 7,
+    Property = 10,
+    EnumMember = 20,
+    Operator = 24,
+    TypeParameter = 25
+  };
   constexpr auto kinds = std::array{Operator, Function, Variable, Property, EnumMember, Class, TypeParameter};
   constexpr int snippet_format = 2;
   const Completions found = complete(request.snapshot, request.cursor());
@@ -39,7 +48,8 @@ Json on_completion(const Request& request) {
     item["sortText"] = fmt::format("{:04}", items.size());
     item["textEdit"]["range"] = range;
     item["textEdit"]["newText"] = is_snippet ? each.snippet : each.text;
-    if (!opening.empty() || typed.find("::") != std::string_view::npos) item["filterText"] = each.text.find("::") != std::string::npos ? each.text : opening + each.label;
+    if (!opening.empty() || typed.find("::") != std::string_view::npos)
+      item["filterText"] = each.text.find("::") != std::string::npos ? each.text : opening + each.label;
     if (is_snippet) item["insertTextFormat"] = snippet_format;
     if (!each.detail.empty()) item["detail"] = each.detail;
     if (!each.markdown.empty()) item["documentation"] = request.markup(each.markdown);
@@ -56,10 +66,13 @@ Json on_signature(const Request& request) {
   const Text label(found->label);
   Json parameters = Json::array();
   for (const auto& each : found->parameters) {
-    parameters.push_back({{"label", {label.position(each.range.begin).column, label.position(each.range.end).column}},
-                          {"documentation", request.markup(each.description)}});
+    parameters.push_back(
+        {{"label", {label.position(each.range.begin).column, label.position(each.range.end).column}},
+         {"documentation", request.markup(each.description)}});
   }
-  return {{"signatures", Json::array({{{"label", found->label}, {"parameters", parameters}}})}, {"activeSignature", 0}, {"activeParameter", found->active}};
+  return {{"signatures", Json::array({{{"label", found->label}, {"parameters", parameters}}})},
+          {"activeSignature", 0},
+          {"activeParameter", found->active}};
 }
 
 Json on_prepare_rename(const Request& request) {
@@ -83,17 +96,22 @@ Json on_formatting(const Request& request) {
 Json on_actions(const Request& request) {
   const Json only = request.params.value("/context/only"_json_pointer, Json());
   const auto is_wanted = [&](std::string_view kind) {
-    return only.is_null() || std::ranges::any_of(only, [&](const Json& each) { return kind.starts_with(each.get<std::string>()); });
+    return only.is_null() || std::ranges::any_of(only, [&](const Json& each) {
+             return kind.starts_with(each.get<std::string>());
+           });
   };
   Json actions = Json::array();
   const auto add = [&](const char* kind, const std::vector<Action>& found) {
     for (const Action& each : found) {
-      Json& action = actions.emplace_back(Json{{"title", each.title}, {"kind", kind}, {"edit", workspace_edit(request, each.edits)}});
-      if (each.diagnostic != nullptr) action["diagnostics"] = Json::array({request.diagnostic(*each.diagnostic)});
+      Json& action = actions.emplace_back(
+          Json{{"title", each.title}, {"kind", kind}, {"edit", workspace_edit(request, each.edits)}});
+      if (each.diagnostic != nullptr)
+        action["diagnostics"] = Json::array({request.diagnostic(*each.diagnostic)});
     }
   };
   if (is_wanted("quickfix")) add("quickfix", quick_fixes(request.snapshot, request.selection()));
-  if (is_wanted("refactor.rewrite")) add("refactor.rewrite", refactorings(request.snapshot, request.selection().begin));
+  if (is_wanted("refactor.rewrite"))
+    add("refactor.rewrite", refactorings(request.snapshot, request.selection().begin));
   return actions;
 }
 
@@ -101,12 +119,21 @@ Json on_actions(const Request& request) {
 
 std::vector<Handler> editing_handlers() {
   return {
-      {"textDocument/completion", on_completion, "completionProvider", {{"triggerCharacters", {"(", "<", "[", "{", "\"", "%", ":"}}}},
-      {"textDocument/signatureHelp", on_signature, "signatureHelpProvider", {{"triggerCharacters", {"(", "<", "{", ","}}}},
+      {"textDocument/completion",
+       on_completion,
+       "completionProvider",
+       {{"triggerCharacters", {"(", "<", "[", "{", "\"", "%", ":"}}}},
+      {"textDocument/signatureHelp",
+       on_signature,
+       "signatureHelpProvider",
+       {{"triggerCharacters", {"(", "<", "{", ","}}}},
       {"textDocument/prepareRename", on_prepare_rename},
       {"textDocument/rename", on_rename, "renameProvider", {{"prepareProvider", true}}},
       {"textDocument/formatting", on_formatting, "documentFormattingProvider"},
-      {"textDocument/codeAction", on_actions, "codeActionProvider", {{"codeActionKinds", {"quickfix", "refactor"}}}},
+      {"textDocument/codeAction",
+       on_actions,
+       "codeActionProvider",
+       {{"codeActionKinds", {"quickfix", "refactor"}}}},
   };
 }
 

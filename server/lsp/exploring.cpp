@@ -12,16 +12,20 @@ constexpr int function_kind = 12;
 constexpr int variable_kind = 13;
 
 /// In the order of `Highlight::Kind`. They are the protocol's own, so that every editor has colours for them.
-constexpr auto token_types = std::array{"parameter", "enumMember", "typeParameter", "property", "variable", "function", "method"};
+constexpr auto token_types =
+    std::array{"parameter", "enumMember", "typeParameter", "property", "variable", "function", "method"};
 
 Json on_tokens(const Request& request) {
   const Text& text = request.snapshot.text();
   std::vector<std::uint32_t> data;
   Position last;
-  for (const Highlight& each : highlights(request.snapshot, request.params.contains("range") ? request.selection() : TextRange{0, text.size()})) {
+  for (const Highlight& each :
+       highlights(request.snapshot,
+                  request.params.contains("range") ? request.selection() : TextRange{0, text.size()})) {
     const Position at = text.position(each.range.begin);
     data.insert(data.end(), {at.line - last.line, at.column - (at.line == last.line ? last.column : 0),
-                             text.position(each.range.end).column - at.column, static_cast<std::uint32_t>(each.kind), each.is_definition ? 1U : 0U});
+                             text.position(each.range.end).column - at.column,
+                             static_cast<std::uint32_t>(each.kind), each.is_definition ? 1U : 0U});
     last = at;
   }
   Json json;
@@ -46,9 +50,14 @@ Json on_selection_ranges(const Request& request) {
 
 Json flow_item(const Request& request, const Value& value) {
   const Json range = request.range(request.snapshot.locate(value.definition()));
-  const std::string source = value.producer != nullptr ? printable(value.producer->proto->op_type()) + " → " : "";
-  return {{"name", printable(value.name)}, {"kind", variable_kind}, {"detail", source + describe(request.snapshot.facts(value))},
-          {"uri", request.uri}, {"range", range}, {"selectionRange", range}};
+  const std::string source =
+      value.producer != nullptr ? printable(value.producer->proto->op_type()) + " → " : "";
+  return {{"name", printable(value.name)},
+          {"kind", variable_kind},
+          {"detail", source + describe(request.snapshot.facts(value))},
+          {"uri", request.uri},
+          {"range", range},
+          {"selectionRange", range}};
 }
 
 Json on_prepare_flow(const Request& request) {
@@ -60,19 +69,23 @@ Json on_prepare_flow(const Request& request) {
 
 template <bool IsUpstream>
 Json on_flow(const Request& request) {
-  const Value* value = request.snapshot.value_at(request.offset(request.params.at("item").at("selectionRange").at("start")));
+  const Value* value =
+      request.snapshot.value_at(request.offset(request.params.at("item").at("selectionRange").at("start")));
   if (value == nullptr) return nullptr;
   Json calls = Json::array();
   for (const Step& step : (IsUpstream ? upstream : downstream)(request.snapshot, *value))
-    calls.push_back({{IsUpstream ? "from" : "to", flow_item(request, *step.value)}, {"fromRanges", Json::array({request.range(step.place)})}});
+    calls.push_back({{IsUpstream ? "from" : "to", flow_item(request, *step.value)},
+                     {"fromRanges", Json::array({request.range(step.place)})}});
   return calls;
 }
 
 Json on_search(const Request& request) {
   Json symbols = Json::array();
   for (const Found& each : search(request.snapshot, request.params.at("query").get<std::string>())) {
-    symbols.push_back({{"name", each.label}, {"kind", each.is_function ? function_kind : variable_kind},
-                       {"containerName", each.detail}, {"location", request.location(each.range)}});
+    symbols.push_back({{"name", each.label},
+                       {"kind", each.is_function ? function_kind : variable_kind},
+                       {"containerName", each.detail},
+                       {"location", request.location(each.range)}});
   }
   return symbols;
 }
@@ -82,7 +95,10 @@ Json on_search(const Request& request) {
 std::vector<Handler> exploring_handlers() {
   const Json legend{{"tokenTypes", token_types}, {"tokenModifiers", {"declaration"}}};
   return {
-      {"textDocument/semanticTokens/full", on_tokens, "semanticTokensProvider", {{"legend", legend}, {"full", true}, {"range", true}}},
+      {"textDocument/semanticTokens/full",
+       on_tokens,
+       "semanticTokensProvider",
+       {{"legend", legend}, {"full", true}, {"range", true}}},
       {"textDocument/semanticTokens/range", on_tokens},
       {"textDocument/selectionRange", on_selection_ranges, "selectionRangeProvider"},
       {"textDocument/prepareCallHierarchy", on_prepare_flow, "callHierarchyProvider"},

@@ -20,12 +20,15 @@ std::filesystem::path file_of(const Json& uri) {
 void require_syntax(const Snapshot& snapshot) {
   if (!snapshot.has_syntax_errors()) return;
   const Diagnostic& first = snapshot.diagnostics().front();
-  throw Error("line {} has a syntax error: {}", snapshot.text().line_of(snapshot.locate(first).begin) + 1, first.message);
+  throw Error("line {} has a syntax error: {}", snapshot.text().line_of(snapshot.locate(first).begin) + 1,
+              first.message);
 }
 
 Conversion conversion_to(const Json& uri, Progress progress) {
   const auto file = file_of(uri);
-  return {.to = format_of_name(file.filename().string()).value_or(Format::Binary), .output = file, .progress = std::move(progress)};
+  return {.to = format_of_name(file.filename().string()).value_or(Format::Binary),
+          .output = file,
+          .progress = std::move(progress)};
 }
 
 }  // namespace
@@ -39,24 +42,33 @@ Json on_text(const Json& params, const Progress& progress) {
   };
   Json result{{"uri", text_uri(file)}};
   Notes notes;
-  convert(params.contains("like") ? aligned(Snapshot(read(file)), Snapshot(read(file_of(params["like"])))) : std::move(read(file).model),
-          {.to = Format::Text, .is_brief = params.value("brief", false), .names_base_absolutely = true, .progress = progress},
-          [&](std::string_view text) { result["text"] = text; }, notes);
+  convert(
+      params.contains("like") ? aligned(Snapshot(read(file)), Snapshot(read(file_of(params["like"]))))
+                              : std::move(read(file).model),
+      {.to = Format::Text,
+       .is_brief = params.value("brief", false),
+       .names_base_absolutely = true,
+       .progress = progress},
+      [&](std::string_view text) { result["text"] = text; }, notes);
   return result;
 }
 
 Json on_save(const Json& params, const Snapshot* text, const Progress& progress) {
   std::optional<Snapshot> parsed;
-  if (params.contains("text") && (text == nullptr || text->text().str() != params["text"].get_ref<const std::string&>())) {
+  if (params.contains("text") &&
+      (text == nullptr || text->text().str() != params["text"].get_ref<const std::string&>())) {
     Tree tree;
-    Source source = parse_source(std::make_shared<Text>(params["text"].get<std::string>()), Format::Text, tree, progress.should_stop);
+    Source source = parse_source(std::make_shared<Text>(params["text"].get<std::string>()), Format::Text,
+                                 tree, progress.should_stop);
     Uri(params.value("/textDocument/uri"_json_pointer, "")).place(source.model);
     text = &parsed.emplace(std::move(source), Bindings(), progress.should_stop);
   }
   if (text == nullptr) throw Error("give the text, or name a document that is open");
   require_syntax(*text);
   const Conversion conversion = conversion_to(params.at("uri"), progress);
-  if (conversion.to != Format::Binary) throw Error("a model's name ends in .onnx, and {} does not", quote(conversion.output.filename().string()));
+  if (conversion.to != Format::Binary)
+    throw Error("a model's name ends in .onnx, and {} does not",
+                quote(conversion.output.filename().string()));
   Notes notes = convert(text->source(), conversion, {});
   if (const auto note = errors_note(*text)) notes.push_back(*note);
   return {{"warnings", notes}};
@@ -65,10 +77,12 @@ Json on_save(const Json& params, const Snapshot* text, const Progress& progress)
 Json on_extract(const Request& request) {
   require_syntax(request.snapshot);
   const Conversion conversion = conversion_to(request.params.at("uri"), {request.should_stop});
-  if (std::error_code ignored; std::filesystem::equivalent(conversion.output, Uri(request.uri).file(), ignored))
+  if (std::error_code ignored;
+      std::filesystem::equivalent(conversion.output, Uri(request.uri).file(), ignored))
     throw Error("that is the whole model, the rest of which would be lost; choose another name");
   Notes notes;
-  convert(extract(request.snapshot, cut_around(request.snapshot, request.selection()), notes), conversion, {}, notes);
+  convert(extract(request.snapshot, cut_around(request.snapshot, request.selection()), notes), conversion, {},
+          notes);
   return {{"warnings", notes}};
 }
 

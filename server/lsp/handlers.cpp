@@ -4,7 +4,9 @@ namespace onnx_lsp {
 
 std::vector<Handler> all_handlers() {
   std::vector<Handler> all{{"onnx/extract", on_extract}};
-  for (const auto& family : {reading_handlers(), editing_handlers(), exploring_handlers(), overview_handlers()}) all.insert(all.end(), family.begin(), family.end());
+  for (const auto& family :
+       {reading_handlers(), editing_handlers(), exploring_handlers(), overview_handlers()})
+    all.insert(all.end(), family.begin(), family.end());
   return all;
 }
 
@@ -17,7 +19,8 @@ Json answer(const Handler& handler, const Request& request) {
   Json all;
   for (const auto& [start, snapshot] : source.embedded) {
     if (asked.end < start || start + snapshot->text().size() < asked.begin) continue;
-    Json found = handler.answer({*snapshot, request.uri, request.params, request.client, request.should_stop, source.text.get(), start});
+    Json found = handler.answer({*snapshot, request.uri, request.params, request.client, request.should_stop,
+                                 source.text.get(), start});
     if (is_at_cursor) return found;
     for (Json& each : found) all.push_back(std::move(each));
   }

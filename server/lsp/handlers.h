@@ -15,8 +15,8 @@ struct Handler {
   /// What tells a client that the server has it.
   const char* capability = nullptr;
   Json options = true;
-/// Whether it is also answered in the string literals of Python and C++.
-enum Reach : std::uint8_t { InModels, InLiterals } reach = InModels;
+  /// Whether it is also answered in the string literals of Python and C++.
+  enum Reach : std::uint8_t { InModels, InLiterals } reach = InModels;
 };
 
 std::vector<Handler> reading_handlers();

@@ -7,19 +7,25 @@
 namespace onnx_lsp {
 namespace {
 
-Json on_summary(const Request& request) { return {{"markdown", summary_page(Summary(request.snapshot), true, request.params.value("depth", 5))}}; }
+Json on_summary(const Request& request) {
+  return {{"markdown", summary_page(Summary(request.snapshot), true, request.params.value("depth", 5))}};
+}
 
 Json on_lenses(const Request& request) {
   const auto name = request.snapshot.map().find({&request.snapshot.model().proto().graph(), Role::Whole});
   if (!name) return Json::array();
-  const Json command{{"title", summary_headline(Summary(request.snapshot))}, {"command", request.client.has_commands ? "onnx.summary" : ""}};
+  const Json command{{"title", summary_headline(Summary(request.snapshot))},
+                     {"command", request.client.has_commands ? "onnx.summary" : ""}};
   return Json::array({{{"range", request.range({name->begin, name->begin})}, {"command", command}}});
 }
 
 Json box_json(const Request& request, const Picture::Box& box) {
   constexpr auto kinds = std::array{"input", "output", "node", "module", "frame"};
-  return {{"id", box.id}, {"kind", kinds.at(static_cast<size_t>(box.kind))}, {"parent", box.parent}, {"title", box.title}, {"lines", box.lines},
-          {"family", box.family}, {"fold", box.fold}, {"error", box.error}, {"beyond", box.beyond}, {"range", request.range(request.snapshot.locate(box.part))}};
+  return {{"id", box.id},         {"kind", kinds.at(static_cast<size_t>(box.kind))},
+          {"parent", box.parent}, {"title", box.title},
+          {"lines", box.lines},   {"family", box.family},
+          {"fold", box.fold},     {"error", box.error},
+          {"beyond", box.beyond}, {"range", request.range(request.snapshot.locate(box.part))}};
 }
 
 Json on_graph(const Request& request) {
@@ -29,7 +35,8 @@ Json on_graph(const Request& request) {
   for (const auto& entry : open.items()) viewpoint.is_open[entry.key()] = entry.value().get<bool>();
   if (params.contains("position")) {
     viewpoint.focus = request.snapshot.node_at(request.cursor());
-    viewpoint.focused_value = viewpoint.focus == nullptr ? request.snapshot.value_at(request.cursor()) : nullptr;
+    viewpoint.focused_value =
+        viewpoint.focus == nullptr ? request.snapshot.value_at(request.cursor()) : nullptr;
   }
   Json json;
   if (const std::string query = params.value("search", ""); !query.empty()) {
@@ -40,17 +47,24 @@ Json on_graph(const Request& request) {
     if (count > 0) viewpoint.focus = found[((params.value("match", 0) % count) + count) % count];
   }
   const Picture picture = draw(request.snapshot, viewpoint);
-  json.update({{"boxes", Json::array()}, {"edges", Json::array()}, {"selected", picture.selected}, {"centre", picture.centre},
-               {"leftOut", picture.left_out}, {"opened", picture.opened}});
+  json.update({{"boxes", Json::array()},
+               {"edges", Json::array()},
+               {"selected", picture.selected},
+               {"centre", picture.centre},
+               {"leftOut", picture.left_out},
+               {"opened", picture.opened}});
   for (const Picture::Box& box : picture.boxes) json["boxes"].push_back(box_json(request, box));
-  for (const Picture::Edge& edge : picture.edges) json["edges"].push_back({{"from", edge.from}, {"to", edge.to}, {"label", edge.label}});
+  for (const Picture::Edge& edge : picture.edges)
+    json["edges"].push_back({{"from", edge.from}, {"to", edge.to}, {"label", edge.label}});
   return json;
 }
 
 }  // namespace
 
 std::vector<Handler> overview_handlers() {
-  return {{"onnx/graph", on_graph}, {"onnx/summary", on_summary}, {"textDocument/codeLens", on_lenses, "codeLensProvider", Json::object()}};
+  return {{"onnx/graph", on_graph},
+          {"onnx/summary", on_summary},
+          {"textDocument/codeLens", on_lenses, "codeLensProvider", Json::object()}};
 }
 
 }  // namespace onnx_lsp

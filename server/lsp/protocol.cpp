@@ -23,10 +23,15 @@ TextRange read_range(const Text& text, const Json& range) {
   return {begin, end};
 }
 
-TextOffset Request::offset(const Json& position) const { return std::clamp(read_offset(document(), position), start, start + snapshot.text().size()) - start; }
+TextOffset Request::offset(const Json& position) const {
+  return std::clamp(read_offset(document(), position), start, start + snapshot.text().size()) - start;
+}
 
-TextRange Request::selection() const { const auto [begin, end] = std::minmax({offset(params.at("range").at("start")), offset(params.at("range").at("end"))});
-return {begin, end}; }
+TextRange Request::selection() const {
+  const auto [begin, end] =
+      std::minmax({offset(params.at("range").at("start")), offset(params.at("range").at("end"))});
+  return {begin, end};
+}
 
 Json Request::position(TextOffset offset) const {
   const Position at = document().position(start + offset);

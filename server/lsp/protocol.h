@@ -4,9 +4,9 @@
 
 #include <string>
 
+#include <set>
 #include "json.h"
 #include "onnx_lsp/ide/snapshot.h"
-#include <set>
 
 namespace onnx_lsp {
 
@@ -41,14 +41,14 @@ struct Request {
   const Json& params;
   const Client& client;
   ShouldStop should_stop;
-/// For a snapshot of a string literal: the text around it, and where it starts there.
-const Text* host = nullptr;
-TextOffset start = 0;
+  /// For a snapshot of a string literal: the text around it, and where it starts there.
+  const Text* host = nullptr;
+  TextOffset start = 0;
 
-[[nodiscard]] const Text& document() const { return host != nullptr ? *host : snapshot.text(); }
+  [[nodiscard]] const Text& document() const { return host != nullptr ? *host : snapshot.text(); }
 
   [[nodiscard]] TextOffset offset(const Json& position) const;
-[[nodiscard]] TextOffset cursor() const { return offset(params.at("position")); }
+  [[nodiscard]] TextOffset cursor() const { return offset(params.at("position")); }
   /// The `range` of its parameters.
   [[nodiscard]] TextRange selection() const;
   [[nodiscard]] Json position(TextOffset offset) const;

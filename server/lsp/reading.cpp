@@ -3,11 +3,11 @@
 #include <array>
 
 #include "lsp/handlers.h"
+#include "lsp/uri.h"
 #include "onnx_lsp/ide/hover.h"
 #include "onnx_lsp/ide/inlay_hints.h"
 #include "onnx_lsp/ide/navigation.h"
 #include "onnx_lsp/ide/outline.h"
-#include "lsp/uri.h"
 
 namespace onnx_lsp {
 namespace {
@@ -17,8 +17,11 @@ Json on_hover(const Request& request) {
     const Position at = request.document().position(request.start + offset);
     return fmt::format("<{}#L{},{}>", request.uri, at.line + 1, at.column + 1);
   };
-  const auto to_line = [](const std::filesystem::path& file, int line) { return fmt::format("<{}#L{}>", file_uri(file), line); };
-auto found = hover(request.snapshot, request.cursor(), {link_to, to_line, request.client.workspace}, request.should_stop);
+  const auto to_line = [](const std::filesystem::path& file, int line) {
+    return fmt::format("<{}#L{}>", file_uri(file), line);
+  };
+  auto found = hover(request.snapshot, request.cursor(), {link_to, to_line, request.client.workspace},
+                     request.should_stop);
   return found ? Json{{"range", request.range(found->range)},
                       {"contents", request.markup(std::move(found->markdown))}}
                : Json();
@@ -101,7 +104,7 @@ Json on_inlay_hints(const Request& request) {
   enum : std::uint8_t { Type = 1, Parameter };
   Json hints = Json::array();
   for (const InlayHint& hint : inlay_hints(request.snapshot, request.selection())) {
-if (!(hint.is_type ? request.client.type_hints : request.client.input_hints)) continue;
+    if (!(hint.is_type ? request.client.type_hints : request.client.input_hints)) continue;
     hints.push_back({{"position", request.position(hint.place)},
                      {"label", hint.label},
                      {"kind", hint.is_type ? Type : Parameter},
@@ -119,7 +122,8 @@ std::vector<Handler> reading_handlers() {
       {"textDocument/hover", on_hover, "hoverProvider", true, Handler::InLiterals},
       {"textDocument/definition", on_definition, "definitionProvider", true, Handler::InLiterals},
       {"textDocument/references", on_references, "referencesProvider", true, Handler::InLiterals},
-      {"textDocument/documentHighlight", on_highlights, "documentHighlightProvider", true, Handler::InLiterals},
+      {"textDocument/documentHighlight", on_highlights, "documentHighlightProvider", true,
+       Handler::InLiterals},
       {"textDocument/documentSymbol", on_symbols, "documentSymbolProvider"},
       {"textDocument/foldingRange", on_folding, "foldingRangeProvider"},
       {"textDocument/inlayHint", on_inlay_hints, "inlayHintProvider", true, Handler::InLiterals},

@@ -53,8 +53,9 @@ void Replies::cancel(const Json& id) {
   std::unique_lock lock(mutex_);
   const auto found = pending_.find(id);
   if (found == pending_.end()) return;
-  const Ticket ticket = found->second; lock.unlock();
-if (ticket.is_cancelled) return ticket.is_cancelled->store(true);
+  const Ticket ticket = found->second;
+  lock.unlock();
+  if (ticket.is_cancelled) return ticket.is_cancelled->store(true);
   fail(ticket, ErrorCode::Cancelled, "cancelled");
 }
 

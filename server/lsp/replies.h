@@ -16,8 +16,9 @@ class Replies {
   struct Ticket {
     Json id;
     std::shared_ptr<std::atomic<bool>> is_answered = std::make_shared<std::atomic<bool>>(false);
-/// If there is one, a cancellation sets it, and does not answer.
-std::shared_ptr<std::atomic<bool>> is_cancelled; };
+    /// If there is one, a cancellation sets it, and does not answer.
+    std::shared_ptr<std::atomic<bool>> is_cancelled;
+  };
 
   explicit Replies(Transport& transport) : transport_(transport) {}
 
@@ -26,8 +27,8 @@ std::shared_ptr<std::atomic<bool>> is_cancelled; };
   void answer(const Ticket& ticket, const std::function<Json()>& work);
   void fail(const Ticket& ticket, ErrorCode code, const std::string& message);
   /// From now on a cancellation only sets the result, and the work gives the answer.
-std::shared_ptr<const std::atomic<bool>> leave_to_work(const Ticket& ticket);
-void cancel(const Json& id);
+  std::shared_ptr<const std::atomic<bool>> leave_to_work(const Ticket& ticket);
+  void cancel(const Json& id);
   void cancel_all();
 
  private:

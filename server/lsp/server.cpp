@@ -6,10 +6,10 @@
 
 #include "lsp/documents.h"
 #include "lsp/handlers.h"
-#include "lsp/replies.h"
-#include "onnx_lsp/model/spelling.h"
-#include "onnx_lsp/model/platform.h"
 #include "lsp/progress.h"
+#include "lsp/replies.h"
+#include "onnx_lsp/model/platform.h"
+#include "onnx_lsp/model/spelling.h"
 
 namespace onnx_lsp {
 namespace {
@@ -23,7 +23,9 @@ constexpr size_t most_diagnostics = 1000;
 
 class Server {
  public:
-  Server(Channel channel, int client_process) : transport_(std::move(channel)), handlers_(all_handlers()) { watch(client_process); }
+  Server(Channel channel, int client_process) : transport_(std::move(channel)), handlers_(all_handlers()) {
+    watch(client_process);
+  }
 
   int run() {
     while (!has_exited_) {
@@ -39,9 +41,10 @@ class Server {
     return state_ == State::ShutDown ? 0 : 1;
   }
 
- void wait() { workers_.wait_until_idle(1h); }
+  void wait() { workers_.wait_until_idle(1h); }
 
-private: enum class State : std::uint8_t { New, Running, ShutDown };
+ private:
+  enum class State : std::uint8_t { New, Running, ShutDown };
 
   void watch(int process) {
     const auto is_alive = [=] { return is_process_alive(process); };
@@ -99,26 +102,36 @@ private: enum class State : std::uint8_t { New, Running, ShutDown };
       return finish();
     }
     if (method == "onnx/view") return view(ticket, params);
- if (method == "onnx/text") return workers_.post([=, this] { at_length(ticket, params, "Reading the model", std::bind_front(on_text, params)); });
- if (method == "onnx/save") return save(ticket, params);
+    if (method == "onnx/text")
+      return workers_.post(
+          [=, this] { at_length(ticket, params, "Reading the model", std::bind_front(on_text, params)); });
+    if (method == "onnx/save") return save(ticket, params);
     const auto handler = std::ranges::find(handlers_, method, &Handler::method);
     if (handler == handlers_.end())
       throw ProtocolError(ErrorCode::MethodNotFound, "there is no method " + quote(method));
     if (method == "workspace/symbol") return ask_each(ticket, *handler, params);
- Document& target = document(params); target.with_snapshot(ticket.is_answered, [this, ticket, params, handler, uri = target.uri(), client = client()](const SnapshotPtr& snapshot) {
-      replies_.answer(ticket, [&] { return answer(*handler, {*snapshot, uri, params, *client, [&] { return ticket.is_answered->load(); }}); });
+    Document& target = document(params);
+    target.with_snapshot(ticket.is_answered, [this, ticket, params, handler, uri = target.uri(),
+                                              client = client()](const SnapshotPtr& snapshot) {
+      replies_.answer(ticket, [&] {
+        return answer(*handler,
+                      {*snapshot, uri, params, *client, [&] { return ticket.is_answered->load(); }});
+      });
     });
   }
 
   /// Answers with progress, if the request has a token for it.
-  void at_length(const Ticket& ticket, const Json& params, const std::string& title, const std::function<Json(const Progress&)>& work) {
+  void at_length(const Ticket& ticket, const Json& params, const std::string& title,
+                 const std::function<Json(const Progress&)>& work) {
     replies_.answer(ticket, [&] {
       WorkProgress progress(transport_, params.value("workDoneToken", Json()), title);
-      return work({[&] { return ticket.is_answered->load(); }, [&](double share) { progress.report(share); }});
+      return work(
+          {[&] { return ticket.is_answered->load(); }, [&](double share) { progress.report(share); }});
     });
   }
 
-  /// Saves run one at a time. One answers for itself even if it is cancelled, since it may be too late to stop it.
+  /// Saves run one at a time. One answers for itself even if it is cancelled, since it may be too late to
+  /// stop it.
   void save(const Ticket& ticket, const Json& params) {
     const auto open = documents_.find(Uri(params.value("/textDocument/uri"_json_pointer, "")));
     const auto is_cancelled = replies_.leave_to_work(ticket);
@@ -152,17 +165,19 @@ private: enum class State : std::uint8_t { New, Running, ShutDown };
   /// Joins the lists that the open documents give. The last of them to finish sends the answer.
   void ask_each(const Ticket& ticket, const Handler& handler, const Json& params) {
     std::ignore = params.at("query").get<std::string>();
-    const std::shared_ptr<std::vector<Json>> lists(new std::vector<Json>(documents_.size()), [this, ticket](const std::vector<Json>* done) {
-      const std::unique_ptr<const std::vector<Json>> owned(done);
-      replies_.answer(ticket, [&] {
-        Json all = Json::array();
-        for (const Json& list : *owned) std::ranges::copy(list, std::back_inserter(all));
-        return all;
-      });
-    });
+    const std::shared_ptr<std::vector<Json>> lists(
+        new std::vector<Json>(documents_.size()), [this, ticket](const std::vector<Json>* done) {
+          const std::unique_ptr<const std::vector<Json>> owned(done);
+          replies_.answer(ticket, [&] {
+            Json all = Json::array();
+            for (const Json& list : *owned) std::ranges::copy(list, std::back_inserter(all));
+            return all;
+          });
+        });
     size_t at = 0;
     for (const auto& [key, each] : documents_) {
-      each->with_snapshot(ticket.is_answered, [this, lists, params, at = at++, uri = each->uri(), answer = handler.answer](const SnapshotPtr& snapshot) {
+      each->with_snapshot(ticket.is_answered, [this, lists, params, at = at++, uri = each->uri(),
+                                               answer = handler.answer](const SnapshotPtr& snapshot) {
         (*lists)[at] = answer({*snapshot, uri, params, *client()});
       });
     }
@@ -183,13 +198,15 @@ private: enum class State : std::uint8_t { New, Running, ShutDown };
     if (state_ != State::New)
       throw ProtocolError(ErrorCode::InvalidRequest, "the server is already initialized");
     set_client(Client::of(params));
- if (params.is_object() && params.value("processId", Json()).is_number_integer()) watch(params["processId"]);
- state_ = State::Running;
+    if (params.is_object() && params.value("processId", Json()).is_number_integer())
+      watch(params["processId"]);
+    state_ = State::Running;
     constexpr int incremental = 2;
     Json capabilities{{"positionEncoding", "utf-16"},
                       {"textDocumentSync", {{"openClose", true}, {"change", incremental}}}};
     for (const Handler& handler : handlers_) {
-      if (handler.capability != nullptr && (!client()->is_for_hosts || handler.reach == Handler::InLiterals)) capabilities[handler.capability] = handler.options;
+      if (handler.capability != nullptr && (!client()->is_for_hosts || handler.reach == Handler::InLiterals))
+        capabilities[handler.capability] = handler.options;
     }
     return {{"capabilities", capabilities},
             {"serverInfo", {{"name", "onnx-lsp"}, {"version", ONNX_LSP_VERSION}}}};
@@ -198,14 +215,17 @@ private: enum class State : std::uint8_t { New, Running, ShutDown };
   void configure(const Json& settings) {
     if (!settings.is_object()) return;
     const auto before = client();
- Client after = *before;
- after.configure(settings);
- set_client(after);
- const bool analyses_again = after.bindings != before->bindings || after.ignored_codes != before->ignored_codes;
- for (const auto& [uri, each] : documents_) {
-   if (analyses_again) each->refresh(after.bindings);
- }
- if (after.refreshes_hints && (analyses_again || after.type_hints != before->type_hints || after.input_hints != before->input_hints)) transport_.write({{"id", ++last_id_}, {"method", "workspace/inlayHint/refresh"}});
+    Client after = *before;
+    after.configure(settings);
+    set_client(after);
+    const bool analyses_again =
+        after.bindings != before->bindings || after.ignored_codes != before->ignored_codes;
+    for (const auto& [uri, each] : documents_) {
+      if (analyses_again) each->refresh(after.bindings);
+    }
+    if (after.refreshes_hints && (analyses_again || after.type_hints != before->type_hints ||
+                                  after.input_hints != before->input_hints))
+      transport_.write({{"id", ++last_id_}, {"method", "workspace/inlayHint/refresh"}});
   }
 
   Document& document(const Json& params) {
@@ -218,7 +238,9 @@ private: enum class State : std::uint8_t { New, Running, ShutDown };
   void publish(const Document& document, std::int64_t version, const Snapshot& snapshot) {
     std::vector<const Diagnostic*> found;
     const auto settings = client();
-for (const Diagnostic& each : snapshot.diagnostics()) { if (!settings->ignored_codes.contains(each.code)) found.push_back(&each); }
+    for (const Diagnostic& each : snapshot.diagnostics()) {
+      if (!settings->ignored_codes.contains(each.code)) found.push_back(&each);
+    }
     std::ranges::stable_sort(found, {}, &Diagnostic::severity);
     found.resize(std::min(found.size(), most_diagnostics));
     Json params{{"uri", document.uri()}, {"version", version}, {"diagnostics", Json::array()}};
@@ -229,11 +251,12 @@ for (const Diagnostic& each : snapshot.diagnostics()) { if (!settings->ignored_c
 
   void open(const Json& item) {
     const std::string uri = item.at("uri");
-    auto opened = std::make_shared<Document>(uri, item.value("languageId", ""), workers_, views_,
-                                             std::bind_front(&Server::publish, this), [this] { return announce(); });
+    auto opened =
+        std::make_shared<Document>(uri, item.value("languageId", ""), workers_, views_,
+                                   std::bind_front(&Server::publish, this), [this] { return announce(); });
     std::vector<TextEdit> whole;
-whole.push_back({{}, item.at("text")});
-opened->edit(std::move(whole));
+    whole.push_back({{}, item.at("text")});
+    opened->edit(std::move(whole));
     const std::int64_t version = item.value("version", std::int64_t{0});
     if (const auto before = std::exchange(documents_[Uri(uri)], opened)) before->close([] {});
     opened->commit(version, client()->bindings);
@@ -250,7 +273,9 @@ opened->edit(std::move(whole));
     std::vector<TextEdit> run;
     for (const Json& each : params.at("contentChanges")) {
       const bool is_whole = each.value("range", Json()).is_null();
-      const auto range = [&] { return is_whole ? TextRange{0, target.text().size()} : read_range(target.text(), each["range"]); };
+      const auto range = [&] {
+        return is_whole ? TextRange{0, target.text().size()} : read_range(target.text(), each["range"]);
+      };
       if (!run.empty() && range().end + 1 >= run.back().range.begin) target.edit(std::exchange(run, {}));
       run.push_back({range(), each.at("text")});
     }
@@ -289,14 +314,14 @@ opened->edit(std::move(whole));
   Views views_;
   Workers workers_;
   const Workers::Strand saves_ = workers_.make_strand();
-mutable std::mutex client_mutex_;
-std::shared_ptr<const Client> client_ = std::make_shared<Client>();
-std::atomic<int> last_id_ = 0;
+  mutable std::mutex client_mutex_;
+  std::shared_ptr<const Client> client_ = std::make_shared<Client>();
+  std::atomic<int> last_id_ = 0;
 
   // The reader thread's own.
   State state_ = State::New;
   bool has_exited_ = false;
-  
+
   std::map<Uri, std::shared_ptr<Document>> documents_;
 };
 
@@ -304,7 +329,9 @@ std::atomic<int> last_id_ = 0;
 
 int serve(const ServerOptions& options) {
   // It is never destroyed: that would wait for work that no one wants.
-  static auto* const server = new Server(Channel::open(options.pipe, options.port), options.client_process); return server->run(); }
+  static auto* const server = new Server(Channel::open(options.pipe, options.port), options.client_process);
+  return server->run();
+}
 
 void serve_to_the_end(Channel channel) {
   Server server(std::move(channel), 0);

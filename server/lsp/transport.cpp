@@ -15,7 +15,9 @@ constexpr int max_message_depth = 200;
 constexpr std::string_view length_header = "content-length:";
 
 bool is_deeper(const Json& json, int depth) {
-  return json.is_structured() && (depth == 0 || std::ranges::any_of(json, [&](const Json& each) { return is_deeper(each, depth - 1); }));
+  return json.is_structured() && (depth == 0 || std::ranges::any_of(json, [&](const Json& each) {
+                                    return is_deeper(each, depth - 1);
+                                  }));
 }
 
 }  // namespace
@@ -31,9 +33,11 @@ std::optional<std::string> Transport::read_line() {
   for (size_t end = buffer_.find('\n', taken_);; end = buffer_.find('\n')) {
     if (end != std::string::npos) {
       const size_t begin = std::exchange(taken_, end + 1);
-      return absl::AsciiStrToLower(absl::StripAsciiWhitespace(std::string_view(buffer_).substr(begin, end - begin)));
+      return absl::AsciiStrToLower(
+          absl::StripAsciiWhitespace(std::string_view(buffer_).substr(begin, end - begin)));
     }
-    buffer_.erase(0, std::max(std::exchange(taken_, 0), buffer_.size() - std::min(buffer_.size(), max_header_size)));
+    buffer_.erase(
+        0, std::max(std::exchange(taken_, 0), buffer_.size() - std::min(buffer_.size(), max_header_size)));
     if (!read_more(buffer_, 4096)) return std::nullopt;
   }
 }
@@ -83,7 +87,8 @@ Json parse_message(std::string_view text) {
   try {
     Json message = Json::parse(text);
     // The parser and the destructor use no recursion, but a copy does.
-    if (is_deeper(message, max_message_depth)) throw ProtocolError(ErrorCode::InvalidRequest, "the message nests too deeply");
+    if (is_deeper(message, max_message_depth))
+      throw ProtocolError(ErrorCode::InvalidRequest, "the message nests too deeply");
     return message;
   } catch (const Json::exception& error) {
     throw ProtocolError(ErrorCode::Parse, fmt::format("the message is not JSON: {:.300}", error.what()));

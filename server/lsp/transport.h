@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
-#include "json.h"
 #include <functional>
 #include <mutex>
 #include <span>
+#include "json.h"
 
 namespace onnx_lsp {
 
@@ -30,8 +30,8 @@ struct ProtocolError : std::runtime_error {
 
 /// The bytes to and from a client.
 struct Channel {
-  /// A local socket, a port on loopback, or with neither, standard input and output. The server connects to its
-  /// client, and never listens.
+  /// A local socket, a port on loopback, or with neither, standard input and output. The server connects to
+  /// its client, and never listens.
   static Channel open(const std::string& pipe, std::uint16_t port);
 
   /// Waits for some bytes. Gives 0 at the end.

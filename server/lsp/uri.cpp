@@ -23,8 +23,9 @@ std::string decoded(std::string_view text) {
   return result;
 }
 
-std::string encoded(const std::filesystem::path& file) { const std::string path = file.generic_string();
- std::string result = path.starts_with('/') ? "" : "/";
+std::string encoded(const std::filesystem::path& file) {
+  const std::string path = file.generic_string();
+  std::string result = path.starts_with('/') ? "" : "/";
   for (const char c : path) {
     const bool is_plain =
         absl::ascii_isalnum(c) || std::string_view("/-._~").find(c) != std::string_view::npos;
@@ -63,7 +64,9 @@ void Uri::place(Provenance& text) const {
 }
 
 std::string file_uri(const std::filesystem::path& file) { return "file://" + encoded(file); }
-std::string text_uri(const std::filesystem::path& file) { return fmt::format("onnx:{}{}", encoded(file), text_suffix); }
+std::string text_uri(const std::filesystem::path& file) {
+  return fmt::format("onnx:{}{}", encoded(file), text_suffix);
+}
 
 std::string view_uri(const std::filesystem::path& file) {
   return fmt::format("onnx:{}{}", encoded(file), view_suffix);

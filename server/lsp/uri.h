@@ -16,8 +16,8 @@ struct Uri {
   /// `onnx:/path/model.onnx.onnxir` is the display view of `/path/model.onnx`.
   [[nodiscard]] bool is_view() const;
   /// Says where a text that has this URI is.
-void place(Provenance& text) const;
-auto operator<=>(const Uri&) const = default;
+  void place(Provenance& text) const;
+  auto operator<=>(const Uri&) const = default;
 
   std::string scheme;
   std::string authority;

@@ -16,15 +16,18 @@ class MacCounter {
     for (const Scope* body : node.bodies) most = max(most, of(*body, depth));
     const Value* trips = node.inputs.empty() ? nullptr : node.inputs.front();
     if (most == 0 || node.proto->op_type() == "If") return most;
-    const auto contents = trips != nullptr && node.proto->op_type() == "Loop" ? inference_.of(*trips).contents : nullptr;
-    const bool is_counted = contents && contents->size() == 1 && node.proto->input_size() > 1 && node.proto->input(1).empty();
+    const auto contents =
+        trips != nullptr && node.proto->op_type() == "Loop" ? inference_.of(*trips).contents : nullptr;
+    const bool is_counted =
+        contents && contents->size() == 1 && node.proto->input_size() > 1 && node.proto->input(1).empty();
     return is_counted ? most * max(contents->front(), 0) : Dim();
   }
 
  private:
   Dim of(const Scope& scope, int depth) {
     // Unknown while it is being counted, which ends a recursion.
-    if (const auto [known, is_new] = scopes_.try_emplace(&scope); !is_new || depth > max_nesting) return known->second;
+    if (const auto [known, is_new] = scopes_.try_emplace(&scope); !is_new || depth > max_nesting)
+      return known->second;
     Dim total = 0;
     for (const Node* node : scope.nodes) total = total + of(*node, depth + 1);
     return scopes_[&scope] = total;
@@ -37,7 +40,8 @@ class MacCounter {
 /// Drops the moments that `moment` is above at every size, and keeps it unless one of them is above it.
 template <class IsWithin>
 void keep_if_peak(std::vector<Moment>& peaks, const Moment& moment, const IsWithin& is_within) {
-  if (std::ranges::any_of(peaks, [&](const Moment& each) { return is_within(moment.bytes, each.bytes); })) return;
+  if (std::ranges::any_of(peaks, [&](const Moment& each) { return is_within(moment.bytes, each.bytes); }))
+    return;
   std::erase_if(peaks, [&](const Moment& each) { return is_within(each.bytes, moment.bytes); });
   peaks.push_back(moment);
 }
@@ -70,14 +74,17 @@ void find_peaks(const Scope& scope, const Inference& inference, Costs& costs) {
     peaks.front().bytes.add(Dim());
     break;
   }
-  for (const Moment& each : peaks) keep_if_peak(costs.peaks, each, [](const Tally& a, const Tally& b) { return at_most(a.dim(), b.dim()); });
-  std::ranges::stable_sort(costs.peaks, std::greater{}, [](const Moment& each) { return each.bytes.estimate(typical_size); });
+  for (const Moment& each : peaks)
+    keep_if_peak(costs.peaks, each, [](const Tally& a, const Tally& b) { return at_most(a.dim(), b.dim()); });
+  std::ranges::stable_sort(costs.peaks, std::greater{},
+                           [](const Moment& each) { return each.bytes.estimate(typical_size); });
 }
 
 void add_weight(const Value& value, const Facts& facts, Cost& cost) {
   if (value.initializer == nullptr) {
     cost.parameters.add(facts.shape ? product(*facts.shape) : Dim());
-    for (const auto* part : {&value.sparse_initializer->values(), &value.sparse_initializer->indices()}) cost.weight_bytes.add(size_in_bytes(facts_of(*part)));
+    for (const auto* part : {&value.sparse_initializer->values(), &value.sparse_initializer->indices()})
+      cost.weight_bytes.add(size_in_bytes(facts_of(*part)));
     return;
   }
   const onnx::TensorProto& tensor = *value.initializer;
@@ -102,7 +109,8 @@ Costs count_costs(const Index& index, const Inference& inference, const Modules&
     if (value.initializer == nullptr && value.sparse_initializer == nullptr) continue;
     // A shared weight counts once, where it is first used.
     const Node* user = value.uses.empty() ? nullptr : ancestor_in(main, value.uses.front().node);
-    add_weight(value, inference.of(value), costs.of_module[(user != nullptr ? modules.of(*user) : modules.root(main)).id]);
+    add_weight(value, inference.of(value),
+               costs.of_module[(user != nullptr ? modules.of(*user) : modules.root(main)).id]);
   }
   MacCounter counter(inference);
   for (const Node* node : main.nodes) {
@@ -112,7 +120,8 @@ Costs count_costs(const Index& index, const Inference& inference, const Modules&
   }
   for (const Module& module : modules.all() | std::views::reverse) {
     if (module.parent == nullptr) continue;
-    for (const auto part : {&Cost::parameters, &Cost::weight_bytes, &Cost::macs}) (costs.of_module[module.parent->id].*part).add(costs.of_module[module.id].*part);
+    for (const auto part : {&Cost::parameters, &Cost::weight_bytes, &Cost::macs})
+      (costs.of_module[module.parent->id].*part).add(costs.of_module[module.id].*part);
   }
   find_peaks(main, inference, costs);
   return costs;

@@ -133,12 +133,12 @@ std::vector<int> strong_components(const std::vector<std::vector<int>>& edges) {
   const int count = static_cast<int>(edges.size());
   std::vector<std::vector<int>> reversed(count);
   std::vector<bool> seen(count);
- const std::vector<int> order = topological_order(edges);
+  const std::vector<int> order = topological_order(edges);
   for (int vertex = 0; vertex < count; ++vertex) {
     for (const int target : edges[vertex]) reversed[target].push_back(vertex);
   }
   std::vector<int> component(count);
-  
+
   for (const int root : order | std::views::reverse) {
     std::vector<int> members;
     walk(reversed, root, seen, members);

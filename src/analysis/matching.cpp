@@ -17,13 +17,16 @@ Key tensor_key(const onnx::TensorProto& tensor, bool with_data) {
   return absl::HashOf(tensor.data_type(), dims, is_small ? raw_bytes(tensor) : "");
 }
 
-Key operator_key(const Node& node) { return absl::HashOf(canonical_domain(node.proto->domain()), node.proto->op_type()); }
+Key operator_key(const Node& node) {
+  return absl::HashOf(canonical_domain(node.proto->domain()), node.proto->op_type());
+}
 
 /// Of its operator and attributes, in any order.
 Key label_key(const Node& node) {
   Key sum = 0;
   for (const auto& each : node.proto->attribute()) {
-    sum += absl::HashOf(each.name(), each.i(), each.f(), each.s(), absl::MakeConstSpan(each.ints().data(), each.ints().size()),
+    sum += absl::HashOf(each.name(), each.i(), each.f(), each.s(),
+                        absl::MakeConstSpan(each.ints().data(), each.ints().size()),
                         each.has_t() ? tensor_key(each.t(), true) : 0);
   }
   return absl::HashOf(operator_key(node), sum);
@@ -39,7 +42,8 @@ Key name_key(const Node& node) { return node.proto->name().empty() ? 0 : absl::H
 
 Key body_key(const Scope& scope) {
   Key key = absl::HashOf(scope.inputs.size(), scope.outputs.size());
-  for (const Node* node : scope.nodes) key = absl::HashOf(key, node->callee != nullptr ? 0 : label_key(*node));
+  for (const Node* node : scope.nodes)
+    key = absl::HashOf(key, node->callee != nullptr ? 0 : label_key(*node));
   return key;
 }
 
@@ -53,7 +57,8 @@ class Matching::Search {
   void run(const Index& first, const Index& second) {
     const auto list = [](const Index& index) {
       std::vector<const Scope*> found;
-      for (const auto& function : index.model().proto().functions()) found.push_back(index.scope_of(&function));
+      for (const auto& function : index.model().proto().functions())
+        found.push_back(index.scope_of(&function));
       return found;
     };
     const auto a = list(first);
@@ -67,7 +72,8 @@ class Matching::Search {
  private:
   template <class Item>
   bool link(const Item* a, const Item* b) {
-    if (a == nullptr || b == nullptr || matching_.of(*a) != nullptr || matching_.of(*b) != nullptr) return false;
+    if (a == nullptr || b == nullptr || matching_.of(*a) != nullptr || matching_.of(*b) != nullptr)
+      return false;
     matching_.partners_[a] = b;
     matching_.partners_[b] = a;
     return true;
@@ -127,7 +133,8 @@ class Matching::Search {
   static std::vector<const Node*> users(const Value& value) {
     std::vector<const Node*> found;
     for (const Use& use : value.uses) {
-      if (use.node->scope == value.scope && (found.empty() || found.back() != use.node)) found.push_back(use.node);
+      if (use.node->scope == value.scope && (found.empty() || found.back() != use.node))
+        found.push_back(use.node);
     }
     return found;
   }
@@ -138,7 +145,8 @@ class Matching::Search {
       if (!nodes_.empty()) {
         const auto [a, b] = nodes_.front();
         nodes_.pop_front();
-        for (size_t at = 0; at < std::min(a->inputs.size(), b->inputs.size()); ++at) pair_sources(a->inputs[at], b->inputs[at]);
+        for (size_t at = 0; at < std::min(a->inputs.size(), b->inputs.size()); ++at)
+          pair_sources(a->inputs[at], b->inputs[at]);
         continue;
       }
       const auto [a, b] = values_.front();
@@ -150,12 +158,15 @@ class Matching::Search {
     }
   }
 
-  /// Gives each value a key of all that it is computed from. A weight that both scopes name alike is known by that.
+  /// Gives each value a key of all that it is computed from. A weight that both scopes name alike is known by
+  /// that.
   void make_histories(const Scope& scope, const Scope& other) {
     const auto key_of = [&](const Value* value) -> Key {
       if (value == nullptr) return 0;
-      if (const auto known = histories_.find(value); known != histories_.end() && value->scope == &scope) return known->second;
-      if (const Value* partner = matching_.of(*value)) return absl::HashOf(std::min(value, partner, std::less{}));
+      if (const auto known = histories_.find(value); known != histories_.end() && value->scope == &scope)
+        return known->second;
+      if (const Value* partner = matching_.of(*value))
+        return absl::HashOf(std::min(value, partner, std::less{}));
       if (value->initializer == nullptr) return 0;
       const bool is_named = value->initializer->dims_size() > 1 && other.names.contains(value->name);
       return absl::HashOf(tensor_key(*value->initializer, !is_named), is_named ? value->name : "");
@@ -171,7 +182,9 @@ class Matching::Search {
   }
 
   void search(const Scope& a, const Scope& b) {
-    const auto value_name = [](const Value& value) { return value.origin == Origin::Result ? 0 : absl::HashOf(value.name, value.origin); };
+    const auto value_name = [](const Value& value) {
+      return value.origin == Origin::Result ? 0 : absl::HashOf(value.name, value.origin);
+    };
     const auto by = [&](const auto& key_of, bool in_order = false) {
       pair_by(a.nodes, b.nodes, key_of, in_order);
       spread();
@@ -186,7 +199,12 @@ class Matching::Search {
     pair_by(a.inputs, b.inputs, [](const Value& value) { return value.position + 1; });
     if (trusts_names_) {
       pair_by(a.values, b.values, value_name, true);
-      pair_by(a.nodes, b.nodes, [](const Node& node) { return absl::HashOf(name_key(node), outputs_key(node), operator_key(node)); }, true);
+      pair_by(
+          a.nodes, b.nodes,
+          [](const Node& node) {
+            return absl::HashOf(name_key(node), outputs_key(node), operator_key(node));
+          },
+          true);
       pair_by(a.nodes, b.nodes, name_key);
       pair_by(a.nodes, b.nodes, both(outputs_key, operator_key));
     }
@@ -212,13 +230,21 @@ class Matching::Search {
     by(label_key);
     by(history, true);
     pair_by(a.values, b.values, value_name, true);
-    pair_by(a.values, b.values, [](const Value& value) { return value.origin == Origin::Initializer && value.initializer != nullptr ? tensor_key(*value.initializer, true) : 0; }, true);
+    pair_by(
+        a.values, b.values,
+        [](const Value& value) {
+          return value.origin == Origin::Initializer && value.initializer != nullptr
+                     ? tensor_key(*value.initializer, true)
+                     : 0;
+        },
+        true);
     spread();
     unlike_.clear();
   }
 
   [[nodiscard]] bool shares_input(const Node& a, const Node& b) const {
-    return !a.inputs.empty() && !b.inputs.empty() && a.inputs[0] != nullptr && matching_.of(*a.inputs[0]) == b.inputs[0];
+    return !a.inputs.empty() && !b.inputs.empty() && a.inputs[0] != nullptr &&
+           matching_.of(*a.inputs[0]) == b.inputs[0];
   }
 
   Matching& matching_;

@@ -32,15 +32,19 @@ class Namer {
     const std::string_view recorded = metadata(*node.proto, "namespace");
     const std::string_view path = recorded.empty() ? node.proto->name() : recorded;
     const size_t end = path.rfind('/');
-    if (end == std::string_view::npos) return nullptr;
-    const auto [known, is_new] = by_path_.try_emplace({node.scope, path.substr(0, end)}, &all_[node.scope->id]);
+    // The exporter's name for having none.
+    if (end == std::string_view::npos || path.starts_with("_empty_nn_module_stack")) return nullptr;
+    const auto [known, is_new] =
+        by_path_.try_emplace({node.scope, path.substr(0, end)}, &all_[node.scope->id]);
     if (!is_new) return known->second;
     std::string_view outer;
     for (const std::string_view step : absl::StrSplit(path.substr(0, end), '/')) {
-      const Pair parts = recorded.empty() ? Pair(step, "") : Pair(absl::StrSplit(step, absl::MaxSplits(": ", 1)));
+      const Pair parts =
+          recorded.empty() ? Pair(step, "") : Pair(absl::StrSplit(step, absl::MaxSplits(": ", 1)));
       if (parts.first.empty() || known->second->depth == max_nesting) continue;
       std::string_view name = parts.first;
-      const bool is_qualified = !recorded.empty() && absl::ConsumePrefix(&name, outer) && absl::ConsumePrefix(&name, ".");
+      const bool is_qualified =
+          !recorded.empty() && absl::ConsumePrefix(&name, outer) && absl::ConsumePrefix(&name, ".");
       known->second = child(*known->second, is_qualified ? name : parts.first, parts.second);
       outer = parts.first;
     }
@@ -51,7 +55,8 @@ class Namer {
   const Module* child(const Module& parent, std::string_view name, std::string_view class_name) {
     const Module*& found = children_[{&parent, name}];
     if (found != nullptr) return found;
-    return found = &all_.emplace_back(Module{all_.size(), std::string(name), std::string(class_name), &parent, parent.depth + 1});
+    return found = &all_.emplace_back(
+               Module{all_.size(), std::string(name), std::string(class_name), &parent, parent.depth + 1});
   }
 
   std::deque<Module>& all_;
@@ -69,18 +74,23 @@ Modules::Modules(const Index& index) {
   for (const Node& node : index.nodes() | std::views::reverse) {
     const Module*& own = of_node_[node.id];
     if (own != nullptr) continue;
-    const auto join = [&](const Node* other) { own = other != nullptr && other->scope == node.scope ? common(own, of_node_[other->id]) : own; };
+    const auto join = [&](const Node* other) {
+      own = other != nullptr && other->scope == node.scope ? common(own, of_node_[other->id]) : own;
+    };
     for (const Value* output : node.outputs) {
-      for (const Use& use : output != nullptr ? std::span(output->uses) : std::span<const Use>()) join(use.node);
+      for (const Use& use : output != nullptr ? std::span(output->uses) : std::span<const Use>())
+        join(use.node);
     }
-    if (own != nullptr && !node.inputs.empty() && node.inputs.front() != nullptr) join(node.inputs.front()->producer);
+    if (own != nullptr && !node.inputs.empty() && node.inputs.front() != nullptr)
+      join(node.inputs.front()->producer);
     if (own == nullptr) own = &root(*node.scope);
   }
 
   for (const Node& node : index.nodes()) {
     all_[of(node).id].nodes.push_back(&node);
     for (const Module* in = &of(node); in != nullptr; in = in->parent) {
-      if (all_[in->id].node_count++ == 0 && in->parent != nullptr) all_[in->parent->id].children.push_back(in);
+      if (all_[in->id].node_count++ == 0 && in->parent != nullptr)
+        all_[in->parent->id].children.push_back(in);
     }
   }
 }
@@ -92,7 +102,8 @@ std::vector<StackFrame> stack_trace(const onnx::NodeProto& node) {
     if (absl::ConsumePrefix(&line, "File \"")) {
       const Pair place = absl::StrSplit(line, absl::MaxSplits("\", line ", 1));
       const Pair rest = absl::StrSplit(place.second, absl::MaxSplits(", in ", 1));
-      if (int number = 0; absl::SimpleAtoi(rest.first, &number)) frames.push_back({place.first, number, rest.second});
+      if (int number = 0; absl::SimpleAtoi(rest.first, &number))
+        frames.push_back({place.first, number, rest.second});
     } else if (!frames.empty() && frames.back().code.empty()) {
       frames.back().code = line;
     }
@@ -103,7 +114,8 @@ std::vector<StackFrame> stack_trace(const onnx::NodeProto& node) {
   for (const std::string_view line : absl::StrSplit(node.doc_string(), '\n')) {
     const Pair parts = absl::StrSplit(line, absl::MaxSplits("): ", 1));
     const size_t bracket = parts.first.rfind(".py(");
-    if (int number = 0; bracket != std::string_view::npos && absl::SimpleAtoi(parts.first.substr(bracket + 4), &number))
+    if (int number = 0;
+        bracket != std::string_view::npos && absl::SimpleAtoi(parts.first.substr(bracket + 4), &number))
       frames.push_back({parts.first.substr(0, bracket + 3), number, parts.second});
   }
   return frames;

@@ -13,7 +13,8 @@ constexpr size_t first_shown = 8;
 /// Whether its reference is to bytes in the layout of `raw_data`.
 bool has_raw_layout(const TensorProto& tensor) {
   const auto reference = find_reference(tensor);
-  return reference && (reference->field == TensorProto::kRawDataFieldNumber || reference->field == TensorProto::kFloatDataFieldNumber);
+  return reference && (reference->field == TensorProto::kRawDataFieldNumber ||
+                       reference->field == TensorProto::kFloatDataFieldNumber);
 }
 
 void add_distance(std::string_view a, std::string_view b, int dtype, Distance& found) {
@@ -23,9 +24,13 @@ void add_distance(std::string_view a, std::string_view b, int dtype, Distance& f
     const double x = real_at(a, dtype, index);
     const double y = real_at(b, dtype, index);
     // A double cannot tell large integers apart.
-    if (is_float(dtype) ? x == y || (std::isnan(x) && std::isnan(y)) : integer_at(a, dtype, index) == integer_at(b, dtype, index)) continue;
+    if (is_float(dtype) ? x == y || (std::isnan(x) && std::isnan(y))
+                        : integer_at(a, dtype, index) == integer_at(b, dtype, index))
+      continue;
     ++found.differing;
-    found.largest = std::isnan(x - y) ? INFINITY : std::max({found.largest, std::abs(x - y), is_float(dtype) ? 0.0 : 1.0});
+    found.largest = std::isnan(x - y)
+                        ? INFINITY
+                        : std::max({found.largest, std::abs(x - y), is_float(dtype) ? 0.0 : 1.0});
   }
 }
 
@@ -60,7 +65,7 @@ Statistics measure(const Model& model, const TensorProto& tensor, const ShouldSt
   };
   WeightReader weights(model);
   if (has_raw_layout(tensor)) {
-weights.stream(tensor, add);
+    weights.stream(tensor, add);
   } else {
     add(raw_bytes(weights.load(tensor)));
   }
@@ -69,13 +74,15 @@ weights.stream(tensor, add);
   return found;
 }
 
-Distance distance(WeightReader& first_weights, const TensorProto& first, WeightReader& second_weights, const TensorProto& second) {
+Distance distance(WeightReader& first_weights, const TensorProto& first, WeightReader& second_weights,
+                  const TensorProto& second) {
   Distance found;
   const int dtype = first.data_type();
   if (bit_width(dtype) == 0) {
     const auto a = first_weights.load(first).string_data();
     const auto b = second_weights.load(second).string_data();
-    for (int at = 0; at < std::max(a.size(), b.size()); ++at) found.differing += at >= a.size() || at >= b.size() || a[at] != b[at] ? 1 : 0;
+    for (int at = 0; at < std::max(a.size(), b.size()); ++at)
+      found.differing += at >= a.size() || at >= b.size() || a[at] != b[at] ? 1 : 0;
     return found;
   }
   const std::string loaded = has_raw_layout(second) ? "" : raw_bytes(second_weights.load(second));
@@ -85,10 +92,14 @@ Distance distance(WeightReader& first_weights, const TensorProto& first, WeightR
   std::uint64_t done = 0;
   const auto compare = [&](std::string_view piece) {
     if (done + piece.size() <= size)
-      add_distance(piece, file != nullptr ? file->read(other.offset + done, piece.size()) : std::string_view(loaded).substr(done, piece.size()), dtype, found);
+      add_distance(piece,
+                   file != nullptr ? file->read(other.offset + done, piece.size())
+                                   : std::string_view(loaded).substr(done, piece.size()),
+                   dtype, found);
     done += piece.size();
   };
-  has_raw_layout(first) ? first_weights.stream(first, compare) : compare(raw_bytes(first_weights.load(first)));
+  has_raw_layout(first) ? first_weights.stream(first, compare)
+                        : compare(raw_bytes(first_weights.load(first)));
   return done == size ? found : Distance{element_count(first).value_or(1), INFINITY};
 }
 

@@ -25,7 +25,9 @@ std::optional<std::string> size_fault(const TensorProto& tensor, const std::opti
                                             reference->field == TensorProto::kFloatDataFieldNumber ||
                                             reference->field == TensorProto::kDoubleDataFieldNumber);
   if (!needed || (reference && !(is_fixed_width && reference->length))) return std::nullopt;
-  const std::uint64_t bytes = reference ? reference->length.value_or(0) : tensor.has_raw_data() ? tensor.raw_data().size() : raw_bytes(tensor).size();
+  const std::uint64_t bytes = reference               ? reference->length.value_or(0)
+                              : tensor.has_raw_data() ? tensor.raw_data().size()
+                                                      : raw_bytes(tensor).size();
   if (bytes == *needed) return std::nullopt;
   const int width = bit_width(tensor.data_type());
   if (width < 8 || bytes * 8 % width != 0)

@@ -10,11 +10,14 @@ void sort_like(Repeated<Item>& items, const Rank& rank_of) {
   absl::flat_hash_map<const Item*, size_t> ranks;
   size_t last = 0;
   for (const Item& item : items) ranks[&item] = last = rank_of(item).value_or(last);
-  std::stable_sort(items.pointer_begin(), items.pointer_end(), [&](const Item* a, const Item* b) { return ranks[a] < ranks[b]; });
+  std::stable_sort(items.pointer_begin(), items.pointer_end(),
+                   [&](const Item* a, const Item* b) { return ranks[a] < ranks[b]; });
 }
 
 template <class Message>
-Message& editable(const Message* message) { return const_cast<Message&>(*message); }
+Message& editable(const Message* message) {
+  return const_cast<Message&>(*message);
+}
 
 }  // namespace
 
@@ -26,9 +29,12 @@ Model aligned(const Snapshot& snapshot, const Snapshot& like) {
     const auto* partner = item != nullptr ? matching.of(*item) : nullptr;
     return partner != nullptr ? std::optional(partner->id) : std::nullopt;
   };
-  const auto sort_values = [&](auto& items) { sort_like(items, [&](const auto& item) { return id_of(index.value_of({&item, Role::Name})); }); };
+  const auto sort_values = [&](auto& items) {
+    sort_like(items, [&](const auto& item) { return id_of(index.value_of({&item, Role::Name})); });
+  };
   for (const Scope& scope : index.scopes()) {
-    auto& nodes = scope.graph != nullptr ? *editable(scope.graph).mutable_node() : *editable(scope.function).mutable_node();
+    auto& nodes = scope.graph != nullptr ? *editable(scope.graph).mutable_node()
+                                         : *editable(scope.function).mutable_node();
     sort_like(nodes, [&](const onnx::NodeProto& node) { return id_of(index.node_of(&node)); });
     if (scope.graph == nullptr) continue;
     sort_values(*editable(scope.graph).mutable_initializer());
@@ -40,7 +46,8 @@ Model aligned(const Snapshot& snapshot, const Snapshot& like) {
   for (const Value& value : index.values()) {
     const Value* partner = matching.of(value);
     const Scope* other = matching.of(*value.scope);
-    const bool is_interface = value.origin == Origin::Input || value.origin == Origin::Outside || !value.returns.empty();
+    const bool is_interface =
+        value.origin == Origin::Input || value.origin == Origin::Outside || !value.returns.empty();
     if (is_interface || value.sparse_initializer != nullptr || other == nullptr) continue;
     std::string name(partner != nullptr ? partner->name : value.name);
     while (partner == nullptr && other->find(name) != nullptr) name += "_new";

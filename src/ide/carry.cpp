@@ -15,11 +15,13 @@ using google::protobuf::Message;
 using onnx::AttributeProto;
 using onnx::TensorProto;
 
-/// The fields that ONNX text has no syntax for. One that is not listed here, and is not printed, would be lost.
+/// The fields that ONNX text has no syntax for. One that is not listed here, and is not printed, would be
+/// lost.
 bool is_unsaid(const FieldDescriptor& field) {
   const std::string_view name = field.name();
   const auto* owner = field.containing_type();
-  if (name == "doc_string") return owner != onnx::ModelProto::descriptor() && owner != onnx::FunctionProto::descriptor();
+  if (name == "doc_string")
+    return owner != onnx::ModelProto::descriptor() && owner != onnx::FunctionProto::descriptor();
   if (name == "metadata_props") return owner != onnx::ModelProto::descriptor();
   return name == "denotation" || name == "segment" || name == "training_info" || name == "configuration" ||
          name == "device_configurations" || name == "quantization_annotation";
@@ -28,7 +30,8 @@ bool is_unsaid(const FieldDescriptor& field) {
 void copy_field(Message& to, const Message& from, const FieldDescriptor& field) {
   const auto& reflection = *to.GetReflection();
   if (field.is_repeated()) {
-    for (const Message& item : reflection.GetRepeatedFieldRef<Message>(from, &field)) reflection.AddMessage(&to, &field)->CopyFrom(item);
+    for (const Message& item : reflection.GetRepeatedFieldRef<Message>(from, &field))
+      reflection.AddMessage(&to, &field)->CopyFrom(item);
   } else if (field.message_type() != nullptr) {
     reflection.MutableMessage(&to, &field)->CopyFrom(reflection.GetMessage(from, &field));
   } else {
@@ -48,10 +51,12 @@ void carry_presence(Message& to, const Message& from, const FieldDescriptor& fie
   using Reflection = google::protobuf::Reflection;
   using SetString = void (Reflection::*)(Message*, const FieldDescriptor*, std::string) const;
   switch (field.cpp_type()) {
-    case FieldDescriptor::CPPTYPE_STRING: return settle(&Reflection::GetString, static_cast<SetString>(&Reflection::SetString), std::string());
+    case FieldDescriptor::CPPTYPE_STRING:
+      return settle(&Reflection::GetString, static_cast<SetString>(&Reflection::SetString), std::string());
     case FieldDescriptor::CPPTYPE_INT64: return settle(&Reflection::GetInt64, &Reflection::SetInt64, 0);
     case FieldDescriptor::CPPTYPE_INT32: return settle(&Reflection::GetInt32, &Reflection::SetInt32, 0);
-    case FieldDescriptor::CPPTYPE_ENUM: return settle(&Reflection::GetEnumValue, &Reflection::SetEnumValue, 0);
+    case FieldDescriptor::CPPTYPE_ENUM:
+      return settle(&Reflection::GetEnumValue, &Reflection::SetEnumValue, 0);
     default: return;
   }
 }
@@ -59,16 +64,19 @@ void carry_presence(Message& to, const Message& from, const FieldDescriptor& fie
 /// For the message's own fields, and not for those of the messages in it.
 void carry_fields(Message& to, const Message& from) {
   const auto& reflection = *to.GetReflection();
-  if (!reflection.GetUnknownFields(from).empty()) reflection.MutableUnknownFields(&to)->MergeFrom(reflection.GetUnknownFields(from));
+  if (!reflection.GetUnknownFields(from).empty())
+    reflection.MutableUnknownFields(&to)->MergeFrom(reflection.GetUnknownFields(from));
   const auto has = [&](const Message& message, const FieldDescriptor& field) {
-    return field.is_repeated() ? reflection.FieldSize(message, &field) > 0 : reflection.HasField(message, &field);
+    return field.is_repeated() ? reflection.FieldSize(message, &field) > 0
+                               : reflection.HasField(message, &field);
   };
   for (int at = 0; at < to.GetDescriptor()->field_count(); ++at) {
     const FieldDescriptor& field = *to.GetDescriptor()->field(at);
     if (has(from, field) == has(to, field)) continue;
     if (is_unsaid(field)) {
       if (has(from, field)) copy_field(to, from, field);
-    } else if (!field.is_repeated() && field.real_containing_oneof() == nullptr && !(to.GetDescriptor() == TensorProto::descriptor() && is_data_field(field.number()))) {
+    } else if (!field.is_repeated() && field.real_containing_oneof() == nullptr &&
+               !(to.GetDescriptor() == TensorProto::descriptor() && is_data_field(field.number()))) {
       carry_presence(to, from, field);
     }
   }
@@ -76,9 +84,11 @@ void carry_fields(Message& to, const Message& from) {
 
 /// Calls `carry` on each item and the next original that has its key.
 template <class Item, class Key, class OldKey, class Carry>
-void carry_each(Repeated<Item>& items, const Repeated<Item>& originals, const Key& key, const OldKey& old_key, const Carry& carry) {
+void carry_each(Repeated<Item>& items, const Repeated<Item>& originals, const Key& key, const OldKey& old_key,
+                const Carry& carry) {
   absl::flat_hash_map<std::string_view, absl::InlinedVector<const Item*, 1>> left;
-  for (const Item& original : originals | std::views::reverse) left[std::invoke(old_key, original)].push_back(&original);
+  for (const Item& original : originals | std::views::reverse)
+    left[std::invoke(old_key, original)].push_back(&original);
   for (Item& item : items) {
     const auto found = left.find(std::invoke(key, item));
     if (found == left.end() || found->second.empty()) continue;
@@ -99,8 +109,10 @@ void carry_opsets(Opsets& to, const Opsets& from) {
 void carry_type(onnx::TypeProto& to, const onnx::TypeProto& from) {
   if (text_type(to) == text_type(from)) return to.CopyFrom(from);
   carry_fields(to, from);
-  if (to.has_sequence_type()) carry_type(*to.mutable_sequence_type()->mutable_elem_type(), from.sequence_type().elem_type());
-  if (to.has_optional_type()) carry_type(*to.mutable_optional_type()->mutable_elem_type(), from.optional_type().elem_type());
+  if (to.has_sequence_type())
+    carry_type(*to.mutable_sequence_type()->mutable_elem_type(), from.sequence_type().elem_type());
+  if (to.has_optional_type())
+    carry_type(*to.mutable_optional_type()->mutable_elem_type(), from.optional_type().elem_type());
   if (!to.has_tensor_type() || !from.has_tensor_type()) return;
   carry_fields(*to.mutable_tensor_type(), from.tensor_type());
   const auto& shape = from.tensor_type().shape();
@@ -110,13 +122,23 @@ void carry_type(onnx::TypeProto& to, const onnx::TypeProto& from) {
 
 void carry_declaration(onnx::ValueInfoProto& to, const onnx::ValueInfoProto& from) {
   carry_fields(to, from);
-  if (from.has_type() && to.has_type() == (from.type().value_case() != onnx::TypeProto::VALUE_NOT_SET)) carry_type(*to.mutable_type(), from.type());
+  if (from.has_type() && to.has_type() == (from.type().value_case() != onnx::TypeProto::VALUE_NOT_SET))
+    carry_type(*to.mutable_type(), from.type());
+}
+
+/// Data that is malformed is written as `...`, and read as left out.
+bool reads_the_same(const TensorProto& read, const TensorProto& original) {
+  const std::string written = text_tensor(original, "");
+  if (!written.ends_with("...")) return text_tensor(read, "") == written;
+  return find_reference(read).value_or(Reference()).storage == Storage::Omitted &&
+         std::ranges::equal(read.dims(), original.dims()) &&
+         dtype_name(read.data_type()) == dtype_name(original.data_type());
 }
 
 void carry_tensor(TensorProto& to, const TensorProto& from) {
   const auto reference = find_reference(to);
   const auto old = find_reference(from);
-  if ((!old || old->storage != Storage::Embedded) && text_tensor(to, "") == text_tensor(from, "")) {
+  if ((!old || old->storage != Storage::Embedded) && reads_the_same(to, from)) {
     const std::string name = to.name();
     to = from;
     if (to.name() != name) to.set_name(name);
@@ -124,11 +146,15 @@ void carry_tensor(TensorProto& to, const TensorProto& from) {
   }
   if (to.data_type() == 0 && dtype_name(from.data_type()) == "?") to.set_data_type(from.data_type());
   carry_fields(to, from);
-  const bool was_raw = old ? old->storage != Storage::Omitted && old->field == TensorProto::kRawDataFieldNumber : from.has_raw_data();
+  const bool was_raw =
+      old ? old->storage != Storage::Omitted && old->field == TensorProto::kRawDataFieldNumber
+          : from.has_raw_data();
   if (reference || !was_raw || bit_width(to.data_type()) == 0) return;
   to.set_raw_data(raw_bytes(to));
-  for (const auto clear : {&TensorProto::clear_float_data, &TensorProto::clear_double_data, &TensorProto::clear_int32_data,
-                           &TensorProto::clear_int64_data, &TensorProto::clear_uint64_data}) (to.*clear)();
+  for (const auto clear :
+       {&TensorProto::clear_float_data, &TensorProto::clear_double_data, &TensorProto::clear_int32_data,
+        &TensorProto::clear_int64_data, &TensorProto::clear_uint64_data})
+    (to.*clear)();
 }
 
 /// For a tensor whose name the text may have left out.
@@ -148,9 +174,11 @@ void carry_sparse(onnx::SparseTensorProto& to, const onnx::SparseTensorProto& fr
 /// Its graphs are scopes, and are carried as such.
 void carry_attribute(AttributeProto& to, const AttributeProto& from) {
   const AttributeType element = element_of(to.type());
-  const bool has_parts = to.ref_attr_name().empty() &&
-      (element == AttributeProto::GRAPH || element == AttributeProto::TENSOR || element == AttributeProto::SPARSE_TENSOR);
-  if (!has_parts && !from.has_g() && from.graphs().empty() && text_attribute(to) == text_attribute(from)) return to.CopyFrom(from);
+  const bool has_parts =
+      to.ref_attr_name().empty() && (element == AttributeProto::GRAPH || element == AttributeProto::TENSOR ||
+                                     element == AttributeProto::SPARSE_TENSOR);
+  if (!has_parts && !from.has_g() && from.graphs().empty() && text_attribute(to) == text_attribute(from))
+    return to.CopyFrom(from);
   carry_fields(to, from);
   if (to.has_t()) carry_unnamed(*to.mutable_t(), from.t());
   if (to.has_sparse_tensor()) carry_sparse(*to.mutable_sparse_tensor(), from.sparse_tensor());
@@ -168,7 +196,12 @@ void carry_attributes(Repeated<AttributeProto>& to, const Repeated<AttributeProt
 class Carrier {
  public:
   Carrier(Model& edited, const Model& original)
-      : edited_(edited), original_(original), index_(edited), old_index_(original), matching_(index_, old_index_, true), renames_(index_.scopes().size()) {
+      : edited_(edited),
+        original_(original),
+        index_(edited),
+        old_index_(original),
+        matching_(index_, old_index_, true),
+        renames_(index_.scopes().size()) {
     for (const Value& value : index_.values()) {
       const Value* old = matching_.of(value);
       if (old == nullptr || old->name == value.name) continue;
@@ -182,14 +215,17 @@ class Carrier {
     carry_fields(model, original_.proto());
     carry_opsets(*model.mutable_opset_import(), original_.proto().opset_import());
     using Entry = onnx::StringStringEntryProto;
-    carry_each(*model.mutable_metadata_props(), original_.proto().metadata_props(), &Entry::key, &Entry::key, carry_fields);
+    carry_each(*model.mutable_metadata_props(), original_.proto().metadata_props(), &Entry::key, &Entry::key,
+               carry_fields);
     for (const Scope& scope : index_.scopes()) {
       const Scope* old = matching_.of(scope);
       if (old == nullptr) continue;
       if (scope.graph != nullptr) graph(scope, const_cast<onnx::GraphProto&>(*scope.graph), *old->graph);
-      if (scope.function != nullptr) function(scope, const_cast<onnx::FunctionProto&>(*scope.function), *old->function);
+      if (scope.function != nullptr)
+        function(scope, const_cast<onnx::FunctionProto&>(*scope.function), *old->function);
       for (const Node* each : scope.nodes) {
-        if (const Node* partner = matching_.of(*each)) node(scope, const_cast<onnx::NodeProto&>(*each->proto), *partner->proto);
+        if (const Node* partner = matching_.of(*each))
+          node(scope, const_cast<onnx::NodeProto&>(*each->proto), *partner->proto);
       }
     }
     for (auto& training : *model.mutable_training_info()) rename_in_training(training);
@@ -203,7 +239,8 @@ class Carrier {
   };
 
   /// The other name of a value of this scope or one around it.
-  [[nodiscard]] const std::string& other_name(const Scope& scope, Names Renames::* direction, const std::string& name) const {
+  [[nodiscard]] const std::string& other_name(const Scope& scope, Names Renames::* direction,
+                                              const std::string& name) const {
     for (const Scope* in = &scope; in != nullptr; in = in->parent()) {
       const Names& names = renames_[in->id].*direction;
       if (const auto found = names.find(name); found != names.end()) return found->second;
@@ -211,11 +248,16 @@ class Carrier {
     return name;  // NOLINT(bugprone-return-const-ref-from-parameter): each caller's name outlives the result
   }
 
-  void rename(const Scope& scope, std::string& name) const { name = other_name(scope, &Renames::new_names, name); }
+  void rename(const Scope& scope, std::string& name) const {
+    name = other_name(scope, &Renames::new_names, name);
+  }
 
   template <class Item, class Name, class Carry>
-  void values(const Scope& scope, Repeated<Item>& to, const Repeated<Item>& from, const Name& name, const Carry& carry) const {
-    const auto old_name = [&](const Item& item) -> std::string_view { return other_name(scope, &Renames::old_names, std::invoke(name, item)); };
+  void values(const Scope& scope, Repeated<Item>& to, const Repeated<Item>& from, const Name& name,
+              const Carry& carry) const {
+    const auto old_name = [&](const Item& item) -> std::string_view {
+      return other_name(scope, &Renames::old_names, std::invoke(name, item));
+    };
     carry_each(to, from, old_name, name, carry);
   }
 
@@ -224,10 +266,13 @@ class Carrier {
     carry_fields(to, from);
     values(scope, *to.mutable_input(), from.input(), &onnx::ValueInfoProto::name, carry_declaration);
     values(scope, *to.mutable_output(), from.output(), &onnx::ValueInfoProto::name, carry_declaration);
-    values(scope, *to.mutable_value_info(), from.value_info(), &onnx::ValueInfoProto::name, carry_declaration);
+    values(scope, *to.mutable_value_info(), from.value_info(), &onnx::ValueInfoProto::name,
+           carry_declaration);
     values(scope, *to.mutable_initializer(), from.initializer(), &TensorProto::name, carry_tensor);
-    values(scope, *to.mutable_sparse_initializer(), from.sparse_initializer(),
-           [](const onnx::SparseTensorProto& each) -> const std::string& { return each.values().name(); }, carry_sparse);
+    values(
+        scope, *to.mutable_sparse_initializer(), from.sparse_initializer(),
+        [](const onnx::SparseTensorProto& each) -> const std::string& { return each.values().name(); },
+        carry_sparse);
     for (auto& annotation : *to.mutable_quantization_annotation()) {
       if (annotation.has_tensor_name()) rename(scope, *annotation.mutable_tensor_name());
       for (auto& entry : *annotation.mutable_quant_parameter_tensor_names()) {
@@ -240,11 +285,15 @@ class Carrier {
     carry_fields(to, from);
     carry_opsets(*to.mutable_opset_import(), from.opset_import());
     carry_attributes(*to.mutable_attribute_proto(), from.attribute_proto());
-    values(scope, *to.mutable_value_info(), from.value_info(), &onnx::ValueInfoProto::name, carry_declaration);
+    values(scope, *to.mutable_value_info(), from.value_info(), &onnx::ValueInfoProto::name,
+           carry_declaration);
     // A default that is a graph is no scope of the model.
-    carry_each(*to.mutable_attribute_proto(), from.attribute_proto(), &AttributeProto::name, &AttributeProto::name, [](auto& each, const auto& old) {
-      if (element_of(each.type()) == AttributeProto::GRAPH && text_attribute(each) == text_attribute(old)) each = old;
-    });
+    carry_each(
+        *to.mutable_attribute_proto(), from.attribute_proto(), &AttributeProto::name, &AttributeProto::name,
+        [](auto& each, const auto& old) {
+          if (element_of(each.type()) == AttributeProto::GRAPH && text_attribute(each) == text_attribute(old))
+            each = old;
+        });
   }
 
   void node(const Scope& scope, onnx::NodeProto& to, const onnx::NodeProto& from) const {
@@ -270,7 +319,9 @@ class Carrier {
   void rename_reads(onnx::GraphProto& graph) const {
     for (auto& each : *graph.mutable_node()) {
       for (std::string& input : *each.mutable_input()) rename(index_.main(), input);
-      for_each_body(each, [&](const onnx::GraphProto& body, const AttributeProto&) { rename_reads(const_cast<onnx::GraphProto&>(body)); });
+      for_each_body(each, [&](const onnx::GraphProto& body, const AttributeProto&) {
+        rename_reads(const_cast<onnx::GraphProto&>(body));
+      });
     }
   }
 
@@ -291,21 +342,25 @@ Model with_unsaid(const Model& model, Notes& notes) {
   const auto base = Base::find(model);
   if (!base) {
     if (!model.made_from->is_optional) {
-      notes.push_back(fmt::format("{} is missing, so what only it holds, such as node metadata, is left out; if it has moved, name it with --base",
-                                  quote(model.made_from->location)));
+      notes.push_back(
+          fmt::format("{} is missing, so what only it holds, such as node metadata, is left out; if it has "
+                      "moved, name it with --base",
+                      quote(model.made_from->location)));
     }
     return edited;
   }
   // Refuses a reference that has no checksum, before the base's own are among them.
   WeightReader text_weights(model);
-  change_tensors(edited, Storage::Embedded, [&](const TensorProto& tensor, const Reference&) { text_weights.probe(tensor); });
+  change_tensors(edited, Storage::Embedded,
+                 [&](const TensorProto& tensor, const Reference&) { text_weights.probe(tensor); });
 
   const Model original = base->original();
   Carrier(edited, original).run();
   WeightReader weights(original);
   change_tensors(edited, Storage::Embedded, [&](TensorProto& tensor, const Reference& reference) {
     if (reference.checksum.empty()) set_entry(tensor, checksum_key, weights.checksum(tensor));
-    if (reference.location == base->file().filename().string()) set_entry(tensor, "location", model.made_from->location);
+    if (reference.location == base->file().filename().string())
+      set_entry(tensor, "location", model.made_from->location);
   });
   return edited;
 }

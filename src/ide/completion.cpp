@@ -2,6 +2,7 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <onnx/defs/schema.h>
+#include <set>
 #include "onnx_lsp/ide/edits.h"
 #include "onnx_lsp/ide/hover.h"
 #include "onnx_lsp/ide/typing.h"
@@ -10,7 +11,6 @@
 #include "onnx_lsp/print/display.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/shapes/signature.h"
-#include <set>
 
 namespace onnx_lsp {
 namespace {
@@ -21,12 +21,17 @@ using ItemKind = Completion::Kind;
 
 constexpr size_t most_values = 100;
 
-std::string escaped(std::string_view text) { return absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"$", "\\$"}, {"}", "\\}"}}); }
+std::string escaped(std::string_view text) {
+  return absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"$", "\\$"}, {"}", "\\}"}});
+}
 
 class Completer {
  public:
   Completer(const Snapshot& snapshot, TextOffset cursor)
-      : snapshot_(snapshot), editor_(snapshot), typing_(typing_at(snapshot, cursor)), is_display_(snapshot.dialect() == Format::Display) {}
+      : snapshot_(snapshot),
+        editor_(snapshot),
+        typing_(typing_at(snapshot, cursor)),
+        is_display_(snapshot.dialect() == Format::Display) {}
 
   Completions run() {
     using enum Typing::Place;
@@ -37,7 +42,8 @@ class Completer {
     if (typing_.place == Operator) operators();
     if (typing_.place == Input) values();
     if (typing_.place == AttributeName) attribute_names();
-    if (typing_.place == AttributeValue && !typing_.attributes.empty()) attribute_values(typing_.attributes.back());
+    if (typing_.place == AttributeValue && !typing_.attributes.empty())
+      attribute_values(typing_.attributes.back());
     return std::move(found_);
   }
 
@@ -67,7 +73,8 @@ class Completer {
     const Scope& scope = *typing_.scope;
     for (int position = 0; std::cmp_less(position, scope.outputs.size()); ++position) {
       const std::string& name = scope.output_name(position);
-      if (scope.outputs[position] == nullptr) add(ItemKind::Value, name, editor_.value(name), "an output that nothing produces");
+      if (scope.outputs[position] == nullptr)
+        add(ItemKind::Value, name, editor_.value(name), "an output that nothing produces");
     }
   }
 
@@ -77,15 +84,19 @@ class Completer {
       stop += 3;
       return fmt::format("{}{} (${}) => (${}) {{ ${} \\}}", start, name, stop - 2, stop - 1, stop);
     }
-    if (type == AttributeProto::STRING) return fmt::format("{0}{1}${2}{1}", start, is_display_ ? '\'' : '"', ++stop);
-    return type != element_of(type) ? fmt::format("{}[${}]", start, ++stop) : fmt::format("{}${}", start, ++stop);
+    if (type == AttributeProto::STRING)
+      return fmt::format("{0}{1}${2}{1}", start, is_display_ ? '\'' : '"', ++stop);
+    return type != element_of(type) ? fmt::format("{}[${}]", start, ++stop)
+                                    : fmt::format("{}${}", start, ++stop);
   }
 
-  Completion& add_call(ItemKind kind, const onnx::NodeProto& call, const std::map<std::string, AttributeType>& required) {
+  Completion& add_call(ItemKind kind, const onnx::NodeProto& call,
+                       const std::map<std::string, AttributeType>& required) {
     const std::string name = editor_.operator_of(call);
     Completion& item = add(kind, operator_name(call), name);
     // A node that has its inputs only wants another operator.
-    const auto rest = absl::StripLeadingAsciiWhitespace(snapshot_.text().slice({typing_.word.end, snapshot_.text().line(snapshot_.text().line_of(typing_.word.end)).end}));
+    const auto rest = absl::StripLeadingAsciiWhitespace(snapshot_.text().slice(
+        {typing_.word.end, snapshot_.text().line(snapshot_.text().line_of(typing_.word.end)).end}));
     if (rest.starts_with('(') || rest.starts_with('<')) return item;
     int stop = 0;
     std::vector<std::string> inputs;
@@ -94,9 +105,12 @@ class Completer {
       for (const auto& [key, type] : required) attributes.push_back(attribute_snippet(key, type, stop));
     };
     if (!is_display_) add_attributes();
-    for (const auto& input : call.input()) inputs.push_back(fmt::format("${{{}:{}}}", ++stop, escaped(editor_.value(input))));
+    for (const auto& input : call.input())
+      inputs.push_back(fmt::format("${{{}:{}}}", ++stop, escaped(editor_.value(input))));
     if (is_display_) add_attributes();
-    const auto listed = attributes.empty() ? "" : is_display_ ? fmt::format(" {{{}\\}}", fmt::join(attributes, ", ")) : fmt::format(" <{}>", fmt::join(attributes, ", "));
+    const auto listed = attributes.empty() ? ""
+                        : is_display_      ? fmt::format(" {{{}\\}}", fmt::join(attributes, ", "))
+                                           : fmt::format(" <{}>", fmt::join(attributes, ", "));
     item.snippet = is_display_ ? fmt::format("{}({}){}", escaped(name), fmt::join(inputs, ", "), listed)
                                : fmt::format("{}{} ({})", escaped(name), listed, fmt::join(inputs, ", "));
     return item;
@@ -106,7 +120,8 @@ class Completer {
     onnx::NodeProto call;
     call.set_domain(schema.domain());
     call.set_op_type(schema.Name());
-    for (int position = 0; position < schema.min_input() && std::cmp_less(position, schema.inputs().size()); ++position)
+    for (int position = 0; position < schema.min_input() && std::cmp_less(position, schema.inputs().size());
+         ++position)
       call.add_input(schema.inputs()[position].GetName());
     std::map<std::string, AttributeType> required;
     for (const auto& [name, attribute] : schema.attributes()) {
@@ -135,7 +150,8 @@ class Completer {
     for (const std::string_view domain : domains) {
       for (const std::string& name : operator_names(domain)) {
         const OpSchema* schema = schema_in(*typing_.scope, domain, name);
-        if (schema != nullptr && !schema->Deprecated() && !(domain.empty() && is_runtime_schema(*schema))) add_operator(*schema);
+        if (schema != nullptr && !schema->Deprecated() && !(domain.empty() && is_runtime_schema(*schema)))
+          add_operator(*schema);
       }
     }
   }
@@ -151,15 +167,23 @@ class Completer {
       }
     };
     const auto is_before = [&](const Value* value) {
-      return value->producer == nullptr ? value->origin != Origin::Outside : snapshot_.map().locate({value->producer->proto}).end <= typing_.start;
+      return value->producer == nullptr
+                 ? value->origin != Origin::Outside
+                 : snapshot_.map().locate({value->producer->proto}).end <= typing_.start;
     };
     for (const Scope* scope = typing_.scope; scope != nullptr; scope = scope->parent()) {
       const auto& all = scope->values;
-      const auto results = std::ranges::partition_point(all, [](const Value* value) { return value->origin < Origin::Result; });
-      const auto outside = std::ranges::partition_point(all, [](const Value* value) { return value->origin != Origin::Outside; });
-      take(std::ranges::subrange(results, std::partition_point(results, outside, is_before)) | std::views::reverse, most_values);
+      const auto results = std::ranges::partition_point(
+          all, [](const Value* value) { return value->origin < Origin::Result; });
+      const auto outside = std::ranges::partition_point(
+          all, [](const Value* value) { return value->origin != Origin::Outside; });
+      take(std::ranges::subrange(results, std::partition_point(results, outside, is_before)) |
+               std::views::reverse,
+           most_values);
       take(std::ranges::subrange(all.begin(), results), most_values);
-      take(std::ranges::subrange(outside, all.end()) | std::views::filter([&](const Value* value) { return value->name != typing_.prefix; }), most_values);
+      take(std::ranges::subrange(outside, all.end()) |
+               std::views::filter([&](const Value* value) { return value->name != typing_.prefix; }),
+           most_values);
     }
     found_.is_partial |= !typing_.prefix.empty();
     return found;
@@ -175,30 +199,41 @@ class Completer {
     std::ranges::stable_partition(found, [&](const Value* value) {
       return typing_.schema == nullptr || fits_input(*typing_.schema, before, snapshot_.facts(*value));
     });
-    for (const Value* value : found) add(ItemKind::Value, value->name, editor_.value(value->name), describe(snapshot_.facts(*value)));
+    for (const Value* value : found)
+      add(ItemKind::Value, value->name, editor_.value(value->name), describe(snapshot_.facts(*value)));
   }
 
   void attribute_names() {
-    const auto offer = [&](const std::string& name, AttributeType type, bool is_required, const std::string& description) {
+    const auto offer = [&](const std::string& name, AttributeType type, bool is_required,
+                           const std::string& description) {
       if (std::ranges::count(typing_.attributes, name) > 0) return;
       int stop = 0;
-      Completion& item = add(ItemKind::Attribute, name, name, (type == AttributeProto::UNDEFINED ? "any" : attribute_type_name(type)) + (is_required ? ", required" : ""));
+      Completion& item = add(ItemKind::Attribute, name, name,
+                             (type == AttributeProto::UNDEFINED ? "any" : attribute_type_name(type)) +
+                                 (is_required ? ", required" : ""));
       item.snippet = attribute_snippet(name, type, stop);
       item.markdown = description;
     };
     if (typing_.callee != nullptr) {
-      for (const auto& name : typing_.callee->function->attribute()) offer(name, AttributeProto::UNDEFINED, true, "");
-      for (const auto& each : typing_.callee->function->attribute_proto()) offer(each.name(), each.type(), false, "");
+      for (const auto& name : typing_.callee->function->attribute())
+        offer(name, AttributeProto::UNDEFINED, true, "");
+      for (const auto& each : typing_.callee->function->attribute_proto())
+        offer(each.name(), each.type(), false, "");
     }
     if (typing_.schema == nullptr) return;
-    for (const auto& [name, each] : typing_.schema->attributes()) offer(name, each.type, each.required, each.description);
-    std::ranges::sort(found_.items, {}, [](const Completion& each) { return std::pair(!each.detail.ends_with("required"), each.label); });
+    for (const auto& [name, each] : typing_.schema->attributes())
+      offer(name, each.type, each.required, each.description);
+    std::ranges::sort(found_.items, {}, [](const Completion& each) {
+      return std::pair(!each.detail.ends_with("required"), each.label);
+    });
   }
 
   void attribute_values(const std::string& name) {
     if (typing_.schema == nullptr) return;
-    for (const auto choice : allowed_values(*typing_.schema, name)) add(ItemKind::Choice, choice, is_display_ ? python_repr(choice) : text_string(choice));
-    for (int dtype = 1; dtype <= onnx::TensorProto::DataType_MAX && is_dtype_attribute(*typing_.schema, name); ++dtype)
+    for (const auto choice : allowed_values(*typing_.schema, name))
+      add(ItemKind::Choice, choice, is_display_ ? python_repr(choice) : text_string(choice));
+    for (int dtype = 1; dtype <= onnx::TensorProto::DataType_MAX && is_dtype_attribute(*typing_.schema, name);
+         ++dtype)
       add(ItemKind::Choice, dtype_name(dtype), std::to_string(dtype), std::to_string(dtype));
   }
 

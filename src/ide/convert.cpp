@@ -6,18 +6,16 @@
 
 #include <set>
 
+#include "onnx_lsp/ide/carry.h"
 #include "onnx_lsp/ide/snapshot.h"
 #include "onnx_lsp/model/binary.h"
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/weights.h"
 #include "onnx_lsp/print/text.h"
-#include "onnx_lsp/ide/carry.h"
 
 namespace onnx_lsp {
 namespace fs = std::filesystem;
 namespace {
-
-
 
 /// A model needs versions, so a fragment gets the oldest opsets that have the operators it seems to use.
 void add_versions(Model& model, Notes& notes) {
@@ -43,14 +41,18 @@ void note_external_data(const Model& model, const Conversion& conversion, Notes&
   std::error_code ignored;
   const fs::path folder = conversion.output.parent_path();
   if (conversion.output.empty() || (conversion.to == Format::Text && model.made_from) ||
-      fs::equivalent(fs::absolute(folder / "."), fs::absolute(model.folder / "."), ignored)) return;
+      fs::equivalent(fs::absolute(folder / "."), fs::absolute(model.folder / "."), ignored))
+    return;
   for (const std::string& location : external_files(model))
-    notes.push_back(fmt::format("the external data file {} is not beside the output; copy it there", quote(location)));
+    notes.push_back(
+        fmt::format("the external data file {} is not beside the output; copy it there", quote(location)));
 }
 
 std::string model_text(Model& model, const Conversion& conversion) {
   if (model.made_from) model.made_from->is_optional |= conversion.inline_weights;
-  seal_references(model, conversion.names_base_absolutely ? std::nullopt : std::optional(conversion.output.parent_path()), conversion.progress.should_stop);
+  seal_references(
+      model, conversion.names_base_absolutely ? std::nullopt : std::optional(conversion.output.parent_path()),
+      conversion.progress.should_stop);
   if (!conversion.is_brief) return print_text(model);
   model.made_from.reset();
   change_tensors(model, Storage::Embedded, [](onnx::TensorProto& tensor, const Reference& reference) {
@@ -78,7 +80,8 @@ std::string message_text(const onnx::ModelProto& proto, Format format) {
 
 void convert(Model model, const Conversion& conversion, const Sink& sink, Notes& notes) {
   const auto write = [&](const std::string& text) {
-    conversion.output.empty() ? sink(text) : replace_file(conversion.output, [&](const Sink& file) { file(text); });
+    conversion.output.empty() ? sink(text)
+                              : replace_file(conversion.output, [&](const Sink& file) { file(text); });
   };
   if (conversion.to == Format::Display) {
     Source source;
@@ -89,7 +92,8 @@ void convert(Model model, const Conversion& conversion, const Sink& sink, Notes&
   if (!is_text || conversion.inline_weights) require_data(model);
   if (!is_text && model.is_fragment) add_versions(model, notes);
   if (conversion.to == Format::Binary && !conversion.output.empty())
-    return save_binary(std::move(model), conversion.output, conversion.inline_weights, notes, conversion.progress);
+    return save_binary(std::move(model), conversion.output, conversion.inline_weights, notes,
+                       conversion.progress);
   if (conversion.inline_weights) inline_weights(model, Storage::External);
   if (conversion.to == Format::Binary) return write_binary(model, sink);
   if (conversion.inline_weights || !is_text) inline_weights(model, Storage::Embedded);

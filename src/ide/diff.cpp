@@ -14,9 +14,15 @@ using onnx::TensorProto;
 using Change = Difference::Change;
 using Entries = std::map<std::string, std::string>;
 
-std::string arrow(std::string_view before, std::string_view after) { return fmt::format("{} → {}", before, after); }
-std::string tensor_type(const TensorProto& tensor) { return fmt::format("{} [{}]", dtype_name(tensor.data_type()), fmt::join(tensor.dims(), ", ")); }
-std::string node_subject(const Node& node) { return fmt::format("{} ({})", node.label(), printable(operator_name(*node.proto))); }
+std::string arrow(std::string_view before, std::string_view after) {
+  return fmt::format("{} → {}", before, after);
+}
+std::string tensor_type(const TensorProto& tensor) {
+  return fmt::format("{} [{}]", dtype_name(tensor.data_type()), fmt::join(tensor.dims(), ", "));
+}
+std::string node_subject(const Node& node) {
+  return fmt::format("{} ({})", node.label(), printable(operator_name(*node.proto)));
+}
 
 std::string shortened(const std::string& text) {
   constexpr size_t longest = 120;
@@ -25,7 +31,8 @@ std::string shortened(const std::string& text) {
 
 Entries opset_entries(const Opsets& opsets) {
   Entries entries;
-  for (const auto& opset : opsets) entries["opset " + quote(canonical_domain(opset.domain()))] = std::to_string(opset.version());
+  for (const auto& opset : opsets)
+    entries["opset " + quote(canonical_domain(opset.domain()))] = std::to_string(opset.version());
   return entries;
 }
 
@@ -36,14 +43,19 @@ Entries header_entries(const onnx::ModelProto& model) {
                   {"producer_version", quote(model.producer_version())},
                   {"domain", quote(model.domain())},
                   {"model_version", std::to_string(model.model_version())}});
-  for (const auto& entry : model.metadata_props()) entries["metadata " + quote(entry.key())] = text_string(entry.value());
+  for (const auto& entry : model.metadata_props())
+    entries["metadata " + quote(entry.key())] = text_string(entry.value());
   return entries;
 }
 
 class Comparison {
  public:
   Comparison(const Snapshot& before, const Snapshot& after)
-      : before_(before), after_(after), matching_(before.index(), after.index(), false), old_weights_(before.model()), new_weights_(after.model()) {}
+      : before_(before),
+        after_(after),
+        matching_(before.index(), after.index(), false),
+        old_weights_(before.model()),
+        new_weights_(after.model()) {}
 
   std::vector<Difference> run() {
     entries("model", header_entries(before_.model().proto()), header_entries(after_.model().proto()));
@@ -55,7 +67,8 @@ class Comparison {
     }
     scope_.clear();
     for (const Scope& scope : after_.index().scopes()) {
-      if (scope.function != nullptr && matching_.of(scope) == nullptr) add(Change::Added, "function", quote(scope.path()));
+      if (scope.function != nullptr && matching_.of(scope) == nullptr)
+        add(Change::Added, "function", quote(scope.path()));
     }
     return std::move(found_);
   }
@@ -69,7 +82,8 @@ class Comparison {
     for (const auto& [key, value] : before) {
       const auto now = after.find(key);
       if (now == after.end()) add(Change::Removed, kind, key, shortened(value));
-      if (now != after.end() && now->second != value) add(Change::Changed, kind, key, arrow(shortened(value), shortened(now->second)));
+      if (now != after.end() && now->second != value)
+        add(Change::Changed, kind, key, arrow(shortened(value), shortened(now->second)));
     }
     for (const auto& [key, value] : after) {
       if (!before.contains(key)) add(Change::Added, kind, key, shortened(value));
@@ -79,12 +93,14 @@ class Comparison {
   void compare(const Scope& old, const Scope& scope) {
     interface(old, scope);
     for (const Value* value : old.values) {
-      if (value->origin == Origin::Initializer && matching_.of(*value) == nullptr) add(Change::Removed, "initializer", quote(value->name), describe(before_.facts(*value)));
+      if (value->origin == Origin::Initializer && matching_.of(*value) == nullptr)
+        add(Change::Removed, "initializer", quote(value->name), describe(before_.facts(*value)));
     }
     for (const Value* value : scope.values) {
       const Value* partner = matching_.of(*value);
       if (partner != nullptr && value->producer == nullptr) initializers(*partner, *value);
-      if (partner == nullptr && value->origin == Origin::Initializer) add(Change::Added, "initializer", quote(value->name), describe(after_.facts(*value)));
+      if (partner == nullptr && value->origin == Origin::Initializer)
+        add(Change::Added, "initializer", quote(value->name), describe(after_.facts(*value)));
     }
     for (const Node* node : old.nodes) {
       if (matching_.of(*node) == nullptr) add(Change::Removed, "node", node_subject(*node));
@@ -115,25 +131,31 @@ class Comparison {
       main_values("output", old.graph->output(), scope.graph->output());
       for (const Value* output : scope.outputs) {
         const Value* named = output != nullptr ? old.find(output->name) : nullptr;
-        if (named != nullptr && named->is_output && !are_partners(named, output)) add(Change::Changed, "output", quote(output->name), "another node produces it");
+        if (named != nullptr && named->is_output && !are_partners(named, output))
+          add(Change::Changed, "output", quote(output->name), "another node produces it");
       }
       return;
     }
-    if (old.inputs.size() != scope.inputs.size()) add(Change::Changed, "input", "count", arrow(std::to_string(old.inputs.size()), std::to_string(scope.inputs.size())));
+    if (old.inputs.size() != scope.inputs.size())
+      add(Change::Changed, "input", "count",
+          arrow(std::to_string(old.inputs.size()), std::to_string(scope.inputs.size())));
     for (size_t at = 0; at < std::max(old.outputs.size(), scope.outputs.size()); ++at) {
       const Value* was = at < old.outputs.size() ? old.outputs[at] : nullptr;
       const Value* now = at < scope.outputs.size() ? scope.outputs[at] : nullptr;
-      if (!are_partners(was, now)) add(Change::Changed, "output", std::to_string(at), arrow(name_of(was), name_of(now)));
+      if (!are_partners(was, now))
+        add(Change::Changed, "output", std::to_string(at), arrow(name_of(was), name_of(now)));
     }
     if (scope.function == nullptr) return;
     entries("function", opset_entries(*old.opsets), opset_entries(*scope.opsets));
     attributes("function", "default", old.function->attribute_proto(), scope.function->attribute_proto());
   }
 
-  void main_values(std::string_view kind, const Repeated<onnx::ValueInfoProto>& before, const Repeated<onnx::ValueInfoProto>& after) {
+  void main_values(std::string_view kind, const Repeated<onnx::ValueInfoProto>& before,
+                   const Repeated<onnx::ValueInfoProto>& after) {
     const size_t known = found_.size();
     entries(kind, signature(before), signature(after));
-    if (found_.size() == known && !std::ranges::equal(before, after, {}, &onnx::ValueInfoProto::name, &onnx::ValueInfoProto::name))
+    if (found_.size() == known &&
+        !std::ranges::equal(before, after, {}, &onnx::ValueInfoProto::name, &onnx::ValueInfoProto::name))
       add(Change::Changed, kind, "order");
   }
 
@@ -143,46 +165,64 @@ class Comparison {
       tensors("initializer", subject, "", *old.initializer, *value.initializer);
     } else if (old.sparse_initializer != nullptr && value.sparse_initializer != nullptr) {
       sparse("initializer", subject, "", *old.sparse_initializer, *value.sparse_initializer);
-    } else if (old.initializer != nullptr || value.initializer != nullptr || old.sparse_initializer != nullptr || value.sparse_initializer != nullptr) {
+    } else if (old.initializer != nullptr || value.initializer != nullptr ||
+               old.sparse_initializer != nullptr || value.sparse_initializer != nullptr) {
       add(value.initializer != nullptr ? Change::Added : Change::Removed, "initializer", subject);
     }
   }
 
-  void sparse(std::string_view kind, const std::string& subject, const std::string& part, const onnx::SparseTensorProto& old, const onnx::SparseTensorProto& tensor) {
-    if (!std::ranges::equal(old.dims(), tensor.dims())) add(Change::Changed, kind, subject, part + "another shape");
+  void sparse(std::string_view kind, const std::string& subject, const std::string& part,
+              const onnx::SparseTensorProto& old, const onnx::SparseTensorProto& tensor) {
+    if (!std::ranges::equal(old.dims(), tensor.dims()))
+      add(Change::Changed, kind, subject, part + "another shape");
     tensors(kind, subject, part + "values: ", old.values(), tensor.values());
     tensors(kind, subject, part + "indices: ", old.indices(), tensor.indices());
   }
 
-  void tensors(std::string_view kind, const std::string& subject, const std::string& part, const TensorProto& old, const TensorProto& tensor) {
-    if (tensor_type(old) != tensor_type(tensor)) return void(add(Change::Changed, kind, subject, part + arrow(tensor_type(old), tensor_type(tensor))));
+  void tensors(std::string_view kind, const std::string& subject, const std::string& part,
+               const TensorProto& old, const TensorProto& tensor) {
+    if (tensor_type(old) != tensor_type(tensor))
+      return void(add(Change::Changed, kind, subject, part + arrow(tensor_type(old), tensor_type(tensor))));
     // What a text leaves out is unknown, and no difference.
-    const auto is_omitted = [](const TensorProto& each) { return find_reference(each).value_or(Reference()).storage == Storage::Omitted; };
+    const auto is_omitted = [](const TensorProto& each) {
+      return find_reference(each).value_or(Reference()).storage == Storage::Omitted;
+    };
     if (is_omitted(old) || is_omitted(tensor)) return;
     const Distance found = distance(old_weights_, old, new_weights_, tensor);
     if (found.differing == 0) return;
     const auto was = display_elements(old);
     const auto now = display_elements(tensor);
     const bool has_numbers = bit_width(tensor.data_type()) != 0;
-    Difference& added = add(Change::Changed, kind, subject,
-        part + (was && now ? arrow(shortened(*was), shortened(*now)) : fmt::format("{} of {} elements differ", found.differing, element_count(tensor).value_or(0))) +
-        (has_numbers ? fmt::format(", largest absolute difference {:.6g}", found.largest) : ""));
+    Difference& added =
+        add(Change::Changed, kind, subject,
+            part +
+                (was && now ? arrow(shortened(*was), shortened(*now))
+                            : fmt::format("{} of {} elements differ", found.differing,
+                                          element_count(tensor).value_or(0))) +
+                (has_numbers ? fmt::format(", largest absolute difference {:.6g}", found.largest) : ""));
     if (has_numbers) added.largest = found.largest;
   }
 
-  void attributes(std::string_view kind, const std::string& subject, const Repeated<AttributeProto>& before, const Repeated<AttributeProto>& after) {
+  void attributes(std::string_view kind, const std::string& subject, const Repeated<AttributeProto>& before,
+                  const Repeated<AttributeProto>& after) {
     const auto spelt = [](const AttributeProto* each) {
-      return each == nullptr ? "none" : element_of(each->type()) == AttributeProto::GRAPH ? count_of(each->has_g() ? 1 : each->graphs_size(), "graph") : attribute_repr(*each);
+      return each == nullptr ? "none"
+             : element_of(each->type()) == AttributeProto::GRAPH
+                 ? count_of(each->has_g() ? 1 : each->graphs_size(), "graph")
+                 : attribute_repr(*each);
     };
     const auto compare = [&](const std::string& name) {
       const AttributeProto* old = find_attribute(before, name);
       const AttributeProto* now = find_attribute(after, name);
       const std::string part = printable(name) + ": ";
-      const bool are_alike = old != nullptr && now != nullptr && old->type() == now->type() && old->ref_attr_name() == now->ref_attr_name();
+      const bool are_alike = old != nullptr && now != nullptr && old->type() == now->type() &&
+                             old->ref_attr_name() == now->ref_attr_name();
       if (are_alike && now->has_t()) return tensors(kind, subject, part, old->t(), now->t());
-      if (are_alike && now->has_sparse_tensor()) return sparse(kind, subject, part, old->sparse_tensor(), now->sparse_tensor());
+      if (are_alike && now->has_sparse_tensor())
+        return sparse(kind, subject, part, old->sparse_tensor(), now->sparse_tensor());
       if (are_alike && !now->tensors().empty() && now->tensors_size() == old->tensors_size()) {
-        for (int at = 0; at < now->tensors_size(); ++at) tensors(kind, subject, part, old->tensors(at), now->tensors(at));
+        for (int at = 0; at < now->tensors_size(); ++at)
+          tensors(kind, subject, part, old->tensors(at), now->tensors(at));
       } else if (spelt(old) != spelt(now)) {
         add(Change::Changed, kind, subject, part + arrow(shortened(spelt(old)), shortened(spelt(now))));
       }
@@ -195,16 +235,25 @@ class Comparison {
 
   void compare(const Node& old, const Node& node) {
     const std::string subject = node_subject(node);
-    const auto operator_of = [](const Node& each) { return operator_name(canonical_domain(each.proto->domain()), each.proto->op_type(), each.proto->overload()); };
-    if (node.callee != nullptr ? matching_.of(*node.callee) != old.callee || old.callee == nullptr : operator_of(old) != operator_of(node))
+    const auto operator_of = [](const Node& each) {
+      return operator_name(canonical_domain(each.proto->domain()), each.proto->op_type(),
+                           each.proto->overload());
+    };
+    if (node.callee != nullptr ? matching_.of(*node.callee) != old.callee || old.callee == nullptr
+                               : operator_of(old) != operator_of(node))
       add(Change::Changed, "node", subject, arrow(printable(operator_of(old)), printable(operator_of(node))));
     for (size_t at = 0; at < std::max(old.inputs.size(), node.inputs.size()); ++at) {
       const Value* was = at < old.inputs.size() ? old.inputs[at] : nullptr;
       const Value* now = at < node.inputs.size() ? node.inputs[at] : nullptr;
-      if (!are_partners(was, now)) add(Change::Changed, "node", subject, fmt::format("input {}: {}", at, arrow(name_of(was), name_of(now))));
+      if (!are_partners(was, now))
+        add(Change::Changed, "node", subject,
+            fmt::format("input {}: {}", at, arrow(name_of(was), name_of(now))));
     }
-    const auto results = [](const Node& each) { return count_of(each.outputs.size() - std::ranges::count(each.outputs, nullptr), "output"); };
-    if (results(old) != results(node)) add(Change::Changed, "node", subject, arrow(results(old), results(node)));
+    const auto results = [](const Node& each) {
+      return count_of(each.outputs.size() - std::ranges::count(each.outputs, nullptr), "output");
+    };
+    if (results(old) != results(node))
+      add(Change::Changed, "node", subject, arrow(results(old), results(node)));
     attributes("node", subject, old.proto->attribute(), node.proto->attribute());
   }
 
@@ -219,9 +268,12 @@ class Comparison {
       const std::string now = text_type(value->declarations.front()->type());
       // Placeholders such as `unk__7` are renumbered too, and they change nothing that is inferred.
       if (was == now || describe(before_.facts(*old)) == describe(after_.facts(*value))) continue;
-      if (++count <= most_named) add(Change::Changed, "value", quote(value->name), arrow(shortened(was), shortened(now)));
+      if (++count <= most_named)
+        add(Change::Changed, "value", quote(value->name), arrow(shortened(was), shortened(now)));
     }
-    if (count > most_named) add(Change::Changed, "value", "types", fmt::format("{} more are declared differently", count - most_named));
+    if (count > most_named)
+      add(Change::Changed, "value", "types",
+          fmt::format("{} more are declared differently", count - most_named));
   }
 
   const Snapshot& before_;
@@ -235,6 +287,8 @@ class Comparison {
 
 }  // namespace
 
-std::vector<Difference> diff(const Snapshot& before, const Snapshot& after) { return Comparison(before, after).run(); }
+std::vector<Difference> diff(const Snapshot& before, const Snapshot& after) {
+  return Comparison(before, after).run();
+}
 
 }  // namespace onnx_lsp

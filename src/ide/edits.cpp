@@ -35,7 +35,10 @@ std::string gap_before(const Text& text, TextOffset at) {
 }  // namespace
 
 Editor::Editor(const Snapshot& snapshot)
-    : snapshot_(snapshot), text_(snapshot.text()), map_(snapshot.map()), is_display_(snapshot.dialect() == Format::Display) {
+    : snapshot_(snapshot),
+      text_(snapshot.text()),
+      map_(snapshot.map()),
+      is_display_(snapshot.dialect() == Format::Display) {
   if (snapshot.is_view()) throw Error("this view of a binary is read-only; edit the model as ONNX text");
 }
 
@@ -55,7 +58,8 @@ std::string Editor::attribute(const onnx::AttributeProto& attribute) const {
 }
 
 std::string Editor::operator_of(const onnx::NodeProto& node) const {
-  return is_display_ ? node.domain() + "::" + operator_name("", node.op_type(), node.overload()) : text_operator(node);
+  return is_display_ ? node.domain() + "::" + operator_name("", node.op_type(), node.overload())
+                     : text_operator(node);
 }
 
 std::string Editor::fresh_name(const std::string& stem) const {
@@ -69,15 +73,18 @@ std::string Editor::fresh_name(const std::string& stem) const {
 std::string Editor::node_text(const onnx::NodeProto& node) const {
   if (!is_display_) return text_node(node);
   const auto values = [&](const auto& names) {
-    return fmt::to_string(fmt::join(names | std::views::transform([&](const auto& each) { return value(each); }), ", "));
+    return fmt::to_string(
+        fmt::join(names | std::views::transform([&](const auto& each) { return value(each); }), ", "));
   };
-  std::string text = fmt::format("{}<?,?> \u2B05\uFE0F {}({})", values(node.output()), operator_of(node), values(node.input()));
+  std::string text = fmt::format("{}<?,?> \u2B05\uFE0F {}({})", values(node.output()), operator_of(node),
+                                 values(node.input()));
   return node.attribute().empty() ? text : text + " {" + attribute(node.attribute(0)) + "}";
 }
 
 TextRange Editor::statement(const Node& node) const {
   TextRange range = map_.locate({node.proto});
-  if (const auto outputs = map_.find({node.proto, Role::Output}); outputs && is_display_) range.begin = outputs->begin;
+  if (const auto outputs = map_.find({node.proto, Role::Output}); outputs && is_display_)
+    range.begin = outputs->begin;
   return range;
 }
 
@@ -85,7 +92,9 @@ void Editor::replace(const Part& part, std::string text) {
   if (const auto range = map_.find(part)) replace(*range, std::move(text));
 }
 
-void Editor::replace_node(const Node& node, const onnx::NodeProto& with) { replace(statement(node), node_text(with)); }
+void Editor::replace_node(const Node& node, const onnx::NodeProto& with) {
+  replace(statement(node), node_text(with));
+}
 
 void Editor::insert_node(const onnx::NodeProto& added, const Node& before) {
   const TextOffset begin = map_.locate({before.proto}).begin;
@@ -93,10 +102,13 @@ void Editor::insert_node(const onnx::NodeProto& added, const Node& before) {
 }
 
 void Editor::append(TextRange list, const std::string& item) {
-  const TextOffset end = is_display_ ? skip_space_back(text_, list.end - 1) : skip_comments_back(text_, list.end - 1);
+  const TextOffset end =
+      is_display_ ? skip_space_back(text_, list.end - 1) : skip_comments_back(text_, list.end - 1);
   const bool is_broken = text_.line_of(end) != text_.line_of(list.end);
-  const std::string gap = is_broken ? gap_before(text_, skip_space(text_, text_.line(text_.line_of(end)).begin)) : " ";
-  replace(TextRange{end, end}, end == list.begin + 1 ? item : (text_.str()[end - 1] == ',' ? "" : ",") + gap + item);
+  const std::string gap =
+      is_broken ? gap_before(text_, skip_space(text_, text_.line(text_.line_of(end)).begin)) : " ";
+  replace(TextRange{end, end},
+          end == list.begin + 1 ? item : (text_.str()[end - 1] == ',' ? "" : ",") + gap + item);
 }
 
 void Editor::add_attribute(const Node& node, const onnx::AttributeProto& added) {
@@ -124,12 +136,15 @@ void Editor::add_output(const Value& added) {
 }
 
 void Editor::add_opset(const Opsets& opsets, const std::string& domain, int version) {
-  const auto entry = is_display_ ? fmt::format("{}: {}", python_repr(domain), version) : fmt::format("{} : {}", text_string(domain), version);
+  const auto entry = is_display_ ? fmt::format("{}: {}", python_repr(domain), version)
+                                 : fmt::format("{} : {}", text_string(domain), version);
   if (const auto list = map_.find({&opsets, Role::List})) return append(*list, entry);
   for (const Scope& scope : snapshot_.index().scopes()) {
     const void* owner = scope.function != nullptr ? scope.proto() : &snapshot_.model().proto();
-    const auto header = scope.owner == nullptr && scope.opsets == &opsets ? map_.find({owner, Role::List, 4}) : std::nullopt;
-    if (header) append(*header, is_display_ ? "opset_imports={" + entry + "}" : "opset_import: [" + entry + "]");
+    const auto header =
+        scope.owner == nullptr && scope.opsets == &opsets ? map_.find({owner, Role::List, 4}) : std::nullopt;
+    if (header)
+      append(*header, is_display_ ? "opset_imports={" + entry + "}" : "opset_import: [" + entry + "]");
   }
 }
 
@@ -140,7 +155,8 @@ std::optional<TextRange> Editor::own_lines(TextRange range) const {
   const auto is_blank = [&](TextRange part) { return absl::StripAsciiWhitespace(text_.slice(part)).empty(); };
   std::uint32_t first = text_.line_of(range.begin);
   const TextRange rest{range.end, text_.line(text_.line_of(range.end)).end};
-  if (!is_blank({text_.line(first).begin, range.begin}) || !(is_blank(rest) || is_comment(rest))) return std::nullopt;
+  if (!is_blank({text_.line(first).begin, range.begin}) || !(is_blank(rest) || is_comment(rest)))
+    return std::nullopt;
   while (first > 0 && is_comment(text_.line(first - 1))) --first;
   return TextRange{text_.line(first).begin, rest.end};
 }
@@ -183,11 +199,13 @@ void Editor::remove_items() {
   for (size_t at = 0; at < removed_items_.size(); ++at) {
     TextRange run = removed_items_[at];
     TextOffset comma = skip_space(text_, run.end);
-    while (text_.str()[comma] == ',' && at + 1 < removed_items_.size() && skip_space(text_, comma + 1) == removed_items_[at + 1].begin) {
+    while (text_.str()[comma] == ',' && at + 1 < removed_items_.size() &&
+           skip_space(text_, comma + 1) == removed_items_[at + 1].begin) {
       run.end = removed_items_[++at].end;
       comma = skip_space(text_, run.end);
     }
-    const TextOffset before = is_display_ ? skip_space_back(text_, run.begin) : skip_comments_back(text_, run.begin);
+    const TextOffset before =
+        is_display_ ? skip_space_back(text_, run.begin) : skip_comments_back(text_, run.begin);
     if (text_.str()[comma] == ',') {
       run.end = skip_space(text_, comma + 1);
     } else if (text_.str()[before - 1] == ',' && before == skip_space_back(text_, run.begin)) {

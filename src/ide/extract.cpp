@@ -18,7 +18,8 @@ void keep(Repeated<Item>& items, const IsKept& is_kept) {
 
 class Extraction {
  public:
-  Extraction(const Snapshot& snapshot, const Cut& cut, Notes& notes) : snapshot_(snapshot), main_(snapshot.index().main()), notes_(notes) {
+  Extraction(const Snapshot& snapshot, const Cut& cut, Notes& notes)
+      : snapshot_(snapshot), main_(snapshot.index().main()), notes_(notes) {
     for (const Value* input : cut.inputs) {
       if (given_.insert(input).second) inputs_.push_back(input);
     }
@@ -34,7 +35,8 @@ class Extraction {
       add_functions(*value->producer);
     }
     for (const Value* value : main_.values) {
-      if (needed_.contains(value) && (value->origin == Origin::Input || value->origin == Origin::Outside)) inputs_.push_back(value);
+      if (needed_.contains(value) && (value->origin == Origin::Input || value->origin == Origin::Outside))
+        inputs_.push_back(value);
     }
   }
 
@@ -49,15 +51,19 @@ class Extraction {
     hide_cut_results(graph);
     keep(*graph.mutable_node(), [&](int at) { return nodes_.contains(main_.nodes[at]); });
     keep(*graph.mutable_initializer(), [&](int at) { return is_needed(graph.initializer(at).name()); });
-    keep(*graph.mutable_sparse_initializer(), [&](int at) { return is_needed(graph.sparse_initializer(at).values().name()); });
-    keep(*graph.mutable_quantization_annotation(), [&](int at) { return is_needed(graph.quantization_annotation(at).tensor_name()); });
+    keep(*graph.mutable_sparse_initializer(),
+         [&](int at) { return is_needed(graph.sparse_initializer(at).values().name()); });
+    keep(*graph.mutable_quantization_annotation(),
+         [&](int at) { return is_needed(graph.quantization_annotation(at).tensor_name()); });
     // Only the declarations that inference cannot do without: the rest may name symbols that are gone.
     keep(*graph.mutable_value_info(), [&](int at) {
       const Value* value = main_.find(graph.value_info(at).name());
-      return needed_.contains(value) && value->producer != nullptr && std::ranges::count(outputs_, value) == 0 &&
+      return needed_.contains(value) && value->producer != nullptr &&
+             std::ranges::count(outputs_, value) == 0 &&
              (value->producer->schema == nullptr || is_runtime_schema(*value->producer->schema));
     });
-    keep(*proto.mutable_functions(), [&](int at) { return functions_.contains(&snapshot_.model().proto().functions(at)); });
+    keep(*proto.mutable_functions(),
+         [&](int at) { return functions_.contains(&snapshot_.model().proto().functions(at)); });
     declare(*graph.mutable_input(), inputs_, true);
     declare(*graph.mutable_output(), outputs_, false);
     return model;
@@ -69,7 +75,8 @@ class Extraction {
       const Node& node = *pending.back();
       pending.pop_back();
       std::vector<const Scope*> scopes = node.bodies;
-      if (node.callee != nullptr && functions_.insert(node.callee->function).second) scopes.push_back(node.callee);
+      if (node.callee != nullptr && functions_.insert(node.callee->function).second)
+        scopes.push_back(node.callee);
       for (const Scope* scope : scopes) std::ranges::copy(scope->nodes, std::back_inserter(pending));
     }
   }
@@ -91,9 +98,12 @@ class Extraction {
       const auto old = std::ranges::find(list, value->name, &onnx::ValueInfoProto::name);
       if (old != list.end()) info = *old;
       if (old != list.end() && is_input) continue;
-      if (is_input && !facts.has_type()) throw Error("the type of {} is not known, so it cannot be an input; cut elsewhere", quote(value->name));
+      if (is_input && !facts.has_type())
+        throw Error("the type of {} is not known, so it cannot be an input; cut elsewhere",
+                    quote(value->name));
       if (!facts.has_type() || (facts.kind == Kind::Tensor && !facts.shape))
-        notes_.push_back(fmt::format("the {} of {} is not known, and onnx.checker asks for one", facts.has_type() ? "rank" : "type", quote(value->name)));
+        notes_.push_back(fmt::format("the {} of {} is not known, and onnx.checker asks for one",
+                                     facts.has_type() ? "rank" : "type", quote(value->name)));
       info.set_name(value->name);
       info.clear_type();
       write_type(facts, *info.mutable_type());
@@ -117,25 +127,32 @@ class Extraction {
 Cut cut_around(const Snapshot& snapshot, TextRange range) {
   const Scope& main = snapshot.index().main();
   const auto place = [&](const Node* node) { return snapshot.locate(Part{node->proto}); };
-  const auto first = std::ranges::partition_point(main.nodes, [&](const Node* node) { return place(node).end <= range.begin; });
-  const auto last = std::ranges::partition_point(main.nodes, [&](const Node* node) { return place(node).begin < std::max(range.end, range.begin + 1); });
+  const auto first = std::ranges::partition_point(
+      main.nodes, [&](const Node* node) { return place(node).end <= range.begin; });
+  const auto last = std::ranges::partition_point(
+      main.nodes, [&](const Node* node) { return place(node).begin < std::max(range.end, range.begin + 1); });
   if (first >= last) throw Error("select some nodes of the main graph to extract");
   Cut cut;
   for (const Node* node : std::span(first, last)) {
     for (const Value* value : reads(*node)) {
       // A constant comes along, as a weight does.
-      if (value->producer != nullptr && value->producer->position < (*first)->position && value->producer->proto->op_type() != "Constant")
+      if (value->producer != nullptr && value->producer->position < (*first)->position &&
+          value->producer->proto->op_type() != "Constant")
         cut.inputs.push_back(value);
     }
     for (const Value* value : node->outputs) {
       const int last_used = value != nullptr ? lifetime(*value).last_used.value_or(INT_MAX) : -1;
-      if (last_used > (*std::prev(last))->position && (node->proto->op_type() != "Constant" || last - first == 1)) cut.outputs.push_back(value);
+      if (last_used > (*std::prev(last))->position &&
+          (node->proto->op_type() != "Constant" || last - first == 1))
+        cut.outputs.push_back(value);
     }
   }
   if (cut.outputs.empty()) throw Error("the selected nodes give nothing but constants");
   return cut;
 }
 
-Model extract(const Snapshot& snapshot, const Cut& cut, Notes& notes) { return Extraction(snapshot, cut, notes).run(); }
+Model extract(const Snapshot& snapshot, const Cut& cut, Notes& notes) {
+  return Extraction(snapshot, cut, notes).run();
+}
 
 }  // namespace onnx_lsp

@@ -19,7 +19,9 @@ struct Fixing {
   Editor editor;
 
   [[nodiscard]] const Node& node() const { return *snapshot.index().node_at(fault.part); }
-  [[nodiscard]] const AttributeProto& attribute() const { return *static_cast<const AttributeProto*>(fault.part.owner); }
+  [[nodiscard]] const AttributeProto& attribute() const {
+    return *static_cast<const AttributeProto*>(fault.part.owner);
+  }
   [[nodiscard]] std::string change_title() const { return "Change to " + quote(fault.suggestion); }
 };
 
@@ -36,7 +38,8 @@ std::string use_suggested_value(Fixing& fix) {
   for (const Related& each : fix.fault.related) parts.push_back(each.part);
   for (const Part& part : parts) {
     fix.editor.replace(part, fix.editor.value(fix.fault.suggestion));
-    if (part.role == Role::Output) fix.editor.replace({part.owner, Role::Returned, part.index}, fix.editor.value(fix.fault.suggestion));
+    if (part.role == Role::Output)
+      fix.editor.replace({part.owner, Role::Returned, part.index}, fix.editor.value(fix.fault.suggestion));
   }
   return fix.change_title();
 }
@@ -52,16 +55,20 @@ std::string use_suggested_operator(Fixing& fix) {
 std::string use_suggested_attribute(Fixing& fix) {
   const std::string& word = fix.fault.suggestion;
   const bool is_display = fix.snapshot.dialect() == Format::Display;
-  fix.editor.replace(fix.fault.part, fix.fault.part.role == Role::Name ? word : is_display ? python_repr(word) : text_string(word));
+  fix.editor.replace(fix.fault.part, fix.fault.part.role == Role::Name ? word
+                                     : is_display                      ? python_repr(word)
+                                                                       : text_string(word));
   return fix.change_title();
 }
 
 std::string import_domain(Fixing& fix) {
   const std::string& domain = fix.node().proto->domain();
   // A function takes the version that the model has.
-  const auto version = imported_version(fix.snapshot.model().proto().opset_import(), domain).value_or(newest_opset(domain).value_or(1));
+  const auto version = imported_version(fix.snapshot.model().proto().opset_import(), domain)
+                           .value_or(newest_opset(domain).value_or(1));
   fix.editor.add_opset(*fix.node().scope->opsets, domain, static_cast<int>(version));
-  return fmt::format("Import version {} of {}", version, domain.empty() ? "the default domain" : quote(domain));
+  return fmt::format("Import version {} of {}", version,
+                     domain.empty() ? "the default domain" : quote(domain));
 }
 
 std::string add_attribute(Fixing& fix) {
@@ -75,9 +82,12 @@ std::string add_attribute(Fixing& fix) {
   const AttributeSlot slot(added);
   if (element_of(added.type()) == AttributeProto::STRING) {
     slot.add_string(allowed.empty() ? "" : std::string(allowed.front()));
-  } else if (element_of(added.type()) == AttributeProto::INT || element_of(added.type()) == AttributeProto::FLOAT) {
-    const auto count = added.name() == "kernel_shape" && shape ? std::max(std::ssize(*shape) - 2, std::ptrdiff_t{1}) : 1;
-    for (int each = 0; each < count; ++each) std::ignore = slot.add_number(added.name().starts_with("ax") ? "0" : "1");
+  } else if (element_of(added.type()) == AttributeProto::INT ||
+             element_of(added.type()) == AttributeProto::FLOAT) {
+    const auto count =
+        added.name() == "kernel_shape" && shape ? std::max(std::ssize(*shape) - 2, std::ptrdiff_t{1}) : 1;
+    for (int each = 0; each < count; ++each)
+      std::ignore = slot.add_number(added.name().starts_with("ax") ? "0" : "1");
   } else {
     return "";
   }
@@ -88,9 +98,13 @@ std::string add_attribute(Fixing& fix) {
 std::string pass_as_input(Fixing& fix) {
   const Node& node = fix.node();
   const auto& inputs = node.schema->inputs();
-  const auto position = static_cast<int>(std::ranges::find(inputs, fix.fault.suggestion, &onnx::OpSchema::FormalParameter::GetName) - inputs.begin());
+  const auto position = static_cast<int>(
+      std::ranges::find(inputs, fix.fault.suggestion, &onnx::OpSchema::FormalParameter::GetName) -
+      inputs.begin());
   AttributeProto value = fix.attribute();
-  if (!value.ref_attr_name().empty() || (position < node.proto->input_size() && !node.proto->input(position).empty())) return "";
+  if (!value.ref_attr_name().empty() ||
+      (position < node.proto->input_size() && !node.proto->input(position).empty()))
+    return "";
   if (value.name() == "k" && value.type() == AttributeProto::INT) {
     value.set_type(AttributeProto::INTS);
     value.add_ints(value.i());
@@ -127,8 +141,10 @@ std::string declare_as_inferred(Fixing& fix) {
   const Facts& facts = fix.snapshot.facts(*value);
   const std::string type = fix.editor.type(facts);
   for (const auto* declaration : value->declarations) fix.editor.replace({declaration, Role::Type}, type);
-  if (value->producer != nullptr) fix.editor.replace({value->producer->proto, Role::Type, value->position}, type);
-  for (const auto& [scope, position] : value->returns) fix.editor.replace({scope->proto(), Role::Type, position}, type);
+  if (value->producer != nullptr)
+    fix.editor.replace({value->producer->proto, Role::Type, value->position}, type);
+  for (const auto& [scope, position] : value->returns)
+    fix.editor.replace({scope->proto(), Role::Type, position}, type);
   return fmt::format("Declare {} as {}", quote(value->name), describe(facts));
 }
 
@@ -144,20 +160,23 @@ std::string sort_nodes(Fixing& fix) {
   const auto& places = lines.size() == bare.size() ? lines : bare;
   const std::vector<int> order = topological_order(dependencies(scope));
   for (int place = 0; std::cmp_less(place, order.size()); ++place) {
-    if (order[place] != place) fix.editor.replace(places[place], std::string(text.slice(places[order[place]])));
+    if (order[place] != place)
+      fix.editor.replace(places[place], std::string(text.slice(places[order[place]])));
   }
   return "Sort the nodes topologically";
 }
 
 void remove_unused(const Snapshot& snapshot, const Diagnostic& unused, Editor& editor) {
   if (unused.code == "unused-node") return editor.remove_node(*snapshot.index().node_of(unused.part.owner));
-  if (unused.code == "unused-function") return editor.remove_function(*snapshot.index().scope_of(unused.part.owner));
+  if (unused.code == "unused-function")
+    return editor.remove_function(*snapshot.index().scope_of(unused.part.owner));
   editor.remove_declarations(*snapshot.index().value_of(unused.part));
 }
 
 std::string remove_dead_code(Fixing& fix) {
   for (const Diagnostic& each : fix.snapshot.diagnostics()) {
-    if (each.code.starts_with("unused-") && each.code != "unused-input") remove_unused(fix.snapshot, each, fix.editor);
+    if (each.code.starts_with("unused-") && each.code != "unused-input")
+      remove_unused(fix.snapshot, each, fix.editor);
   }
   return "Remove all that no output depends on";
 }
@@ -205,13 +224,16 @@ std::vector<Action> quick_fixes(const Snapshot& snapshot, TextRange range) {
   absl::flat_hash_set<std::string (*)(Fixing&)> offered;
   for (const Diagnostic& fault : snapshot.diagnostics()) {
     const auto* fix = std::ranges::find(fixes, fault.code, &Fix::code);
-    if (fix == fixes.end() || snapshot.is_view() || (fix->needs_suggestion && fault.suggestion.empty())) continue;
+    if (fix == fixes.end() || snapshot.is_view() || (fix->needs_suggestion && fault.suggestion.empty()))
+      continue;
     const TextRange place = snapshot.locate(fault);
     if (place.end < range.begin || range.end < place.begin || actions.size() == most_fixes) continue;
-    if ((fix->make == remove_dead_code || fix->make == sort_nodes) && !offered.insert(fix->make).second) continue;
+    if ((fix->make == remove_dead_code || fix->make == sort_nodes) && !offered.insert(fix->make).second)
+      continue;
     Fixing fixing{snapshot, fault, Editor(snapshot)};
     std::string title = fix->make(fixing);
-    if (Edits edits = fixing.editor.finish(); !title.empty() && !edits.empty()) actions.push_back({std::move(title), std::move(edits), &fault});
+    if (Edits edits = fixing.editor.finish(); !title.empty() && !edits.empty())
+      actions.push_back({std::move(title), std::move(edits), &fault});
   }
   return actions;
 }

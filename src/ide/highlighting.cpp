@@ -16,7 +16,9 @@ std::vector<Highlight> highlights(const Snapshot& snapshot, TextRange range) {
   std::vector<Highlight> found;
   for (const Mark& token : snapshot.map().tokens_in(range)) {
     const std::string_view text = snapshot.text().slice(token.range);
-    if (text.empty() || text.find_first_of("\r\n") != std::string_view::npos || (!found.empty() && token.range.begin < found.back().range.end)) continue;
+    if (text.empty() || text.find_first_of("\r\n") != std::string_view::npos ||
+        (!found.empty() && token.range.begin < found.back().range.end))
+      continue;
     if (const Value* value = snapshot.index().value_of(token.part)) {
       found.push_back({token.range, kind_of(snapshot, *value), value->definition() == token.part});
     } else if (token.part.role == Role::Operator) {
@@ -30,7 +32,9 @@ std::vector<Highlight> highlights(const Snapshot& snapshot, TextRange range) {
 std::vector<TextRange> selection_ranges(const Snapshot& snapshot, TextOffset cursor) {
   std::vector<TextRange> ranges;
   const auto add = [&](TextRange range) {
-    if (ranges.empty() || (range != ranges.back() && range.touches(ranges.back().begin) && range.touches(ranges.back().end))) ranges.push_back(range);
+    if (ranges.empty() ||
+        (range != ranges.back() && range.touches(ranges.back().begin) && range.touches(ranges.back().end)))
+      ranges.push_back(range);
   };
   if (const Mark* token = snapshot.map().token_at(cursor)) add(token->range);
   for (const Mark* extent : snapshot.map().extents_at(cursor)) add(extent->range);

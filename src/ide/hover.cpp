@@ -162,12 +162,12 @@ std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const Li
   };
   const Index& index = snapshot.index();
   if (const Mark* token = snapshot.map().token_at(cursor)) {
-    if (const Value* value = index.value_of(token->part))
-      {
-  Paragraphs found = explain_value(snapshot, *value, links.to_offset, should_stop);
-  if (value->producer != nullptr) std::ranges::move(explain_origin(snapshot, *value->producer, links), std::back_inserter(found));
-  return result(token->range, found);
-}
+    if (const Value* value = index.value_of(token->part)) {
+      Paragraphs found = explain_value(snapshot, *value, links.to_offset, should_stop);
+      if (value->producer != nullptr)
+        std::ranges::move(explain_origin(snapshot, *value->producer, links), std::back_inserter(found));
+      return result(token->range, found);
+    }
     const Node* node = index.node_of(token->part.owner);
     if (node != nullptr && (token->part.role == Role::Operator || token->part.role == Role::Name) &&
         !is_broken(*node->proto)) {

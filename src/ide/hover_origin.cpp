@@ -23,7 +23,7 @@ std::optional<fs::path> find_file(const StackFrame& frame, std::span<const fs::p
   std::ranges::replace(spelt, '\\', '/');
   const fs::path recorded = fs::path(spelt).lexically_normal();
   const std::vector<fs::path> steps(recorded.begin(), recorded.end());
-for (const fs::path& folder : workspace) {
+  for (const fs::path& folder : workspace) {
     fs::path tail;
     for (const fs::path& step : steps | std::views::reverse | std::views::take(max_nesting)) {
       if (step == ".." || step.has_root_path()) break;
@@ -43,12 +43,15 @@ Paragraphs explain_origin(const Snapshot& snapshot, const Node& node, const Link
   if (frames.empty() && node.proto->metadata_props().empty()) return {};
   std::string text;
   if (const Module& module = snapshot.modules().of(node); module.depth > 0)
-    text = "**Module** " + code_span(module.path()) + (module.class_name.empty() ? "" : ", a " + code_span(module.class_name));
+    text = "**Module** " + code_span(module.path()) +
+           (module.class_name.empty() ? "" : ", a " + code_span(module.class_name));
   if (text.empty() && !frames.empty()) text = "**Source**";
   for (const StackFrame& frame : frames | std::views::take(most_frames)) {
-    const std::string place = code_span(fmt::format("{}:{}", frame.file.substr(frame.file.find_last_of("/\\") + 1), frame.line));
+    const std::string place =
+        code_span(fmt::format("{}:{}", frame.file.substr(frame.file.find_last_of("/\\") + 1), frame.line));
     const auto file = find_file(frame, links.workspace);
-    text += fmt::format("\n- {} in {}{}", file ? fmt::format("[{}]({})", place, links.to_line(*file, frame.line)) : place,
+    text += fmt::format("\n- {} in {}{}",
+                        file ? fmt::format("[{}]({})", place, links.to_line(*file, frame.line)) : place,
                         code_span(frame.function), frame.code.empty() ? "" : ": " + code_span(frame.code));
   }
   return text.empty() ? Paragraphs() : Paragraphs{text};

@@ -3,6 +3,7 @@
 
 #include <ranges>
 
+#include "onnx_lsp/analysis/cost.h"
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/analysis/statistics.h"
 #include "onnx_lsp/ide/hover.h"
@@ -10,7 +11,6 @@
 #include "onnx_lsp/ide/value_report.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/spelling.h"
-#include "onnx_lsp/analysis/cost.h"
 
 namespace onnx_lsp {
 namespace {
@@ -138,7 +138,8 @@ class ValueHover {
 
   void life() {
     std::vector<std::string> notes;
-    if (const Dim bytes = size_in_bytes(facts_); bytes.is_known()) notes.push_back(bytes.integer() ? bytes_text(*bytes.integer()) : code_span(bytes.text()) + " bytes");
+    if (const Dim bytes = size_in_bytes(facts_); bytes.is_known())
+      notes.push_back(bytes.integer() ? bytes_text(*bytes.integer()) : code_span(bytes.text()) + " bytes");
     const Lifetime life = lifetime(value_);
     if (life.created >= 0) notes.push_back(fmt::format("created at node {}", life.created));
     if (life.first_used) notes.push_back(fmt::format("first used at {}", *life.first_used));

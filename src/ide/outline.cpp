@@ -39,7 +39,9 @@ class Outliner {
     add_group(found, "inputs", std::move(inputs));
     add_group(found, "outputs", std::move(outputs));
     add_group(found, "initializers", std::move(initializers));
-    add_members(found, snapshot_.modules().root(scope)); return found; }
+    add_members(found, snapshot_.modules().root(scope));
+    return found;
+  }
 
  private:
   static OutlineItem item(ItemKind kind, std::string_view name, std::string detail, TextRange range,
@@ -67,15 +69,18 @@ class Outliner {
     std::vector<OutlineItem> members;
     for (const Node* each : module.nodes) {
       // A view that is cut short has no name for a node that it leaves out.
-      if (!snapshot_.is_view() || map_.find({each->proto, Role::Name})) members.push_back(node(*each, module));
+      if (!snapshot_.is_view() || map_.find({each->proto, Role::Name}))
+        members.push_back(node(*each, module));
     }
     for (const Module* child : module.children) {
-      OutlineItem group = item(ItemKind::Group, child->name, count_of(child->node_count, "node"), {}, std::nullopt);
+      OutlineItem group =
+          item(ItemKind::Group, child->name, count_of(child->node_count, "node"), {}, std::nullopt);
       add_members(group, *child);
       if (group.children.empty()) continue;
       group.range = group.children.front().range;
       group.name_range = group.children.front().name_range;
-      for (const OutlineItem& each : group.children) group.range.end = std::max(group.range.end, each.range.end);
+      for (const OutlineItem& each : group.children)
+        group.range.end = std::max(group.range.end, each.range.end);
       members.push_back(std::move(group));
     }
     std::ranges::stable_sort(members, {}, &OutlineItem::range);
@@ -85,9 +90,11 @@ class Outliner {
   [[nodiscard]] OutlineItem node(const Node& node, const Module& module) const {
     const onnx::NodeProto& proto = *node.proto;
     const Value* result = node.outputs.empty() ? nullptr : node.outputs.front();
-    const std::string_view name = !proto.name().empty() ? std::string_view(proto.name()).substr(module.depth > 0 ? proto.name().rfind('/') + 1 : 0)
-                                  : result != nullptr   ? result->name
-                                                        : std::string_view(proto.op_type());
+    const std::string_view name =
+        !proto.name().empty()
+            ? std::string_view(proto.name()).substr(module.depth > 0 ? proto.name().rfind('/') + 1 : 0)
+        : result != nullptr ? result->name
+                            : std::string_view(proto.op_type());
     OutlineItem found = item(
         ItemKind::Node, name,
         printable(proto.op_type()) + (result != nullptr ? " → " + describe(snapshot_.facts(*result)) : ""),

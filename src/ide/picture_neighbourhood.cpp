@@ -14,7 +14,8 @@ std::vector<bool> near(const std::vector<std::vector<int>>& neighbours, int cent
   is_near[centre] = true;
   std::vector<int> found{centre};
   for (size_t next = 0; next < found.size(); ++next) {
-    for (const int other : neighbours[found[next]] | std::views::take(next == 0 ? neighbourhood : most_followed)) {
+    for (const int other :
+         neighbours[found[next]] | std::views::take(next == 0 ? neighbourhood : most_followed)) {
       if (is_near[other] || found.size() == neighbourhood) continue;
       is_near[other] = true;
       found.push_back(other);
@@ -38,14 +39,16 @@ void keep_neighbourhood(Picture& picture, const std::string& last_centre) {
   // A module that has just been opened is a frame now, and its first box follows it.
   while (boxes[centre].kind == Picture::Box::Kind::Frame && std::cmp_less(centre + 1, boxes.size())) ++centre;
   std::vector<bool> is_kept = near(neighbours, centre);
-  if (picture.selected >= 0 && !is_kept[picture.selected] && last != boxes.end() && last->kind != Picture::Box::Kind::Frame)
+  if (picture.selected >= 0 && !is_kept[picture.selected] && last != boxes.end() &&
+      last->kind != Picture::Box::Kind::Frame)
     is_kept = near(neighbours, centre = picture.selected);
   picture.centre = boxes[centre].id;
 
   for (auto at = std::ssize(boxes) - 1; at >= 0; --at) {
     if (!is_kept[at]) continue;
     if (boxes[at].parent >= 0) is_kept[boxes[at].parent] = true;
-    boxes[at].beyond = static_cast<int>(std::ranges::count_if(neighbours[at], [&](int other) { return !is_kept[other]; }));
+    boxes[at].beyond =
+        static_cast<int>(std::ranges::count_if(neighbours[at], [&](int other) { return !is_kept[other]; }));
   }
   std::vector<int> places(boxes.size(), -1);
   const auto moved = [&](int at) { return at < 0 ? -1 : places[at]; };

@@ -19,7 +19,9 @@ std::string_view family_of(const Node& node) {
       {"reduction", "Pool Reduce ArgM TopK CumSum"},
       {"activation", "Relu elu Elu Sigmoid Tanh Soft Swish Mish Erf Clip Hardmax"},
       {"quantization", "uantize Cast"},
-      {"movement", "Reshape Transpose queeze Flatten Concat Split Slice Gather Scatter Tile Expand Pad Resize Upsample Identity Space Shape Constant"},
+      {"movement",
+       "Reshape Transpose queeze Flatten Concat Split Slice Gather Scatter Tile Expand Pad Resize Upsample "
+       "Identity Space Shape Constant"},
   });
   if (node.callee != nullptr || !node.bodies.empty()) return "control";
   for (const auto& [family, words] : families) {
@@ -33,14 +35,18 @@ std::string_view family_of(const Node& node) {
 /// Exporters write every attribute, and most say nothing.
 bool is_telling(const Node& node, const onnx::AttributeProto& attribute) {
   const auto element = element_of(attribute.type());
-  if (element != onnx::AttributeProto::INT && element != onnx::AttributeProto::FLOAT && element != onnx::AttributeProto::STRING) return false;
+  if (element != onnx::AttributeProto::INT && element != onnx::AttributeProto::FLOAT &&
+      element != onnx::AttributeProto::STRING)
+    return false;
   const std::string& name = attribute.name();
   if (name == "pads" || name == "strides" || name == "dilations")
-    return std::ranges::any_of(attribute.ints(), [&](std::int64_t each) { return each != (name == "pads" ? 0 : 1); });
+    return std::ranges::any_of(attribute.ints(),
+                               [&](std::int64_t each) { return each != (name == "pads" ? 0 : 1); });
   if (node.schema == nullptr) return true;
   if (name == "kernel_shape" && node.inputs.size() > 1) return false;
   const auto declared = node.schema->attributes().find(name);
-  return declared == node.schema->attributes().end() || attribute_repr(declared->second.default_value) != attribute_repr(attribute);
+  return declared == node.schema->attributes().end() ||
+         attribute_repr(declared->second.default_value) != attribute_repr(attribute);
 }
 
 }  // namespace
@@ -50,45 +56,59 @@ std::vector<Showing> choose_shown(const Snapshot& snapshot) {
   std::vector<Showing> showing(index.nodes().size(), Showing::Shown);
   std::vector<bool> is_faulty(showing.size());
   for (const Diagnostic& each : snapshot.diagnostics()) {
-    if (const Node* node = each.severity == Severity::Error ? index.node_at(each.part) : nullptr) is_faulty[node->id] = true;
+    if (const Node* node = each.severity == Severity::Error ? index.node_at(each.part) : nullptr)
+      is_faulty[node->id] = true;
   }
   const auto is_constant = [&](const Value* value) {
     return value == nullptr || value->initializer != nullptr ||
-           (value->producer != nullptr && showing[value->producer->id] == Showing::Hidden && !snapshot.is_shape(*value));
+           (value->producer != nullptr && showing[value->producer->id] == Showing::Hidden &&
+            !snapshot.is_shape(*value));
   };
   const auto is_hidden = [&](const Value* value) { return is_constant(value) || snapshot.is_shape(*value); };
   for (const Node& node : index.nodes()) {
     const Value* result = node.outputs.empty() ? nullptr : node.outputs.front();
-    if (result == nullptr || !result->returns.empty() || is_faulty[node.id] || node.schema == nullptr || !node.bodies.empty()) continue;
+    if (result == nullptr || !result->returns.empty() || is_faulty[node.id] || node.schema == nullptr ||
+        !node.bodies.empty())
+      continue;
     const Facts& facts = snapshot.facts(*result);
     const std::string& op = node.proto->op_type();
-    if (snapshot.is_shape(*result) || (std::ranges::all_of(node.inputs, is_constant) && !op.starts_with("Random")) ||
+    if (snapshot.is_shape(*result) ||
+        (std::ranges::all_of(node.inputs, is_constant) && !op.starts_with("Random")) ||
         (facts.contents && std::ranges::all_of(node.inputs, is_hidden))) {
       showing[node.id] = Showing::Hidden;
-    } else if (op == "Expand" && !node.inputs.empty() && node.inputs[0] != nullptr && facts.shape && facts.shape == snapshot.facts(*node.inputs[0]).shape) {
+    } else if (op == "Expand" && !node.inputs.empty() && node.inputs[0] != nullptr && facts.shape &&
+               facts.shape == snapshot.facts(*node.inputs[0]).shape) {
       showing[node.id] = Showing::PassedThrough;
     }
   }
   return showing;
 }
 
-void describe_node(const Snapshot& snapshot, const Node& node, const std::vector<Showing>& showing, Picture::Box& box) {
+void describe_node(const Snapshot& snapshot, const Node& node, const std::vector<Showing>& showing,
+                   Picture::Box& box) {
   box.title = is_broken(*node.proto) ? "?" : node.proto->op_type();
   box.family = family_of(node);
   for (size_t at = 0; at < node.inputs.size(); ++at) {
     const Value* input = node.inputs[at];
-    if (input == nullptr || (input->producer != nullptr ? showing[input->producer->id] != Showing::Hidden : input->origin != Origin::Initializer && input->initializer == nullptr)) continue;
+    if (input == nullptr ||
+        (input->producer != nullptr ? showing[input->producer->id] != Showing::Hidden
+                                    : input->origin != Origin::Initializer && input->initializer == nullptr))
+      continue;
     const Facts& facts = snapshot.facts(*input);
     const auto contents = contents_text(facts);
     const bool is_named = node.schema != nullptr && at < node.schema->inputs().size();
     const std::string name = is_named ? node.schema->inputs()[at].GetName() : fmt::format("input {}", at);
-    const bool is_short = contents && (facts.contents ? facts.contents->size() <= 8 : facts.reals->size() <= 4);
-    box.lines.push_back(is_short ? name + " = " + *contents : name + " " + (facts.shape ? dims_text(*facts.shape) : "?"));
+    const bool is_short =
+        contents && (facts.contents ? facts.contents->size() <= 8 : facts.reals->size() <= 4);
+    box.lines.push_back(is_short ? name + " = " + *contents
+                                 : name + " " + (facts.shape ? dims_text(*facts.shape) : "?"));
   }
   for (const auto& attribute : node.proto->attribute()) {
     if (!is_telling(node, attribute)) continue;
-    const bool is_dtype = node.schema != nullptr && attribute.has_i() && is_dtype_attribute(*node.schema, attribute.name());
-    box.lines.push_back(attribute.name() + " = " + (is_dtype ? dtype_name(static_cast<int>(attribute.i())) : attribute_repr(attribute)));
+    const bool is_dtype =
+        node.schema != nullptr && attribute.has_i() && is_dtype_attribute(*node.schema, attribute.name());
+    box.lines.push_back(attribute.name() + " = " +
+                        (is_dtype ? dtype_name(static_cast<int>(attribute.i())) : attribute_repr(attribute)));
   }
   if (const Value* result = node.inputs.empty() && !node.outputs.empty() ? node.outputs.front() : nullptr) {
     if (const auto contents = contents_text(snapshot.facts(*result))) box.lines = {"= " + *contents};
@@ -102,7 +122,9 @@ std::vector<const Node*> find_nodes(const Snapshot& snapshot, std::string_view q
   const auto matches = [&](const std::string& text) { return absl::StrContainsIgnoreCase(text, query); };
   std::vector<const Node*> found;
   for (const Node& node : snapshot.index().nodes()) {
-    if (matches(node.proto->name()) || matches(node.proto->op_type()) || std::ranges::any_of(node.proto->output(), matches)) found.push_back(&node);
+    if (matches(node.proto->name()) || matches(node.proto->op_type()) ||
+        std::ranges::any_of(node.proto->output(), matches))
+      found.push_back(&node);
   }
   return found;
 }

@@ -16,7 +16,8 @@ Action bypass(const Snapshot& snapshot, const Node& node) {
   const Value& result = *node.outputs.front();
   if (result.returns.empty()) {
     editor.remove_node(node);
-    for (const Use& use : result.uses) editor.replace({use.node->proto, Role::Input, use.input}, editor.value(node.proto->input(0)));
+    for (const Use& use : result.uses)
+      editor.replace({use.node->proto, Role::Input, use.input}, editor.value(node.proto->input(0)));
   } else {
     onnx::NodeProto identity;
     identity.set_name(node.proto->name());
@@ -29,9 +30,12 @@ Action bypass(const Snapshot& snapshot, const Node& node) {
 }
 
 bool can_bypass(const Node& node) {
-  const auto is_needed = [](const Value* value) { return value != nullptr && !(value->uses.empty() && value->returns.empty()); };
-  return !is_broken(*node.proto) && !node.inputs.empty() && node.inputs.front() != nullptr && !node.outputs.empty() &&
-         node.outputs.front() != nullptr && std::ranges::none_of(node.outputs | std::views::drop(1), is_needed) &&
+  const auto is_needed = [](const Value* value) {
+    return value != nullptr && !(value->uses.empty() && value->returns.empty());
+  };
+  return !is_broken(*node.proto) && !node.inputs.empty() && node.inputs.front() != nullptr &&
+         !node.outputs.empty() && node.outputs.front() != nullptr &&
+         std::ranges::none_of(node.outputs | std::views::drop(1), is_needed) &&
          (node.proto->op_type() != "Identity" || node.outputs.front()->returns.empty());
 }
 
@@ -43,7 +47,8 @@ std::vector<Action> refactorings(const Snapshot& snapshot, TextOffset cursor) {
   const Node* node = snapshot.node_at(cursor);
   const Value* value = snapshot.value_at(cursor);
   if (value == nullptr && node != nullptr && !node->outputs.empty()) value = node->outputs.front();
-  if (value != nullptr && value->producer != nullptr && !value->is_output && value->scope == &snapshot.index().main())
+  if (value != nullptr && value->producer != nullptr && !value->is_output &&
+      value->scope == &snapshot.index().main())
     actions.push_back(expose(snapshot, *value));
   if (node != nullptr && can_bypass(*node)) actions.push_back(bypass(snapshot, *node));
   std::erase_if(actions, [](const Action& action) { return action.edits.empty(); });

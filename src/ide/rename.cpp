@@ -11,7 +11,6 @@ namespace {
 struct Symbol {
   TextRange range;
   std::string_view name;
-  
 };
 
 bool is_word(char c) { return absl::ascii_isalnum(c) || c == '_'; }
@@ -25,7 +24,8 @@ void add_symbols(const Text& text, std::string_view dimension, std::vector<Symbo
   dimension = absl::StripAsciiWhitespace(dimension);
   const std::string_view name = absl::StripSuffix(absl::StripPrefix(dimension, "\""), "\"");
   if (name.find_first_of("+*/%(") == std::string_view::npos && name.find(" - ") == std::string_view::npos) {
-    if (name.find_first_not_of("-0123456789?") != std::string_view::npos && name != "None") found.push_back({range_of(dimension), name});
+    if (name.find_first_not_of("-0123456789?") != std::string_view::npos && name != "None")
+      found.push_back({range_of(dimension), name});
     return;
   }
   for (const char* at = name.begin(); at != name.end();) {
@@ -55,8 +55,9 @@ std::vector<Symbol> symbols_in(const Text& text, TextRange type) {
 }
 
 bool is_type(const Snapshot& snapshot, const Part& part) {
-  return part.role == Role::Type || (part.role == Role::Data && snapshot.index().node_of_attribute(part.owner) != nullptr &&
-                                     static_cast<const onnx::AttributeProto*>(part.owner)->has_tp());
+  return part.role == Role::Type ||
+         (part.role == Role::Data && snapshot.index().node_of_attribute(part.owner) != nullptr &&
+          static_cast<const onnx::AttributeProto*>(part.owner)->has_tp());
 }
 
 std::optional<Symbol> symbol_at(const Snapshot& snapshot, TextOffset cursor) {
@@ -70,7 +71,8 @@ std::optional<Symbol> symbol_at(const Snapshot& snapshot, TextOffset cursor) {
 }
 
 void rename_symbol(const Snapshot& snapshot, std::string_view old, const std::string& name, Editor& editor) {
-  if (!is_identifier(name) || is_keyword(name) || name == "None") throw Error("a dimension's name is a word, such as batch, and {} is not one", quote(name));
+  if (!is_identifier(name) || is_keyword(name) || name == "None")
+    throw Error("a dimension's name is a word, such as batch, and {} is not one", quote(name));
   for (const Mark& extent : snapshot.map().extents()) {
     if (!is_type(snapshot, extent.part)) continue;
     for (const Symbol& symbol : symbols_in(snapshot.text(), extent.range)) {
@@ -88,9 +90,11 @@ bool encloses(const Scope& outer, const Scope* inner) {
 void rename_value(const Snapshot& snapshot, const Value& value, const std::string& name, Editor& editor) {
   for (const Scope& scope : snapshot.index().scopes()) {
     if (scope.names.contains(name) && (encloses(scope, value.scope) || encloses(*value.scope, &scope)))
-      throw Error("there is already a value {}{}", quote(name), &scope == value.scope ? "" : " in " + quote(scope.name()));
+      throw Error("there is already a value {}{}", quote(name),
+                  &scope == value.scope ? "" : " in " + quote(scope.name()));
   }
-  for (const Mention& mention : mentions_of(snapshot, value)) editor.replace(mention.range, editor.value(name));
+  for (const Mention& mention : mentions_of(snapshot, value))
+    editor.replace(mention.range, editor.value(name));
 }
 
 void rename_function(const Snapshot& snapshot, const Scope& scope, const std::string& name, Editor& editor) {
@@ -99,21 +103,28 @@ void rename_function(const Snapshot& snapshot, const Scope& scope, const std::st
   call.set_domain(scope.function->domain());
   call.set_op_type(name);
   call.set_overload(scope.function->overload());
-  const auto has_name = [&](const Scope& other) { return other.function != nullptr && other.path() == operator_name(call); };
+  const auto has_name = [&](const Scope& other) {
+    return other.function != nullptr && other.path() == operator_name(call);
+  };
   const auto is_call = [&](const Node& node) { return operator_name(*node.proto) == operator_name(call); };
-  if (std::ranges::any_of(snapshot.index().scopes(), has_name) || std::ranges::any_of(snapshot.index().nodes(), is_call) ||
+  if (std::ranges::any_of(snapshot.index().scopes(), has_name) ||
+      std::ranges::any_of(snapshot.index().nodes(), is_call) ||
       find_schema(call.domain(), name, INT_MAX) != nullptr) {
     throw Error("there is already a function or an operator {}", quote(operator_name(call)));
   }
-  editor.replace({scope.function, Role::Name}, snapshot.dialect() == Format::Text ? text_name(name) : editor.operator_of(call));
-  for (const Node* caller : scope.callers) editor.replace({caller->proto, Role::Operator}, editor.operator_of(call));
+  editor.replace({scope.function, Role::Name},
+                 snapshot.dialect() == Format::Text ? text_name(name) : editor.operator_of(call));
+  for (const Node* caller : scope.callers)
+    editor.replace({caller->proto, Role::Operator}, editor.operator_of(call));
 }
 
 }  // namespace
 
 std::optional<Renamable> find_renamable(const Snapshot& snapshot, TextOffset cursor) {
-  if (const Value* value = snapshot.value_at(cursor)) return Renamable{snapshot.map().token_at(cursor)->range, std::string(value->name)};
-  if (const Scope* function = function_at(snapshot, cursor)) return Renamable{snapshot.map().token_at(cursor)->range, function->name()};
+  if (const Value* value = snapshot.value_at(cursor))
+    return Renamable{snapshot.map().token_at(cursor)->range, std::string(value->name)};
+  if (const Scope* function = function_at(snapshot, cursor))
+    return Renamable{snapshot.map().token_at(cursor)->range, function->name()};
   const auto symbol = symbol_at(snapshot, cursor);
   return symbol ? std::optional(Renamable{symbol->range, std::string(symbol->name)}) : std::nullopt;
 }
@@ -123,12 +134,16 @@ Edits rename(const Snapshot& snapshot, TextOffset cursor, std::string name) {
   const auto old = find_renamable(snapshot, cursor);
   if (!old) throw Error("only a value, a function or a dimension can be renamed");
   // A client that does not ask for the name first offers the token, quotes and all.
-  if (std::string_view bare = absl::StripPrefix(name, "%"); absl::ConsumePrefix(&bare, "\"") && absl::ConsumeSuffix(&bare, "\"")) name = std::string(bare);
+  if (std::string_view bare = absl::StripPrefix(name, "%");
+      absl::ConsumePrefix(&bare, "\"") && absl::ConsumeSuffix(&bare, "\""))
+    name = std::string(bare);
   if (name == old->name) return {};
   if (name.empty()) throw Error("a name cannot be empty");
-  if (snapshot.dialect() == Format::Display && (name.find('"') != std::string::npos || printable(name) != name))
+  if (snapshot.dialect() == Format::Display &&
+      (name.find('"') != std::string::npos || printable(name) != name))
     throw Error("this dialect cannot spell the name {}", quote(name));
-  if (snapshot.model().unparsed_words.contains(old->name)) throw Error("a line that uses {} has a syntax error; mend it first", quote(old->name));
+  if (snapshot.model().unparsed_words.contains(old->name))
+    throw Error("a line that uses {} has a syntax error; mend it first", quote(old->name));
   if (const Value* value = snapshot.value_at(cursor)) {
     rename_value(snapshot, *value, name, editor);
   } else if (const Scope* function = function_at(snapshot, cursor)) {

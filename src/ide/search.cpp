@@ -34,7 +34,8 @@ bool has_shape(const Facts& facts, const Sizes& sizes) {
     }
   }
   return std::ranges::none_of(claims, [&](const auto& claim) {
-    const Dim size = claim.first.substitute([&](const Dim& symbol) { return bound.try_emplace(symbol.text(), symbol).first->second; });
+    const Dim size = claim.first.substitute(
+        [&](const Dim& symbol) { return bound.try_emplace(symbol.text(), symbol).first->second; });
     return differ(size, claim.second);
   });
 }
@@ -46,19 +47,25 @@ std::vector<Found> search(const Snapshot& snapshot, std::string_view query) {
   const auto sizes = read_shape(query);
   std::vector<Found> found;
   for (const Scope& scope : snapshot.index().scopes()) {
-    if (scope.function != nullptr && found.size() < most_found && absl::StrContainsIgnoreCase(scope.path(), query))
-      found.push_back({printable(scope.path()), "function", snapshot.locate(Part{scope.function, Role::Name}), true});
+    if (scope.function != nullptr && found.size() < most_found &&
+        absl::StrContainsIgnoreCase(scope.path(), query))
+      found.push_back(
+          {printable(scope.path()), "function", snapshot.locate(Part{scope.function, Role::Name}), true});
   }
   for (const Value& value : snapshot.index().values()) {
     if (found.size() == most_found) break;
-    const onnx::NodeProto& producer = value.producer != nullptr ? *value.producer->proto : onnx::NodeProto::default_instance();
+    const onnx::NodeProto& producer =
+        value.producer != nullptr ? *value.producer->proto : onnx::NodeProto::default_instance();
     std::string label(value.name);
     if (sizes) {
       if (!has_shape(snapshot.facts(value), *sizes)) continue;
       (label += " ") += query;
     } else if (!absl::StrContainsIgnoreCase(label, query)) {
-      if (!absl::StrContainsIgnoreCase(producer.op_type(), query) && !absl::StrContainsIgnoreCase(producer.name(), query)) continue;
-      label += " = " + producer.op_type() + (absl::StrContainsIgnoreCase(producer.op_type(), query) ? "" : " " + producer.name());
+      if (!absl::StrContainsIgnoreCase(producer.op_type(), query) &&
+          !absl::StrContainsIgnoreCase(producer.name(), query))
+        continue;
+      label += " = " + producer.op_type() +
+               (absl::StrContainsIgnoreCase(producer.op_type(), query) ? "" : " " + producer.name());
     }
     found.push_back({printable(label), describe(snapshot.facts(value)), snapshot.locate(value.definition())});
   }
@@ -68,7 +75,8 @@ std::vector<Found> search(const Snapshot& snapshot, std::string_view query) {
 std::vector<Step> upstream(const Snapshot& snapshot, const Value& value) {
   std::vector<Step> steps;
   absl::flat_hash_set<const Value*> seen;
-  for (const Value* input : value.producer != nullptr ? reads(*value.producer) : std::vector<const Value*>()) {
+  for (const Value* input :
+       value.producer != nullptr ? reads(*value.producer) : std::vector<const Value*>()) {
     if (seen.insert(input).second) steps.push_back({input, snapshot.locate(input->definition())});
   }
   return steps;
@@ -84,7 +92,8 @@ std::vector<Step> downstream(const Snapshot& snapshot, const Value& value) {
     }
   };
   for (const Use& use : value.uses) add(use.node, {use.node->proto, Role::Input, use.input});
-  for (const auto& [scope, position] : value.returns) add(scope->owner, {scope->proto(), Role::Output, position});
+  for (const auto& [scope, position] : value.returns)
+    add(scope->owner, {scope->proto(), Role::Output, position});
   return steps;
 }
 

@@ -26,7 +26,8 @@ void add_list(Signature& signature, std::string_view brackets, const Described& 
 std::optional<Signature> signature_at(const Snapshot& snapshot, TextOffset cursor) {
   using enum Typing::Place;
   const Typing typing = typing_at(snapshot, cursor);
-  if (typing.place != Input && typing.place != AttributeName && typing.place != AttributeValue) return std::nullopt;
+  if (typing.place != Input && typing.place != AttributeName && typing.place != AttributeValue)
+    return std::nullopt;
   Signature signature;
   Described attributes;
   Described inputs;
@@ -39,9 +40,11 @@ std::optional<Signature> signature_at(const Snapshot& snapshot, TextOffset curso
   } else if (typing.schema != nullptr) {
     signature.label = operator_name(typing.schema->domain(), typing.schema->Name(), "");
     for (const auto& [name, each] : typing.schema->attributes())
-      attributes.emplace_back(each.required ? name : name + "?", attribute_type_name(each.type) + ": " + each.description);
+      attributes.emplace_back(each.required ? name : name + "?",
+                              attribute_type_name(each.type) + ": " + each.description);
     std::ranges::sort(attributes);
-    for (const auto& name : input_names(*typing.schema)) inputs.emplace_back(name, typing.schema->inputs()[inputs.size()].GetDescription());
+    for (const auto& name : input_names(*typing.schema))
+      inputs.emplace_back(name, typing.schema->inputs()[inputs.size()].GetDescription());
   } else {
     return std::nullopt;
   }
@@ -49,11 +52,14 @@ std::optional<Signature> signature_at(const Snapshot& snapshot, TextOffset curso
   add_list(signature, "()", inputs);
   if (typing.place == Input) {
     const bool repeats = !inputs.empty() && inputs.back().first.ends_with("…");
-    signature.active = attributes.size() + (repeats ? std::min(typing.inputs.size(), inputs.size() - 1) : typing.inputs.size());
+    signature.active = attributes.size() +
+                       (repeats ? std::min(typing.inputs.size(), inputs.size() - 1) : typing.inputs.size());
     return signature;
   }
-  const std::string& name = typing.place == AttributeValue && !typing.attributes.empty() ? typing.attributes.back() : typing.prefix;
-  const auto found = std::ranges::find_if(attributes, [&](const auto& each) { return each.first.starts_with(name); });
+  const std::string& name =
+      typing.place == AttributeValue && !typing.attributes.empty() ? typing.attributes.back() : typing.prefix;
+  const auto found =
+      std::ranges::find_if(attributes, [&](const auto& each) { return each.first.starts_with(name); });
   signature.active = found == attributes.end() ? signature.parameters.size() : found - attributes.begin();
   return signature;
 }

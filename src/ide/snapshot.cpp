@@ -2,8 +2,8 @@
 
 #include "onnx_lsp/analysis/diagnostics.h"
 #include "onnx_lsp/analysis/flow.h"
-#include "onnx_lsp/print/display.h"
 #include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/print/display.h"
 
 namespace onnx_lsp {
 
@@ -36,7 +36,10 @@ const Text& Snapshot::text() const {
 const SourceMap& Snapshot::map() const {
   std::call_once(has_map_, [&] {
     std::ignore = text();
-    map_.emplace(std::move(source_.marks)); }); return *map_; }
+    map_.emplace(std::move(source_.marks));
+  });
+  return *map_;
+}
 
 const Modules& Snapshot::modules() const {
   std::call_once(has_modules_, [&] { modules_.emplace(index_); });
@@ -90,7 +93,8 @@ std::optional<std::string> errors_note(const Snapshot& snapshot) {
   const auto& all = snapshot.diagnostics();
   const auto first = std::ranges::find(all, Severity::Error, &Diagnostic::severity);
   if (first == all.end()) return std::nullopt;
-  return fmt::format("the model has {}; on line {}: {}", count_of(std::ranges::count(all, Severity::Error, &Diagnostic::severity), "error"),
+  return fmt::format("the model has {}; on line {}: {}",
+                     count_of(std::ranges::count(all, Severity::Error, &Diagnostic::severity), "error"),
                      snapshot.text().line_of(snapshot.locate(*first).begin) + 1, first->message);
 }
 

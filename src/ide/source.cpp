@@ -86,21 +86,31 @@ Bytes open_bytes(const fs::path& path) {
 Source read_source(const fs::path& path, const fs::path& base) {
   Bytes bytes = open_bytes(path);
   Source source = read_content(bytes, path);
- source.model.owner = fs::absolute(path).lexically_normal().string();
+  source.model.owner = fs::absolute(path).lexically_normal().string();
   source.model.folder = path.parent_path();
   if (!base.empty() && !source.model.is_binary) {
     std::ignore = Bytes::of_file(base);
- source.model.base = base;
+    source.model.base = base;
     source.model.folder = base.parent_path();
   }
   return source;
 }
 
-Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree, const ShouldStop& should_stop, KeptLines* kept) {
+Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree,
+                    const ShouldStop& should_stop, KeptLines* kept) {
   const auto shown = detect_format(text->str());
   const Format dialect = shown == Format::Display || shown == Format::Text ? *shown : fallback;
-  tree.parse(*text, dialect, should_stop);
-  return {lower(tree, text, kept), dialect, std::move(text)};
+  if (constexpr TextOffset long_text = 64 << 10; kept == nullptr || text->size() < long_text) {
+    tree.parse(*text, dialect, should_stop);
+    return {lower(tree, text), dialect, std::move(text)};
+  }
+  tree.clear();
+  for (;; *kept = {}) {
+    Tree of_changes;
+    of_changes.parse(*text, dialect, should_stop, kept->plan(*text));
+    Lowered lowered = lower(of_changes, text, kept);
+    if (kept->was_planned_right()) return {std::move(lowered), dialect, std::move(text)};
+  }
 }
 
 }  // namespace onnx_lsp

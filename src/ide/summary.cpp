@@ -1,8 +1,8 @@
 #include "onnx_lsp/ide/summary.h"
+#include <absl/strings/ascii.h>
 #include "onnx_lsp/ide/markdown.h"
 #include "onnx_lsp/ide/value_report.h"
 #include "onnx_lsp/model/spelling.h"
-#include <absl/strings/ascii.h>
 
 namespace onnx_lsp {
 namespace {
@@ -37,11 +37,13 @@ class Page {
     constexpr size_t widest = 48;
     std::vector<size_t> widths(head.size());
     for (const Cells& row : rows) {
-      for (size_t at = 0; at + 1 < row.size(); ++at) widths[at] = std::max(widths[at], std::min(row[at].size(), widest));
+      for (size_t at = 0; at + 1 < row.size(); ++at)
+        widths[at] = std::max(widths[at], std::min(row[at].size(), widest));
     }
     for (const Cells& row : rows) {
       std::string line;
-      for (size_t at = 0; at < row.size(); ++at) line += is_markdown_ ? "| " + row[at] + " " : fmt::format("{:<{}}  ", row[at], widths[at]);
+      for (size_t at = 0; at < row.size(); ++at)
+        line += is_markdown_ ? "| " + row[at] + " " : fmt::format("{:<{}}  ", row[at], widths[at]);
       (text += is_markdown_ ? line + "|" : std::string(absl::StripTrailingAsciiWhitespace(line))) += '\n';
     }
   }
@@ -60,16 +62,21 @@ std::vector<Cells> totals(const Summary& summary) {
                           {"Multiply-accumulates", figure_text(Figure(summary.total.macs))}};
   if (!costs.uncounted.empty()) {
     const Node& first = *costs.uncounted.front();
-    rows.push_back({"Not counted", fmt::format("{}, first {} ({})", count_of(costs.uncounted.size(), "node"), first.label(), operator_name(*first.proto))});
+    rows.push_back({"Not counted", fmt::format("{}, first {} ({})", count_of(costs.uncounted.size(), "node"),
+                                               first.label(), operator_name(*first.proto))});
   }
   rows.push_back({"Peak activation bytes", figure_text(summary.peak(), bytes_text)});
   if (!costs.peaks.empty()) {
     const Node& node = *costs.peaks.front().node;
-    rows.push_back({"Peak at", fmt::format("{} ({}){}", node.label(), operator_name(*node.proto),
-                                           costs.peaks.size() > 1 ? fmt::format(", if each dynamic dimension is {}", typical_size) : "")});
+    rows.push_back(
+        {"Peak at",
+         fmt::format(
+             "{} ({}){}", node.label(), operator_name(*node.proto),
+             costs.peaks.size() > 1 ? fmt::format(", if each dynamic dimension is {}", typical_size) : "")});
   }
   if (!costs.unsized.empty())
-    rows.push_back({"Size unknown", fmt::format("{}, first {}", count_of(costs.unsized.size(), "value"), quote(costs.unsized.front()->name))});
+    rows.push_back({"Size unknown", fmt::format("{}, first {}", count_of(costs.unsized.size(), "value"),
+                                                quote(costs.unsized.front()->name))});
   return rows;
 }
 
@@ -93,7 +100,8 @@ std::vector<const Value*> module_outputs(const Snapshot& snapshot) {
           user = user->parent;
           continue;
         }
-        if (outputs[in->id] == nullptr || outputs[in->id]->producer != value->producer) outputs[in->id] = value;
+        if (outputs[in->id] == nullptr || outputs[in->id]->producer != value->producer)
+          outputs[in->id] = value;
         in = in->parent;
       }
     };
@@ -106,21 +114,27 @@ std::vector<const Value*> module_outputs(const Snapshot& snapshot) {
 }  // namespace
 
 Summary::Summary(const Snapshot& snapshot)
-    : snapshot(snapshot), costs(count_costs(snapshot.index(), snapshot.inference(), snapshot.modules())), total(costs.of_module.front()) {
+    : snapshot(snapshot),
+      costs(count_costs(snapshot.index(), snapshot.inference(), snapshot.modules())),
+      total(costs.of_module.front()) {
   add_rows(*this, snapshot.modules().root(snapshot.index().main()), module_outputs(snapshot));
   absl::flat_hash_map<std::string, size_t> counts;
   for (const Node& node : snapshot.index().nodes()) ++counts[operator_name(*node.proto)];
   operators.assign(counts.begin(), counts.end());
-  std::ranges::sort(operators, [](const auto& a, const auto& b) { return std::tie(b.second, a.first) < std::tie(a.second, b.first); });
+  std::ranges::sort(operators, [](const auto& a, const auto& b) {
+    return std::tie(b.second, a.first) < std::tie(a.second, b.first);
+  });
 
   const onnx::ModelProto& model = snapshot.model().proto();
   const auto add = [&](std::string key, std::string value) {
     if (!absl::StripAsciiWhitespace(value).empty()) properties.emplace_back(std::move(key), std::move(value));
   };
   add("graph", model.graph().name());
-  add("producer", model.producer_name() + (model.producer_version().empty() ? "" : " ") + model.producer_version());
+  add("producer",
+      model.producer_name() + (model.producer_version().empty() ? "" : " ") + model.producer_version());
   add("ir_version", model.has_ir_version() ? std::to_string(model.ir_version()) : "");
-  for (const auto& opset : model.opset_import()) add("opset " + (opset.domain().empty() ? "ai.onnx" : opset.domain()), std::to_string(opset.version()));
+  for (const auto& opset : model.opset_import())
+    add("opset " + (opset.domain().empty() ? "ai.onnx" : opset.domain()), std::to_string(opset.version()));
   add("domain", model.domain());
   add("model_version", model.model_version() != 0 ? std::to_string(model.model_version()) : "");
   add("doc_string", model.doc_string());
@@ -132,7 +146,10 @@ Figure Summary::peak() const {
   figure.is_whole &= costs.unsized.empty();
   if (costs.peaks.size() <= 1) return figure;
   figure.number.reset();
-  figure.formula = fmt::format("max({})", fmt::join(costs.peaks | std::views::transform([](const Moment& each) { return each.bytes.text(); }), ", "));
+  figure.formula = fmt::format(
+      "max({})",
+      fmt::join(costs.peaks | std::views::transform([](const Moment& each) { return each.bytes.text(); }),
+                ", "));
   return figure;
 }
 
@@ -140,7 +157,8 @@ std::string summary_headline(const Summary& summary) {
   std::string text = count_of(summary.snapshot.index().nodes().size(), "node");
   const auto add = [&](const Figure& figure, std::string_view unit) {
     constexpr size_t longest = 50;
-    if (figure.formula.size() <= longest && (figure.is_whole || figure.number != 0)) text += fmt::format(" · {} {}", printable(figure_text(figure)), unit);
+    if (figure.formula.size() <= longest && (figure.is_whole || figure.number != 0))
+      text += fmt::format(" · {} {}", printable(figure_text(figure)), unit);
   };
   add(Figure(summary.total.parameters), "parameters");
   add(Figure(summary.total.macs), "multiply-accumulates");
@@ -158,23 +176,34 @@ std::string summary_page(const Summary& summary, bool is_markdown, int depth) {
   };
   add({"Model", ""}, summary.properties, [](const auto& each) {
     constexpr size_t longest = 200;
-    return Cells{each.first, each.second.size() > longest ? each.second.substr(0, longest) + "…" : each.second};
+    return Cells{each.first,
+                 each.second.size() > longest ? each.second.substr(0, longest) + "…" : each.second};
   });
-  const auto value = [&](const Value* each) { return Cells{std::string(each->name), describe(snapshot.facts(*each))}; };
+  const auto value = [&](const Value* each) {
+    return Cells{std::string(each->name), describe(snapshot.facts(*each))};
+  };
   const auto is_given = [](const Value* each) { return each != nullptr && each->initializer == nullptr; };
   add({"Input", "Type"}, snapshot.index().main().inputs | std::views::filter(is_given), value);
-  add({"Output", "Type"}, snapshot.index().main().outputs | std::views::filter([](const Value* each) { return each != nullptr; }), value);
+  add({"Output", "Type"},
+      snapshot.index().main().outputs | std::views::filter([](const Value* each) { return each != nullptr; }),
+      value);
   page.table({"Cost", ""}, totals(summary));
   add({"Module", "Output", "Parameters", "Weight bytes", "Multiply-accumulates"},
-      summary.rows | std::views::filter([&](const Summary::Row& row) { return row.module->depth <= depth; }), [&](const Summary::Row& row) {
+      summary.rows | std::views::filter([&](const Summary::Row& row) { return row.module->depth <= depth; }),
+      [&](const Summary::Row& row) {
         std::string name;
         for (int level = 1; level < row.module->depth; ++level) name += is_markdown ? "\u2003" : "  ";
         const auto shape = row.output != nullptr ? snapshot.facts(*row.output).shape : std::nullopt;
         // Markdown drops the space that starts a cell, unless a character that has no width is before it.
-        return Cells{(is_markdown ? "\u200B" : "") + name + row.module->name, shape ? dims_text(*shape) : row.output != nullptr ? "?" : "",
-                     figure_text(Figure(row.cost->parameters)), figure_text(Figure(row.cost->weight_bytes)), figure_text(Figure(row.cost->macs))};
+        return Cells{(is_markdown ? "\u200B" : "") + name + row.module->name,
+                     shape                   ? dims_text(*shape)
+                     : row.output != nullptr ? "?"
+                                             : "",
+                     figure_text(Figure(row.cost->parameters)), figure_text(Figure(row.cost->weight_bytes)),
+                     figure_text(Figure(row.cost->macs))};
       });
-  add({"Operator", "Nodes"}, summary.operators, [](const auto& each) { return Cells{each.first, number_text(each.second)}; });
+  add({"Operator", "Nodes"}, summary.operators,
+      [](const auto& each) { return Cells{each.first, number_text(each.second)}; });
   return page.text;
 }
 

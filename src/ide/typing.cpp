@@ -22,7 +22,10 @@ std::string bare(std::string_view word) {
 class Reader {
  public:
   Reader(const Snapshot& snapshot, TextOffset cursor)
-      : snapshot_(snapshot), text_(snapshot.text()), cursor_(cursor), is_display_(snapshot.dialect() == Format::Display) {}
+      : snapshot_(snapshot),
+        text_(snapshot.text()),
+        cursor_(cursor),
+        is_display_(snapshot.dialect() == Format::Display) {}
 
   Typing read() {
     find_start();
@@ -31,7 +34,8 @@ class Reader {
       const TextOffset end = token_end(at);
       const std::string_view token = text_.slice({at, end});
       if (token[0] == '#' && !is_display_ && end >= cursor_) return {};
-      const bool is_name = is_word(token[0]) || token[0] == '"' || token[0] == '\'' || token[0] == '%' || token.starts_with("::");
+      const bool is_name = is_word(token[0]) || token[0] == '"' || token[0] == '\'' || token[0] == '%' ||
+                           token.starts_with("::");
       if (is_name && end >= cursor_) {
         typing_.word = {at, end};
         typing_.prefix = bare(absl::StripPrefix(text_.slice({at, cursor_}), "'"));
@@ -58,9 +62,14 @@ class Reader {
     const auto whole = map.find({typing_.scope->proto()});
     const auto body = map.find({typing_.scope->proto(), Role::Body});
     const auto outputs = map.find({typing_.scope->proto(), Role::List, 1});
-    const size_t brace = body ? body->begin : outputs ? text_.str().find('{', outputs->end) : std::string::npos;
-    is_in_body_ = snapshot_.model().is_open || (brace < cursor_ && !(body && body->end <= cursor_ && text_.str()[body->end - 1] == '}'));
-    const TextOffset opening = brace < cursor_ ? brace + 1 : whole && whole->begin <= cursor_ ? whole->begin : 0;
+    const size_t brace = body      ? body->begin
+                         : outputs ? text_.str().find('{', outputs->end)
+                                   : std::string::npos;
+    is_in_body_ = snapshot_.model().is_open ||
+                  (brace < cursor_ && !(body && body->end <= cursor_ && text_.str()[body->end - 1] == '}'));
+    const TextOffset opening = brace < cursor_                    ? brace + 1
+                               : whole && whole->begin <= cursor_ ? whole->begin
+                                                                  : 0;
     typing_.start = is_in_body_ ? node.value_or(std::max(line, opening)) : std::max(line, opening);
     if (cursor_ - typing_.start > longest_node) typing_.start = cursor_;
   }
@@ -84,7 +93,10 @@ class Reader {
     if (const char quote = all[end]; quote == '"' || quote == '\'') {
       // A quote that is not closed yet ends at the cursor.
       const size_t close = text_.slice({0, line_end}).find(quote, end + 1);
-      const bool is_open = close == std::string::npos || (close > cursor_ && text_.slice({cursor_, static_cast<TextOffset>(close)}).find_first_of(",)>}") != std::string::npos);
+      const bool is_open =
+          close == std::string::npos ||
+          (close > cursor_ &&
+           text_.slice({cursor_, static_cast<TextOffset>(close)}).find_first_of(",)>}") != std::string::npos);
       return is_open ? std::max(std::min(cursor_, line_end), end + 1) : close + 1;
     }
     while (is_word(all[end]) || (all[end] == ':' && has_sign_ && !has_operator_)) ++end;
@@ -114,7 +126,8 @@ class Reader {
     } else if (std::string_view("([{<").find(mark) != std::string_view::npos) {
       if (brackets_.empty()) has_item_ = has_equals_ = false;
       brackets_ += mark;
-    } else if (token.size() == 1 && std::string_view(")]}>").find(mark) != std::string_view::npos && !brackets_.empty()) {
+    } else if (token.size() == 1 && std::string_view(")]}>").find(mark) != std::string_view::npos &&
+               !brackets_.empty()) {
       brackets_.pop_back();
     } else if (mark == ',' && brackets_.size() <= 1) {
       has_item_ = has_equals_ = false;
@@ -122,12 +135,15 @@ class Reader {
     }
   }
 
-  [[nodiscard]] bool is_in_attributes() const { return has_operator_ && brackets_.starts_with(is_display_ ? '{' : '<'); }
+  [[nodiscard]] bool is_in_attributes() const {
+    return has_operator_ && brackets_.starts_with(is_display_ ? '{' : '<');
+  }
 
   void resolve(std::string_view token) {
     const size_t split = is_display_ ? token.find("::") : token.rfind('.');
     const std::string_view domain = split == std::string_view::npos ? "" : token.substr(0, split);
-    const std::string_view rest = split == std::string_view::npos ? token : token.substr(split + (is_display_ ? 2 : 1));
+    const std::string_view rest =
+        split == std::string_view::npos ? token : token.substr(split + (is_display_ ? 2 : 1));
     for (const auto& function : snapshot_.model().proto().functions()) {
       if (function.domain() == domain && operator_name("", function.name(), function.overload()) == rest)
         typing_.callee = snapshot_.index().scope_of(&function);
@@ -140,7 +156,8 @@ class Reader {
     if (!is_in_body_ || is_in_annotation) {
       if (brackets_.ends_with('[')) return Place::Dimension;
       if (is_display_) return brackets_.ends_with('<') ? Place::Type : Place::Nothing;
-      return !has_item_ && !has_sign_ && !has_equals_ && !brackets_.ends_with('{') ? Place::Type : Place::Nothing;
+      return !has_item_ && !has_sign_ && !has_equals_ && !brackets_.ends_with('{') ? Place::Type
+                                                                                   : Place::Nothing;
     }
     if (!has_sign_) return brackets_.empty() ? Place::Output : Place::Nothing;
     if (!has_operator_) return Place::Operator;

@@ -57,8 +57,7 @@ std::vector<const Node*> causes_of_unknown(const Facts& facts) {
 
 std::string why_unknown(const Snapshot& snapshot, const Node& node) {
   const auto is_here = [&](const Diagnostic& each) {
-    return each.severity == Severity::Error &&
-           snapshot.index().node_at(each.part) == &node;
+    return each.severity == Severity::Error && snapshot.index().node_at(each.part) == &node;
   };
   if (is_broken(*node.proto) || std::ranges::any_of(snapshot.diagnostics(), is_here))
     return "the node has an error";

@@ -31,9 +31,11 @@ std::string current_checksum(const fs::path& file) {
 }  // namespace
 
 std::vector<fs::path> base_candidates(const Provenance& text, const std::string& location) {
-  const bool is_moved = !text.base.empty() && (text.is_binary || !text.made_from || text.made_from->location == location);
+  const bool is_moved =
+      !text.base.empty() && (text.is_binary || !text.made_from || text.made_from->location == location);
   std::vector<fs::path> found{text.base};
-  if (!is_moved && !text.is_binary) found = {text.folder / location, text.folder / fs::path(location).filename(), location};
+  if (!is_moved && !text.is_binary)
+    found = {text.folder / location, text.folder / fs::path(location).filename(), location};
   std::erase_if(found, [](const fs::path& path) {
     std::error_code ignored;
     return !fs::is_regular_file(path, ignored);
@@ -42,8 +44,10 @@ std::vector<fs::path> base_candidates(const Provenance& text, const std::string&
 }
 
 Error changed_base(const fs::path& file) {
-  return Error("{} has changed since this text was made from it; make the text again from the new model, or give the old one with --base",
-               quote(file.lexically_normal().string()));
+  return Error(
+      "{} has changed since this text was made from it; make the text again from the new model, or give the "
+      "old one with --base",
+      quote(file.lexically_normal().string()));
 }
 
 std::optional<Base> Base::find(const Provenance& text) {
@@ -55,7 +59,8 @@ std::optional<Base> Base::find(const Provenance& text) {
     const std::string checksum = current_checksum(file);
     std::error_code ignored;
     // A save that only exchanges two weights leaves the checksum as it was.
-    if ((checksum != wanted || base.history_.wrote_last(checksum)) && fs::exists(base.history_.original(wanted), ignored))
+    if ((checksum != wanted || base.history_.wrote_last(checksum)) &&
+        fs::exists(base.history_.original(wanted), ignored))
       base.places_ = base.history_.places(checksum);
     if (checksum == wanted || base.places_) return base;
   }

@@ -9,8 +9,8 @@
 #include <random>
 
 #include "onnx_lsp/model/error.h"
-#include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/platform.h"
+#include "onnx_lsp/model/spelling.h"
 
 namespace onnx_lsp {
 namespace fs = std::filesystem;
@@ -77,8 +77,10 @@ void replace_file(const fs::path& path, const std::function<void(const Sink&)>& 
   const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
   fs::path target = in_place ? path : fs::weakly_canonical(fs::absolute(path));
   // A link whose target does not exist yet.
-  while (!in_place && fs::is_symlink(target)) target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target));
-  const fs::path draft = in_place ? path : target.parent_path() / fmt::format(".onnx-lsp-{:08x}.tmp", std::random_device()());
+  while (!in_place && fs::is_symlink(target))
+    target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target));
+  const fs::path draft =
+      in_place ? path : target.parent_path() / fmt::format(".onnx-lsp-{:08x}.tmp", std::random_device()());
   check(!fs::exists(status) || is_writable(target));
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(create_file(draft, in_place), std::fclose);
   check(file != nullptr);
@@ -88,7 +90,9 @@ void replace_file(const fs::path& path, const std::function<void(const Sink&)>& 
     if (!in_place) fs::remove(draft, ignored);
   };
   if (fs::is_regular_file(status)) fs::permissions(draft, status.permissions());
-  write([&](std::string_view bytes) { check(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size()); });
+  write([&](std::string_view bytes) {
+    check(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size());
+  });
   check(std::fflush(file.get()) == 0);
   if (in_place) return;
   check(sync_file(file.get()));

@@ -1,10 +1,10 @@
 #include <fstream>
+#include <iomanip>
+#include <sstream>
 #include "onnx_lsp/model/base.h"
 #include "onnx_lsp/model/binary.h"
 #include "onnx_lsp/model/platform.h"
 #include "onnx_lsp/model/weights.h"
-#include <iomanip>
-#include <sstream>
 
 namespace onnx_lsp {
 namespace {
@@ -17,7 +17,8 @@ void forget_old(const fs::path& all) {
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(all, ignored)) {
     const auto written = entry.last_write_time(ignored);
-    if (!ignored && fs::file_time_type::clock::now() - written > time_kept) fs::remove_all(entry.path(), ignored);
+    if (!ignored && fs::file_time_type::clock::now() - written > time_kept)
+      fs::remove_all(entry.path(), ignored);
   }
 }
 
@@ -48,8 +49,8 @@ bool History::wrote_last(const std::string& checksum) const {
   return !error && recorded >= fs::last_write_time(base_, error);
 }
 
-void History::record(const fs::path& draft, const WeightPlaces& places, const std::map<std::uint64_t, std::string>& kept,
-                     const ShouldStop& should_stop) const {
+void History::record(const fs::path& draft, const WeightPlaces& places,
+                     const std::map<std::uint64_t, std::string>& kept, const ShouldStop& should_stop) const {
   Model old = read_binary(base_);
   forget_old(folder_.parent_path());
   // Someone else wrote the base, so the texts from before that are stale.
@@ -66,11 +67,14 @@ void History::record(const fs::path& draft, const WeightPlaces& places, const st
     set_entry(tensor, checksum_key, checksum);
   });
   if (!fs::exists(original(old.made_from->checksum)))
-    replace_file(original(old.made_from->checksum), [&](const Sink& sink) { sink(old.proto().SerializeAsString()); });
+    replace_file(original(old.made_from->checksum),
+                 [&](const Sink& sink) { sink(old.proto().SerializeAsString()); });
 
   std::ostringstream lines;
-  for (const auto& [checksum, place] : places) lines << checksum << ' ' << place.offset << ' ' << std::quoted(place.file.string()) << '\n';
-  replace_file(folder_ / (checksum_of_binary(draft) + ".places"), [&](const Sink& sink) { sink(lines.view()); });
+  for (const auto& [checksum, place] : places)
+    lines << checksum << ' ' << place.offset << ' ' << std::quoted(place.file.string()) << '\n';
+  replace_file(folder_ / (checksum_of_binary(draft) + ".places"),
+               [&](const Sink& sink) { sink(lines.view()); });
 }
 
 }  // namespace onnx_lsp

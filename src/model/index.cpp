@@ -108,7 +108,7 @@ class Index::Builder {
                                                  .scope = &scope,
                                                  .position = static_cast<int>(scope.nodes.size())});
     scope.nodes.push_back(&node);
-    
+
     for (const auto& name : proto.output()) {
       Value* value = define(scope, name, Origin::Result, static_cast<int>(node.outputs.size()));
       if (value != nullptr) value->producer = &node;
@@ -170,10 +170,12 @@ class Index::Builder {
 
   void fill(Scope& scope) {
     const auto& nodes = scope.graph != nullptr ? scope.graph->node() : scope.function->node();
-    const size_t values = nodes.size() + (scope.graph != nullptr ? scope.graph->input_size() + scope.graph->initializer_size() : 0);
- scope.names.reserve(values + (values / 16));
- scope.values.reserve(values + (values / 16));
- scope.nodes.reserve(nodes.size());
+    const size_t values =
+        nodes.size() +
+        (scope.graph != nullptr ? scope.graph->input_size() + scope.graph->initializer_size() : 0);
+    scope.names.reserve(values + (values / 16));
+    scope.values.reserve(values + (values / 16));
+    scope.nodes.reserve(nodes.size());
     define_inputs(scope);
     for (const auto& proto : nodes) add_node(scope, proto);
     for (const Node* node : scope.nodes) connect(index_.nodes_[node->id]);
@@ -206,7 +208,8 @@ const Node* Index::node_at(const Part& part) const {
       for (const auto& attribute : node.proto->attribute()) node_by_proto_[&attribute] = &node;
     }
   });
-  return lookup(node_by_proto_, part.owner); }
+  return lookup(node_by_proto_, part.owner);
+}
 
 const Scope* Index::scope_of(const void* proto) const { return lookup(scope_by_proto_, proto); }
 

@@ -57,7 +57,8 @@ const onnx::OpSchema* find_schema(std::string_view domain, const std::string& na
 
 bool is_runtime_schema(const onnx::OpSchema& schema) {
   // The standard's preview operators are experimental too.
-return schema.support_level() == onnx::OpSchema::SupportType::EXPERIMENTAL && !schema.domain().starts_with("ai.onnx");
+  return schema.support_level() == onnx::OpSchema::SupportType::EXPERIMENTAL &&
+         !schema.domain().starts_with("ai.onnx");
 }
 
 const std::vector<std::string>& operator_names(std::string_view domain) {

@@ -13,6 +13,9 @@
 #include <poll.h>
 #include <unistd.h>
 #endif
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace onnx_lsp {
 
@@ -49,9 +52,13 @@ size_t read_standard_input(std::span<char> buffer) {
   return size < 0 ? 0 : size;
 }
 
-bool write_standard_output(std::string_view bytes) { return std::fwrite(bytes.data(), 1, bytes.size(), stdout) == bytes.size() && std::fflush(stdout) == 0; }
+bool write_standard_output(std::string_view bytes) {
+  return std::fwrite(bytes.data(), 1, bytes.size(), stdout) == bytes.size() && std::fflush(stdout) == 0;
+}
 
-std::FILE* create_file(const fs::path& path, bool may_exist) { return _wfopen(path.c_str(), may_exist ? L"wb" : L"wbx"); }
+std::FILE* create_file(const fs::path& path, bool may_exist) {
+  return _wfopen(path.c_str(), may_exist ? L"wb" : L"wbx");
+}
 bool is_writable(const fs::path& path) { return _waccess(path.c_str(), 2) == 0; }
 bool sync_file(std::FILE* file) { return _commit(_fileno(file)) == 0; }
 // NTFS journals a rename, and has no call for this.
@@ -71,8 +78,15 @@ bool wait_for(int descriptor, short event) {
 
 }  // namespace
 
-void prepare_process() { std::signal(SIGXFSZ, SIG_IGN);
+void prepare_process() {
+  std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
+#ifdef __GLIBC__
+  // Snapshots are built on any thread. With a heap for each, what one frees is of no use to the next.
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
 }
 
 bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0; }
@@ -81,7 +95,9 @@ bool is_process_alive(int process) { return kill(process, 0) == 0 || errno != ES
 size_t read_standard_input(std::span<char> buffer) {
   while (true) {
     const ssize_t size = read(STDIN_FILENO, buffer.data(), buffer.size());
-    if (size >= 0 || !wait_for(STDIN_FILENO, POLLIN)) return size < 0 ? 0 : size; } }
+    if (size >= 0 || !wait_for(STDIN_FILENO, POLLIN)) return size < 0 ? 0 : size;
+  }
+}
 
 bool write_standard_output(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -92,7 +108,9 @@ bool write_standard_output(std::string_view bytes) {
   return true;
 }
 
-std::FILE* create_file(const fs::path& path, bool may_exist) { return std::fopen(path.c_str(), may_exist ? "wb" : "wbx"); }
+std::FILE* create_file(const fs::path& path, bool may_exist) {
+  return std::fopen(path.c_str(), may_exist ? "wb" : "wbx");
+}
 bool is_writable(const fs::path& path) { return access(path.c_str(), W_OK) == 0; }
 bool sync_file(std::FILE* file) { return fsync(fileno(file)) == 0; }
 

@@ -29,20 +29,23 @@ class Skeleton {
         continue;
       }
       checksum.add(bytes_.read(field.begin, field.payload - field.begin));
- const size_t start = encoding.size();
+      const size_t start = encoding.size();
       add_message(*child, field, depth + 1);
       encoding.insert(start, wire::field_header(field.number, encoding.size() - start));
     }
   }
 
   std::string encoding;
-/// Of every byte that no reference stands for.
-Checksum checksum;
+  /// Of every byte that no reference stands for.
+  Checksum checksum;
 
  private:
   void copy(std::uint64_t begin, std::uint64_t end) {
     if (encoding.size() + (end - begin) > INT_MAX) throw Error("it has over 2 GB that is not weights");
-    bytes_.stream(begin, end - begin, [&](std::string_view piece) { encoding += piece; checksum.add(piece); });
+    bytes_.stream(begin, end - begin, [&](std::string_view piece) {
+      encoding += piece;
+      checksum.add(piece);
+    });
   }
 
   void add_tensor(const Field& tensor) {
@@ -67,7 +70,7 @@ Checksum checksum;
     refer_to_embedded(reference, location_, offset, data->end - offset, is_one_payload ? data->number : 0);
     copy(tensor.payload, data->begin);
     checksum.add(bytes_.read(data->begin, offset - data->begin));
-copy(data->end, tensor.end);
+    copy(data->end, tensor.end);
     encoding += reference.SerializeAsString();
   }
 
@@ -82,7 +85,7 @@ Model read_binary(Bytes& bytes, const std::string& location) {
   skeleton.add_message(wire::Message::Model, {.end = bytes.size()}, 0);
   Model model;
   model.is_binary = true;
-if (!location.empty()) model.made_from = BaseLine{location, skeleton.checksum.text()};
+  if (!location.empty()) model.made_from = BaseLine{location, skeleton.checksum.text()};
   if (!model.proto().ParseFromString(skeleton.encoding)) {
     throw Error("the file is corrupt or not an ONNX model: protobuf cannot decode it");
   }
@@ -94,8 +97,8 @@ if (!location.empty()) model.made_from = BaseLine{location, skeleton.checksum.te
 
 Model read_binary(const std::filesystem::path& file) {
   std::error_code ignored;
-const auto written = std::filesystem::last_write_time(file, ignored);
-Bytes bytes = Bytes::of_file(file);
+  const auto written = std::filesystem::last_write_time(file, ignored);
+  Bytes bytes = Bytes::of_file(file);
   Model model = read_binary(bytes, file.filename().string());
   model.written = written;
   model.folder = file.parent_path();

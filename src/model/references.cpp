@@ -116,7 +116,8 @@ void set_entry(TensorProto& tensor, std::string_view key, std::string_view value
   entry.set_value(value);
 }
 
-void change_tensors(Model& model, Storage storage, const std::function<void(TensorProto&, const Reference&)>& change) {
+void change_tensors(Model& model, Storage storage,
+                    const std::function<void(TensorProto&, const Reference&)>& change) {
   for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
     const auto reference = find_reference(tensor);
     if (reference && reference->storage == storage) change(const_cast<TensorProto&>(tensor), *reference);

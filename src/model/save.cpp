@@ -23,7 +23,12 @@ Error too_large(const Encoding& encoding) {
 class Save {
  public:
   Save(Model& model, const fs::path& target, Notes& notes, const Progress& progress)
-      : model_(model), target_(target), folder_(fs::absolute(target).parent_path()), notes_(notes), progress_(progress), weights_(model) {}
+      : model_(model),
+        target_(target),
+        folder_(fs::absolute(target).parent_path()),
+        notes_(notes),
+        progress_(progress),
+        weights_(model) {}
 
   void run(bool embed) {
     const auto base = Base::find(model_);
@@ -33,8 +38,11 @@ class Save {
       for (const fs::path& file : created_) fs::remove(file, ignored);
     };
     std::uint64_t external_size = 0;
-    change_tensors(model_, Storage::External, [&](const TensorProto& tensor, const Reference&) { external_size += byte_size(tensor).value_or(0); });
-    if (embed && external_size > largest_binary) notes_.emplace_back("the external data is over 2 GB, so it stays external");
+    change_tensors(model_, Storage::External, [&](const TensorProto& tensor, const Reference&) {
+      external_size += byte_size(tensor).value_or(0);
+    });
+    if (embed && external_size > largest_binary)
+      notes_.emplace_back("the external data is over 2 GB, so it stays external");
     if (embed && external_size <= largest_binary) inline_weights(model_, Storage::External);
     for (const std::string& location : external_files(model_)) copy_external_data(location);
 
@@ -45,18 +53,23 @@ class Save {
       encoding = Encoding(model_);
       if (encoding.size() > largest_binary) throw too_large(encoding);
     }
-    replace_file(target_, [&](const Sink& file) {
+    replace_file(
+        target_,
+        [&](const Sink& file) {
           const Sink sink = counted(file);
           const std::uint64_t start = done_;
-          encoding.write(sink, [&](const TensorProto& tensor) { write_weight(tensor, {"", done_ - start}, sink); });
-        }, [&](const fs::path& draft) { before_rename(draft); });
+          encoding.write(sink,
+                         [&](const TensorProto& tensor) { write_weight(tensor, {"", done_ - start}, sink); });
+        },
+        [&](const fs::path& draft) { before_rename(draft); });
     std::move(discard).Cancel();
   }
 
  private:
   void check_in() const {
     if (progress_.should_stop && progress_.should_stop()) throw Cancelled();
-    if (progress_.report) progress_.report(static_cast<double>(done_) / static_cast<double>(std::max(total_, done_ + 1)));
+    if (progress_.report)
+      progress_.report(static_cast<double>(done_) / static_cast<double>(std::max(total_, done_ + 1)));
   }
 
   Sink counted(const Sink& sink) {
@@ -72,13 +85,15 @@ class Save {
     if (!is_over_base_) return;
     const Reference reference = find_reference(tensor).value();
     places_.try_emplace(reference.checksum, to);
-    if (const WeightPlace from = weights_.place(reference); is_same_file(from.file, target_)) kept_[from.offset] = reference.checksum;
+    if (const WeightPlace from = weights_.place(reference); is_same_file(from.file, target_))
+      kept_[from.offset] = reference.checksum;
   }
 
   /// External data is found beside the model, so it is copied beside one that is written elsewhere.
   void copy_external_data(const std::string& location) {
     const fs::path to = confined_path(folder_, location);
-    if (to == fs::weakly_canonical(fs::absolute(target_))) throw Error("{} holds the model's external data; choose another name", quote(location));
+    if (to == fs::weakly_canonical(fs::absolute(target_)))
+      throw Error("{} holds the model's external data; choose another name", quote(location));
     fs::path from;
     try {
       from = weights_.external_path(location);
@@ -95,7 +110,9 @@ class Save {
       replace_file(to, [&](const Sink& sink) { source.stream(0, source.size(), counted(sink)); });
       return created_.push_back(to);
     }
-    const auto refuse = [&] { return Error("cannot copy the external data to {}: a different file is there", quote(to.string())); };
+    const auto refuse = [&] {
+      return Error("cannot copy the external data to {}: a different file is there", quote(to.string()));
+    };
     Bytes existing = Bytes::of_file(to);
     if (existing.size() != source.size()) throw refuse();
     const Sink compare = [&, start = done_](std::string_view piece) {
@@ -107,14 +124,17 @@ class Save {
   /// To a new file: the model that is being replaced may need any that exists.
   void move_weights_out() {
     std::string name = target_.filename().string() + ".data";
-    for (int count = 2; fs::exists(fs::symlink_status(folder_ / name)); ++count) name = fmt::format("{}.{}.data", target_.filename().string(), count);
+    for (int count = 2; fs::exists(fs::symlink_status(folder_ / name)); ++count)
+      name = fmt::format("{}.{}.data", target_.filename().string(), count);
     replace_file(folder_ / name, [&](const Sink& file) {
       const Sink sink = counted(file);
       const std::uint64_t start = done_;
       change_tensors(model_, Storage::Embedded, [&](TensorProto& tensor, const Reference& reference) {
         // These fields have the layout of raw data.
-        if (reference.field != TensorProto::kRawDataFieldNumber && reference.field != TensorProto::kFloatDataFieldNumber &&
-            reference.field != TensorProto::kDoubleDataFieldNumber) return;
+        if (reference.field != TensorProto::kRawDataFieldNumber &&
+            reference.field != TensorProto::kFloatDataFieldNumber &&
+            reference.field != TensorProto::kDoubleDataFieldNumber)
+          return;
         // Runtimes map a weight that starts on a page.
         constexpr std::uint64_t page = 4096;
         sink(std::string((page - (done_ - start) % page) % page, '\0'));
@@ -138,7 +158,9 @@ class Save {
     try {
       History(target_, model_.owner).record(draft, places_, kept_, progress_.should_stop);
     } catch (const std::runtime_error& error) {
-      notes_.push_back(fmt::format("make the text again before the next save, since no record of this one could be kept: {}", error.what()));
+      notes_.push_back(fmt::format(
+          "make the text again before the next save, since no record of this one could be kept: {}",
+          error.what()));
     }
   }
 
@@ -175,7 +197,8 @@ std::set<std::string> external_files(const Model& model) {
   std::set<std::string> locations;
   for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
     const auto reference = find_reference(tensor);
-    if (reference && reference->storage == Storage::External && !reference->location.empty()) locations.insert(reference->location);
+    if (reference && reference->storage == Storage::External && !reference->location.empty())
+      locations.insert(reference->location);
   });
   return locations;
 }

@@ -21,7 +21,9 @@ std::span<const Mark> SourceMap::tokens() const {
 std::span<const Mark> SourceMap::extents() const {
   std::call_once(has_extents_, [&] {
     std::ranges::remove_copy_if(marks_, std::back_inserter(extents_), is_token);
-    std::ranges::stable_sort(extents_, [](const Mark& a, const Mark& b) { return a.range.begin != b.range.begin ? a.range.begin < b.range.begin : a.range.end > b.range.end; });
+    std::ranges::stable_sort(extents_, [](const Mark& a, const Mark& b) {
+      return a.range.begin != b.range.begin ? a.range.begin < b.range.begin : a.range.end > b.range.end;
+    });
     enclosing_.reserve(extents_.size());
     for (const Mark& mark : extents_) {
       int around = static_cast<int>(enclosing_.size()) - 1;
@@ -33,7 +35,8 @@ std::span<const Mark> SourceMap::extents() const {
 }
 
 std::optional<TextRange> SourceMap::find(const Part& part) const {
-  // Most versions of a text are asked for a few places and no more, and a table costs about this many searches.
+  // Most versions of a text are asked for a few places and no more, and a table costs about this many
+  // searches.
   if (constexpr size_t few = 24; lookups_++ < few) {
     const auto mark = std::ranges::find(marks_, part, &Mark::part);
     return mark == marks_.end() ? std::nullopt : std::optional(mark->range);
@@ -54,14 +57,14 @@ TextRange SourceMap::locate(const Part& part) const {
 }
 
 const Mark* SourceMap::token_at(TextOffset cursor) const {
-std::ignore = tokens();
+  std::ignore = tokens();
   const auto after = std::ranges::upper_bound(tokens_, cursor, {}, begin_of);
   if (after == tokens_.begin() || !std::prev(after)->range.touches(cursor)) return nullptr;
   return &*std::prev(after);
 }
 
 std::vector<const Mark*> SourceMap::extents_at(TextOffset cursor) const {
-std::ignore = extents();
+  std::ignore = extents();
   std::vector<const Mark*> found;
   const auto after = std::ranges::upper_bound(extents_, cursor, {}, begin_of);
   for (int at = static_cast<int>(after - extents_.begin()) - 1; at >= 0; at = enclosing_[at]) {
@@ -71,7 +74,7 @@ std::ignore = extents();
 }
 
 std::span<const Mark> SourceMap::tokens_in(TextRange range) const {
-std::ignore = tokens();
+  std::ignore = tokens();
   const auto first = std::ranges::lower_bound(tokens_, range.begin, {}, begin_of);
   return {first, std::ranges::upper_bound(first, tokens_.end(), range.end, {}, begin_of)};
 }

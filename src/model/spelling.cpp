@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 #include <utf8_validity.h>
 
-#include <algorithm>
 #include <absl/strings/numbers.h>
+#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -35,7 +35,9 @@ struct FloatBits {
     if (!parse_plain(text.substr(0, bracket), &value)) return false;
     if (bracket == std::string_view::npos) return true;
     Bits payload = 0;
-    if (!absl::SimpleHexAtoi(text.substr(bracket + 1, text.size() - bracket - 2), &payload) || payload == 0 || payload > fraction) return false;
+    if (!absl::SimpleHexAtoi(text.substr(bracket + 1, text.size() - bracket - 2), &payload) || payload == 0 ||
+        payload > fraction)
+      return false;
     value = std::bit_cast<Float>((std::bit_cast<Bits>(value) & ~fraction) | payload);
     return true;
   }
@@ -60,7 +62,9 @@ std::string printable(std::string_view text, std::string_view kept) {
   size_t valid = 0;
   while (!text.empty()) {
     if (valid == 0) valid = utf8_range::SpanStructurallyValid(text);
-    const size_t escaped = valid == 0 ? 1 : kept.find(text[0]) != std::string_view::npos ? 0 : control_length(text);
+    const size_t escaped = valid == 0                                     ? 1
+                           : kept.find(text[0]) != std::string_view::npos ? 0
+                                                                          : control_length(text);
     if (escaped == 0) result += text[0];
     for (const char byte : text.substr(0, escaped)) {
       result += byte == '\n' ? "\\n" : fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
@@ -112,7 +116,11 @@ std::string float_text(double value) { return with_point(fmt::to_string(value));
 
 std::string exact_float_text(float value) { return FloatBits<float>::text(value); }
 std::string exact_float_text(double value) { return FloatBits<double>::text(value); }
-bool parse_float(std::string_view text, float& value) { return FloatBits<float>::parse(text, value, absl::SimpleAtof); }
-bool parse_float(std::string_view text, double& value) { return FloatBits<double>::parse(text, value, absl::SimpleAtod); }
+bool parse_float(std::string_view text, float& value) {
+  return FloatBits<float>::parse(text, value, absl::SimpleAtof);
+}
+bool parse_float(std::string_view text, double& value) {
+  return FloatBits<double>::parse(text, value, absl::SimpleAtod);
+}
 
 }  // namespace onnx_lsp

@@ -69,7 +69,9 @@ WeightPlace WeightReader::place(const Reference& reference) {
   }
   // A text may name a file anywhere, since its checksums show that its writer had the bytes.
   const auto files = base_candidates(model_, reference.location);
-  if (files.empty()) throw Error("the weights are in {}, which is missing; if it has moved, name it with --base", quote(reference.location));
+  if (files.empty())
+    throw Error("the weights are in {}, which is missing; if it has moved, name it with --base",
+                quote(reference.location));
   return {files.front(), reference.offset};
 }
 
@@ -85,8 +87,10 @@ Bytes& WeightReader::open(Reference& reference, const TensorProto& tensor) {
   if (reference.storage == Storage::Omitted) throw Error("the text leaves out its data");
   const bool is_embedded = reference.storage == Storage::Embedded;
   if (is_embedded && reference.checksum.empty() && !model_.is_binary) reference.malformed = checksum_key;
-  if (!reference.malformed.empty()) throw Error("the reference to its data has no valid {}", quote(reference.malformed));
-  const WeightPlace where = is_embedded ? place(reference) : WeightPlace{external_path(reference.location), reference.offset};
+  if (!reference.malformed.empty())
+    throw Error("the reference to its data has no valid {}", quote(reference.malformed));
+  const WeightPlace where =
+      is_embedded ? place(reference) : WeightPlace{external_path(reference.location), reference.offset};
   reference.offset = where.offset;
   auto file = files_.find(where.file);
   if (file == files_.end()) {
@@ -95,7 +99,8 @@ Bytes& WeightReader::open(Reference& reference, const TensorProto& tensor) {
     file = files_.emplace(where.file, Bytes::of_file(where.file)).first;
   }
   const std::uint64_t size = file->second.size();
-  if (!reference.length) reference.length = byte_size(tensor).value_or(size - std::min(size, reference.offset));
+  if (!reference.length)
+    reference.length = byte_size(tensor).value_or(size - std::min(size, reference.offset));
   if (reference.offset <= size && *reference.length <= size - reference.offset) return file->second;
   if (is_embedded) throw changed_base(where.file);
   throw Error("the external data file {} is too short: it has {} bytes", quote(reference.location), size);
@@ -117,7 +122,7 @@ void WeightReader::probe(const TensorProto& tensor) {
 void WeightReader::stream(const TensorProto& tensor, const Sink& sink) {
   auto reference = find_reference(tensor).value();
   Bytes& file = open(reference, tensor);
- require_unchanged(model_);
+  require_unchanged(model_);
   Checksum checksum;
   const bool is_sealed = reference.storage == Storage::Embedded && !reference.checksum.empty();
   file.stream(reference.offset, reference.length.value(), [&](std::string_view piece) {
@@ -125,7 +130,7 @@ void WeightReader::stream(const TensorProto& tensor, const Sink& sink) {
     sink(piece);
   });
   if (is_sealed && checksum.text() != reference.checksum) throw changed_base(place(reference).file);
-require_unchanged(model_);
+  require_unchanged(model_);
 }
 
 TensorProto WeightReader::load(const TensorProto& tensor) {
@@ -171,7 +176,7 @@ void seal_references(Model& model, const std::optional<fs::path>& folder, const 
     for (const fs::path& file : base_candidates(model, location) | std::views::take(1)) {
       // The file's own name is kept even if it is a link: it is the name that users move and copy.
       fs::path parent = fs::absolute(file).parent_path();
-if (folder) parent = fs::proximate(parent, fs::absolute(*folder / "."));
+      if (folder) parent = fs::proximate(parent, fs::absolute(*folder / "."));
       entry->second = (parent / file.filename()).lexically_normal().generic_string();
     }
     return entry->second;

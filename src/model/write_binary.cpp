@@ -19,7 +19,7 @@ class Encoding::Builder {
   }
 
  private:
-std::string_view bytes(std::uint64_t begin, std::uint64_t end) {
+  std::string_view bytes(std::uint64_t begin, std::uint64_t end) {
     return skeleton_.read(begin, end - begin);
   }
 
@@ -78,11 +78,13 @@ std::string_view bytes(std::uint64_t begin, std::uint64_t end) {
 };
 
 Encoding::Encoding(const Model& model) {
-  if (model.proto().ByteSizeLong() > largest_binary) throw Error("the model has over 2 GB that is not weights");
+  if (model.proto().ByteSizeLong() > largest_binary)
+    throw Error("the model has over 2 GB that is not weights");
   const Builder builder(model, *this);
 }
 
-void Encoding::write(const Sink& sink, const std::function<void(const onnx::TensorProto&)>& write_weight) const {
+void Encoding::write(const Sink& sink,
+                     const std::function<void(const onnx::TensorProto&)>& write_weight) const {
   for (const auto& piece : pieces_) {
     const auto* bytes = std::get_if<std::string>(&piece);
     bytes != nullptr ? sink(*bytes) : write_weight(std::get<onnx::TensorProto>(piece));

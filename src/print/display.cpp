@@ -15,21 +15,26 @@ using onnx::AttributeProto;
 
 class DisplayPrinter {
  public:
-  DisplayPrinter(const Index& index, const Annotate& annotate, size_t longest) : index_(index), annotate_(annotate), longest_(longest) {}
+  DisplayPrinter(const Index& index, const Annotate& annotate, size_t longest)
+      : index_(index), annotate_(annotate), longest_(longest) {}
 
   View print() {
     const Model& model = index_.model();
-// Pages that are never written to cost nothing.
-view_.text.reserve(std::min(400 * index_.values().size(), longest_));
-view_.marks.reserve(12 * index_.values().size());
+    // Pages that are never written to cost nothing.
+    view_.text.reserve(std::min(400 * index_.values().size(), longest_));
+    view_.marks.reserve(12 * index_.values().size());
     if (!model.is_fragment) header(model.proto());
     if (model.is_open) {
       for (const Node* each : index_.main().nodes) node(*each, 1);
     } else if (model.proto().has_graph()) {
       graph(index_.main());
     }
-    for (const auto& each : model.proto().functions()) { if (!view_.text.empty()) put("\n\n");
- if (here() >= longest_) { put(left_out("the other functions")); break; }
+    for (const auto& each : model.proto().functions()) {
+      if (!view_.text.empty()) put("\n\n");
+      if (here() >= longest_) {
+        put(left_out("the other functions"));
+        break;
+      }
       function(*index_.scope_of(&each));
     }
     put("\n");
@@ -60,7 +65,8 @@ view_.marks.reserve(12 * index_.values().size());
   void name(const Part& part, std::string_view name) {
     const TextOffset begin = here();
     is_plain_ascii(name) ? put("%\"", name, '"') : put("%\"", printable(name), '"');
-    mark(part, begin); }
+    mark(part, begin);
+  }
   void annotation(const Part& part, const Value* value) {
     const TextOffset begin = here();
     put("<", value != nullptr ? annotate_(*value) : "?,?", ">");
@@ -94,7 +100,10 @@ view_.marks.reserve(12 * index_.values().size());
   }
 
   static std::string left_out(const std::string& what) {
-    return fmt::format("# {} are left out, since editors take no longer text; `onnx-lsp convert` prints them, and `check` checks them", what);
+    return fmt::format(
+        "# {} are left out, since editors take no longer text; `onnx-lsp convert` prints them, and `check` "
+        "checks them",
+        what);
   }
 
   /// `title=(`, one item a line, `),`.
@@ -107,9 +116,13 @@ view_.marks.reserve(12 * index_.values().size());
     for (int position = 0; std::cmp_less(position, count); ++position) {
       if (position > 0) put(",");
       line(8);
- if (here() < longest_ / 2 || count < 1000) { item(position); continue; }
- put(left_out(fmt::format("{} more {}", count - position, title)));
- break; }
+      if (here() < longest_ / 2 || count < 1000) {
+        item(position);
+        continue;
+      }
+      put(left_out(fmt::format("{} more {}", count - position, title)));
+      break;
+    }
     line(4);
     put(")");
     mark(part, begin);
@@ -303,14 +316,15 @@ view_.marks.reserve(12 * index_.values().size());
 
   const Index& index_;
   const Annotate& annotate_;
-const size_t longest_;
+  const size_t longest_;
   View view_;
   size_t margin_ = 0;
 };
 
 }  // namespace
 
-View print_display(const Index& index, const Annotate& annotate, size_t longest) { return DisplayPrinter(index, annotate, longest).print();
+View print_display(const Index& index, const Annotate& annotate, size_t longest) {
+  return DisplayPrinter(index, annotate, longest).print();
 }
 
 }  // namespace onnx_lsp

@@ -64,7 +64,8 @@ std::string attribute_value(const AttributeProto& attribute, const std::string& 
     case AttributeProto::GRAPH: return graph(attribute.g());
     case AttributeProto::TYPE_PROTO: return text_type(attribute.tp());
     case AttributeProto::INTS: return fmt::format("[{}]", fmt::join(attribute.ints(), ", "));
-    case AttributeProto::FLOATS: return list(attribute.floats(), [](float each) { return exact_float_text(each); });
+    case AttributeProto::FLOATS:
+      return list(attribute.floats(), [](float each) { return exact_float_text(each); });
     case AttributeProto::STRINGS: return list(attribute.strings(), text_string);
     case AttributeProto::TENSORS: return list(attribute.tensors(), tensor);
     case AttributeProto::SPARSE_TENSORS: return list(attribute.sparse_tensors(), sparse);
@@ -99,15 +100,18 @@ std::string graph_text(const onnx::GraphProto& graph, const std::string& name, c
                                 spell_each(graph.output(), declaration), locals, graph.node(), margin);
 }
 
-/// A header's keys are the names of the message's own fields. The one that is `needed` is written even if it is not set.
+/// A header's keys are the names of the message's own fields. The one that is `needed` is written even if it
+/// is not set.
 template <class Message>
-std::string header_text(const Message& message, std::string_view needed, std::initializer_list<std::string_view> keys) {
+std::string header_text(const Message& message, std::string_view needed,
+                        std::initializer_list<std::string_view> keys) {
   Lines entries;
   const auto* reflection = Message::GetReflection();
   for (const std::string_view key : keys) {
     const auto* field = Message::descriptor()->FindFieldByName(key);
-    const bool is_set = field->is_repeated() ? reflection->FieldSize(message, field) > 0 : reflection->HasField(message, field);
- if (!is_set && key != needed) continue;
+    const bool is_set = field->is_repeated() ? reflection->FieldSize(message, field) > 0
+                                             : reflection->HasField(message, field);
+    if (!is_set && key != needed) continue;
     std::string value;
     if (key == "opset_import") {
       value = "[" +
@@ -180,12 +184,14 @@ std::string text_node(const onnx::NodeProto& node, const std::string& margin) {
 std::string print_text(const Model& model) {
   std::string base_line;
   if (const auto& base = model.made_from) {
-    base_line = fmt::format("{} [\"location\": {}, \"{}\": \"{}\"{}]\n", base_mark, text_line(base->location), checksum_key, base->checksum,
-                            base->is_optional ? R"(, "optional": "true")" : "");
+    base_line = fmt::format("{} [\"location\": {}, \"{}\": \"{}\"{}]\n", base_mark, text_line(base->location),
+                            checksum_key, base->checksum, base->is_optional ? R"(, "optional": "true")" : "");
   }
   const onnx::ModelProto& proto = model.proto();
-  std::string text = base_line + header_text(proto, model.is_fragment ? "" : "ir_version", {"ir_version", "opset_import", "producer_name", "producer_version",
-                                         "domain", "model_version", "doc_string", "metadata_props"});
+  std::string text =
+      base_line + header_text(proto, model.is_fragment ? "" : "ir_version",
+                              {"ir_version", "opset_import", "producer_name", "producer_version", "domain",
+                               "model_version", "doc_string", "metadata_props"});
   if (proto.has_graph()) text += graph_text(proto.graph(), text_name(proto.graph().name()), "") + "\n";
   for (const auto& function : proto.functions()) text += (text.empty() ? "" : "\n") + function_text(function);
   return text;

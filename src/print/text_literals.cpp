@@ -41,14 +41,16 @@ std::string sized_type(int dtype, const Dims& dims) {
 bool can_spell(const onnx::TensorProto& tensor) {
   using T = onnx::TensorProto;
   const int dtype = tensor.data_type();
-  const int entries = tensor.float_data_size() + tensor.double_data_size() + tensor.int32_data_size() + tensor.int64_data_size() +
-                      tensor.uint64_data_size() + tensor.string_data_size();
-  if (tensor.has_raw_data()) return entries == 0 && bit_width(dtype) != 0 && tensor.raw_data().size() * 8 % bit_width(dtype) == 0;
-  return entries == (dtype == T::FLOAT || dtype == T::COMPLEX64 ? tensor.float_data_size()
+  const int entries = tensor.float_data_size() + tensor.double_data_size() + tensor.int32_data_size() +
+                      tensor.int64_data_size() + tensor.uint64_data_size() + tensor.string_data_size();
+  if (tensor.has_raw_data())
+    return entries == 0 && bit_width(dtype) != 0 && tensor.raw_data().size() * 8 % bit_width(dtype) == 0;
+  return entries == (dtype == T::FLOAT || dtype == T::COMPLEX64     ? tensor.float_data_size()
                      : dtype == T::DOUBLE || dtype == T::COMPLEX128 ? tensor.double_data_size()
-                     : dtype == T::UINT32 || dtype == T::UINT64 ? tensor.uint64_data_size()
-                     : dtype == T::INT64 ? tensor.int64_data_size()
-                     : dtype == T::STRING ? tensor.string_data_size() : tensor.int32_data_size());
+                     : dtype == T::UINT32 || dtype == T::UINT64     ? tensor.uint64_data_size()
+                     : dtype == T::INT64                            ? tensor.int64_data_size()
+                     : dtype == T::STRING                           ? tensor.string_data_size()
+                                                                    : tensor.int32_data_size());
 }
 
 std::string elements(const onnx::TensorProto& stored) {
@@ -87,9 +89,12 @@ std::string text_string(std::string_view content) {
 }
 
 std::string text_name(std::string_view name) {
-  return is_identifier(name) && !is_keyword(name) ? std::string(name) : text_line(name); }
+  return is_identifier(name) && !is_keyword(name) ? std::string(name) : text_line(name);
+}
 
-std::string text_line(std::string_view content) { return absl::StrReplaceAll(text_string(content), {{"\n", "\\x0a"}}); }
+std::string text_line(std::string_view content) {
+  return absl::StrReplaceAll(text_string(content), {{"\n", "\\x0a"}});
+}
 
 std::string text_type(const onnx::TypeProto& type) {
   switch (type.value_case()) {

@@ -46,7 +46,7 @@ class Run final : public Evaluator {
         is_running_(index.scopes().size()) {
     result_.facts.resize(index.values().size());
     result_.classes.resize(index.values().size());
-result_.is_as_declared.resize(index.values().size());
+    result_.is_as_declared.resize(index.values().size());
   }
 
   Inference infer() {
@@ -62,7 +62,10 @@ result_.is_as_declared.resize(index.values().size());
     }
     frame_ = {};
     run_scope(index_.main(), inputs);
-    for (auto& [value, shown] : in_functions_) { result_.facts[value->id] = std::move(shown.facts); result_.classes[value->id] = 0; }
+    for (auto& [value, shown] : in_functions_) {
+      result_.facts[value->id] = std::move(shown.facts);
+      result_.classes[value->id] = 0;
+    }
     return std::move(result_);
   }
 
@@ -114,7 +117,7 @@ result_.is_as_declared.resize(index.values().size());
   }
 
   Dim new_symbol(const Node& node, std::string_view stem, std::int64_t least) override {
-++effects_;
+    ++effects_;
     if (frame_.call == nullptr && node.scope->root().function != nullptr) return {};
     const auto [entry, is_new] = symbol_of_.try_emplace({&node, frame_.instance, std::string(stem)});
     if (is_new) entry->second = symbols_.make(stem, node, least);
@@ -125,7 +128,7 @@ result_.is_as_declared.resize(index.values().size());
   [[nodiscard]] bool has_time() const override { return budget_ > evaluation_budget / 2; }
 
   void pin(const Node& node, const Dim& formula, std::int64_t size, bool or_one) override {
-++effects_;
+    ++effects_;
     // A size left unnamed is as often one that the author did not trouble to write, but a Reshape is a trap.
     if (!frame_.is_certain || !symbols_.is_of_inputs(formula, node.proto->op_type() != "Reshape") ||
         equal(formula, size))
@@ -209,7 +212,7 @@ result_.is_as_declared.resize(index.values().size());
       shown.facts = std::exchange(shown.is_called, true) ? join(shown.facts, facts) : facts;
     }
     result_.classes[value.id] = known_class != 0 ? known_class : memo_.classify(facts);
-result_.facts[value.id] = std::move(facts);
+    result_.facts[value.id] = std::move(facts);
   }
 
   void check(const Value& value, const onnx::ValueInfoProto& declaration, const Facts& declared,
@@ -292,15 +295,18 @@ result_.facts[value.id] = std::move(facts);
     const std::string_view key = memo_.key_of(node, result_.classes, frame_.is_certain);
     if (const Memo::Results* known = key.empty() ? nullptr : memo_.find(key)) {
       for (size_t position = 0; position < known->size(); ++position) {
-        if (node.outputs[position] != nullptr) assign(*node.outputs[position], memo_.facts((*known)[position]), (*known)[position]);
+        if (node.outputs[position] != nullptr)
+          assign(*node.outputs[position], memo_.facts((*known)[position]), (*known)[position]);
       }
       return;
     }
     const size_t effects = effects_ + result_.faults.size();
-    std::vector<Facts> outputs; try {
+    std::vector<Facts> outputs;
+    try {
       if (node.callee != nullptr) outputs = call(node);
       if (node.schema != nullptr) outputs = run_operator(node);
- if (!key.empty() && !outputs.empty() && effects == effects_ + result_.faults.size()) memo_.remember(std::string(key), outputs);
+      if (!key.empty() && !outputs.empty() && effects == effects_ + result_.faults.size())
+        memo_.remember(std::string(key), outputs);
     } catch (const Fault& fault) {
       report(node, fault);
     }
@@ -391,9 +397,9 @@ result_.facts[value.id] = std::move(facts);
   Symbols symbols_;
   WeightReader weights_;
   Memo memo_;
-/// Counts what a node does beyond giving results, which its memory would not do again.
-size_t effects_ = 0;
-Frame frame_;
+  /// Counts what a node does beyond giving results, which its memory would not do again.
+  size_t effects_ = 0;
+  Frame frame_;
   std::int64_t budget_;
   std::vector<NodeState> nodes_;
   /// For a function's inputs: whether the call that is running left it out.

@@ -147,7 +147,8 @@ class SignatureCheck {
       is_explained_ = true;
       add("attribute-is-input", part,
           fmt::format("'{}' is an input of {} since opset {}; pass it as input {}", name, schema_.Name(),
-                      (*last.base())->SinceVersion(), input - schema_.inputs().begin() + 1)).suggestion = input->GetName();
+                      (*last.base())->SinceVersion(), input - schema_.inputs().begin() + 1))
+          .suggestion = input->GetName();
       return;
     }
     Suggestion suggestion(name);

@@ -165,7 +165,9 @@ bool fits_input(const onnx::OpSchema& schema, std::span<const Facts* const> befo
   if (parameter == nullptr || is_runtime_schema(schema) || !facts.has_type()) return true;
   for (size_t position = 0; position < before.size() && parameter->GetIsHomogeneous(); ++position) {
     const bool is_bound = parameter_at(schema.inputs(), position)->GetTypeStr() == parameter->GetTypeStr();
-    if (is_bound && before[position] != nullptr && before[position]->has_type() && !same_type(*before[position], facts)) return false;
+    if (is_bound && before[position] != nullptr && before[position]->has_type() &&
+        !same_type(*before[position], facts))
+      return false;
   }
   return allows(*parameter, facts);
 }

@@ -3,7 +3,9 @@
 
 namespace onnx_lsp {
 
-std::uint32_t Layout::lines_before(const Syntax& next) const { return text_.line_of(next.range().begin) - text_.line_of(done_); }
+std::uint32_t Layout::lines_before(const Syntax& next) const {
+  return text_.line_of(next.range().begin) - text_.line_of(done_);
+}
 
 void Layout::line_before(const Syntax& next) { gap(lines_before(next) > 1 ? Gap::BlankLine : Gap::Line); }
 
@@ -39,7 +41,9 @@ void Layout::put_as_it_is(const Syntax& token, bool starts_line) {
   put(token, absl::StripTrailingAsciiWhitespace(token.text()));
 }
 
-std::string Layout::finish() { return (text_.str().starts_with("\uFEFF") ? "\uFEFF" : "") + (out_ += text_.line_end()); }
+std::string Layout::finish() {
+  return (text_.str().starts_with("\uFEFF") ? "\uFEFF" : "") + (out_ += text_.line_end());
+}
 
 std::string lay_out(const Tree& tree, const Text& text) {
   Layout layout(text);

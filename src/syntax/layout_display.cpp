@@ -1,7 +1,7 @@
 #include <absl/strings/ascii.h>
+#include <span>
 #include "onnx_lsp/syntax/layout.h"
 #include "onnx_lsp/syntax/lower.h"
-#include <span>
 
 namespace onnx_lsp {
 namespace {
@@ -12,7 +12,8 @@ constexpr int indent = 4;
 
 bool holds_graph(const Syntax& argument) {
   const Syntax value = argument["value"];
-  return value.kind() == "graph" || (value.kind() == "list" && !value.items().empty() && value.items()[0].kind() == "graph");
+  return value.kind() == "graph" ||
+         (value.kind() == "list" && !value.items().empty() && value.items()[0].kind() == "graph");
 }
 
 class DisplayLayout {
@@ -22,7 +23,8 @@ class DisplayLayout {
   /// The children of a document, or those between a body's braces.
   void lines(std::span<const Syntax> pieces) {
     const int margin = out_.margin;
-    const int width = static_cast<int>(std::to_string(std::ranges::count(pieces, "node", &Syntax::kind)).size());
+    const int width =
+        static_cast<int>(std::to_string(std::ranges::count(pieces, "node", &Syntax::kind)).size());
     std::string_view before;
     for (const Syntax& piece : pieces) {
       const std::string_view kind = piece.kind();
@@ -52,7 +54,7 @@ class DisplayLayout {
     const std::string_view kind = syntax.kind();
     const auto children = syntax.children();
     if (children.empty()) return out_.put(syntax);
- if (kind == "graph" || kind == "function") return definition(children);
+    if (kind == "graph" || kind == "function") return definition(children);
     if (kind == "header" || kind == "values" || kind == "parameters") return one_a_line(children);
     if (kind == "body") {
       out_.put(children.front());
@@ -62,14 +64,15 @@ class DisplayLayout {
       out_.gap(Gap::Line);
       return out_.put(children.back());
     }
-    const bool has_parts = kind == "node" || kind == "outputs" || kind == "inputs" || kind == "attributes" || kind == "return" ||
-                           kind == "list" || (kind == "argument" && holds_graph(syntax));
+    const bool has_parts = kind == "node" || kind == "outputs" || kind == "inputs" || kind == "attributes" ||
+                           kind == "return" || kind == "list" || (kind == "argument" && holds_graph(syntax));
     if (!has_parts) return out_.put(syntax);
     out_.margin += kind == "argument" ? indent : 0;
     for (size_t at = 0; at < children.size(); ++at) {
       const std::string_view left = at > 0 ? children[at - 1].kind() : "";
       const std::string_view right = children[at].kind();
-      if (left == "," || left == "arrow" || left == "return" || right == "arrow" || right == "attributes") out_.gap(Gap::Space);
+      if (left == "," || left == "arrow" || left == "return" || right == "arrow" || right == "attributes")
+        out_.gap(Gap::Space);
       if (right == "graph") out_.gap(Gap::Line);
       write(children[at]);
     }
@@ -80,7 +83,8 @@ class DisplayLayout {
     const int margin = out_.margin;
     for (const Syntax& child : children) {
       const std::string_view kind = child.kind();
-      const bool is_section = kind == "name" || kind == "inputs" || kind == "outputs" || kind == "initializers" || kind == "attributes";
+      const bool is_section = kind == "name" || kind == "inputs" || kind == "outputs" ||
+                              kind == "initializers" || kind == "attributes";
       if (is_section || kind == ")") {
         out_.margin = margin + (is_section ? indent : 0);
         out_.gap(Gap::Line);
@@ -107,6 +111,8 @@ class DisplayLayout {
 
 }  // namespace
 
-void lay_out_display(const Syntax& document, Layout& layout) { DisplayLayout(layout).lines(document.children()); }
+void lay_out_display(const Syntax& document, Layout& layout) {
+  DisplayLayout(layout).lines(document.children());
+}
 
 }  // namespace onnx_lsp

@@ -12,7 +12,9 @@ constexpr int indent = 2;
 constexpr size_t widest_signature = 100;
 
 bool holds(const Syntax& syntax, std::string_view kind) {
-  return std::ranges::any_of(syntax.children(), [&](const Syntax& child) { return child.kind() == kind || (child.is_named() && holds(child, kind)); });
+  return std::ranges::any_of(syntax.children(), [&](const Syntax& child) {
+    return child.kind() == kind || (child.is_named() && holds(child, kind));
+  });
 }
 
 std::string numbers_text(const Syntax& numbers) {
@@ -23,20 +25,29 @@ std::string numbers_text(const Syntax& numbers) {
 
 /// Between two children of a rule, on one line.
 Gap gap_between(const Syntax& parent, const Syntax& before, const Syntax& after) {
- const std::string_view rule = parent.kind();
+  const std::string_view rule = parent.kind();
   const std::string_view left = before.kind();
   const std::string_view right = after.kind();
-  const auto is_one_of = [](std::string_view kind, std::string_view marks) { return kind.size() == 1 && marks.find(kind) != std::string_view::npos; };
+  const auto is_one_of = [](std::string_view kind, std::string_view marks) {
+    return kind.size() == 1 && marks.find(kind) != std::string_view::npos;
+  };
   if (left == ",") return is_one_of(right, ")") ? Gap::None : Gap::Space;
-  if (rule == "tensor_type" || rule == "compound_type" || rule == "quoted_operator" || is_one_of(left, "([{<@") || is_one_of(right, ",)]}>")) return Gap::None;
-  return right == ":" && !(rule == "entry" && left == "string" && parent["value"].kind() == "number") ? Gap::None : Gap::Space;
+  if (rule == "tensor_type" || rule == "compound_type" || rule == "quoted_operator" ||
+      is_one_of(left, "([{<@") || is_one_of(right, ",)]}>"))
+    return Gap::None;
+  return right == ":" && !(rule == "entry" && left == "string" && parent["value"].kind() == "number")
+             ? Gap::None
+             : Gap::Space;
 }
 
 size_t flat_width(const Syntax& syntax) {
   const auto children = syntax.children();
-  size_t width = children.empty() ? (syntax.kind() == "numbers" ? numbers_text(syntax).size() : syntax.text().size()) : 0;
+  size_t width = children.empty()
+                     ? (syntax.kind() == "numbers" ? numbers_text(syntax).size() : syntax.text().size())
+                     : 0;
   for (size_t at = 0; at < children.size(); ++at)
-    width += flat_width(children[at]) + (at > 0 && gap_between(syntax, children[at - 1], children[at]) == Gap::Space ? 1 : 0);
+    width += flat_width(children[at]) +
+             (at > 0 && gap_between(syntax, children[at - 1], children[at]) == Gap::Space ? 1 : 0);
   return width;
 }
 
@@ -63,14 +74,16 @@ class TextLayout {
     if (kind == "numbers") return out_.put(syntax, numbers_text(syntax));
     const auto children = syntax.children();
     if (children.empty()) return out_.put(syntax);
-    const bool is_list = kind == "values" || kind == "attributes" || kind == "parameters" || kind == "inputs" || kind == "entries" || kind == "data";
+    const bool is_list = kind == "values" || kind == "attributes" || kind == "parameters" ||
+                         kind == "inputs" || kind == "entries" || kind == "data";
     if (kind == "body" || ((kind == "header" || kind == "locals" || is_wide) && children.size() > 2) ||
         (is_list && holds(syntax, "comment")) || (kind == "attributes" && holds(syntax, "graph"))) {
       return one_a_line(children);
     }
     const size_t brackets = 4;
-    const bool has_wide_signature = (kind == "graph" || kind == "function") &&
-                                    flat_width(syntax["inputs"]) + flat_width(syntax["outputs"]) > widest_signature + brackets;
+    const bool has_wide_signature =
+        (kind == "graph" || kind == "function") &&
+        flat_width(syntax["inputs"]) + flat_width(syntax["outputs"]) > widest_signature + brackets;
     for (size_t at = 0; at < children.size(); ++at) {
       if (at > 0) out_.gap(gap_between(syntax, children[at - 1], children[at]));
       write(children[at], has_wide_signature && children[at].kind() == "values");
@@ -83,7 +96,8 @@ class TextLayout {
     out_.margin += indent;
     for (size_t at = 1; at + 1 < children.size(); ++at) {
       const Syntax& child = children[at];
-      if (child.kind() != "," && child.kind() != "comment") at == 1 ? out_.gap(Gap::Line) : out_.line_before(child);
+      if (child.kind() != "," && child.kind() != "comment")
+        at == 1 ? out_.gap(Gap::Line) : out_.line_before(child);
       write(child);
     }
     out_.margin -= indent;

@@ -29,7 +29,8 @@ void mask_fields(std::span<char> text) {
 void mask_percents(std::string& text) {
   for (size_t at = text.find('%'); at != npos && at + 1 < text.size(); at = text.find('%', at + 1)) {
     const size_t end = text[at + 1] == '(' ? text.find(')', at) + 2 : at + 2;
-    if (end > at && end <= text.size() && absl::ascii_isalpha(text[end - 1])) std::fill(&text[at], &text[end], placeholder_mark);
+    if (end > at && end <= text.size() && absl::ascii_isalpha(text[end - 1]))
+      std::fill(&text[at], &text[end], placeholder_mark);
   }
 }
 
@@ -50,13 +51,17 @@ class Scanner {
         // Outside brackets, a line end ends a statement of Python.
         if (is_python_ && rest[0] == '\n' && depth_ == 0 && !text_.substr(0, at_).ends_with('\\')) finish();
         ++at_;
-      } else if ((next == '"' || next == '\'') && word.size() <= 3 && word.find_first_not_of("rRbBfFuUL8") == npos && word != "8") {
+      } else if ((next == '"' || next == '\'') && word.size() <= 3 &&
+                 word.find_first_not_of("rRbBfFuUL8") == npos && word != "8") {
         piece(word, next);
       } else {
         finish();
-        depth_ += absl::StrContains("([{", rest[0]) ? 1 : absl::StrContains(")]}", rest[0]) && depth_ > 0 ? -1 : 0;
+        depth_ += absl::StrContains("([{", rest[0])                 ? 1
+                  : absl::StrContains(")]}", rest[0]) && depth_ > 0 ? -1
+                                                                    : 0;
         // The quote in `1'000` is part of the number.
-        at_ += std::max<size_t>(word.size(), 1) + (!is_python_ && next == '\'' && absl::ascii_isdigit(rest[0]) ? 1 : 0);
+        at_ += std::max<size_t>(word.size(), 1) +
+               (!is_python_ && next == '\'' && absl::ascii_isdigit(rest[0]) ? 1 : 0);
       }
     }
     finish();
@@ -81,14 +86,17 @@ class Scanner {
     }
     if (!open_) {
       const std::string_view call = absl::StripTrailingAsciiWhitespace(absl::StripSuffix(before, "("));
-      open_ = Literal{.start = static_cast<TextOffset>(at_),
-                      .is_declared = call.ends_with("parse_model") || call.ends_with("parse_graph") || call.ends_with("parse_function") || close == ")ONNX\"",
-                      .is_partial = before.ends_with('+') || before.ends_with("+=") || before.ends_with("<<")};
+      open_ =
+          Literal{.start = static_cast<TextOffset>(at_),
+                  .is_declared = call.ends_with("parse_model") || call.ends_with("parse_graph") ||
+                                 call.ends_with("parse_function") || close == ")ONNX\"",
+                  .is_partial = before.ends_with('+') || before.ends_with("+=") || before.ends_with("<<")};
     }
     std::string& content = open_->content;
     content.resize(at_ - open_->start, ' ');
     const size_t first = content.size();
-    while (at_ < text_.size() && !text_.substr(at_).starts_with(close) && (close.size() > 1 || text_[at_] != '\n')) {
+    while (at_ < text_.size() && !text_.substr(at_).starts_with(close) &&
+           (close.size() > 1 || text_[at_] != '\n')) {
       if (text_[at_] == '\\' && at_ + 1 < text_.size() && (is_python_ || !is_raw)) {
         content += is_raw ? std::string(text_.substr(at_, 2)) : unescaped(text_[at_ + 1]);
         at_ += 2;
@@ -96,7 +104,8 @@ class Scanner {
         content += text_[at_++];
       }
     }
-    if (is_python_ && absl::StrContainsIgnoreCase(prefix, 'f')) mask_fields(std::span(content).subspan(first));
+    if (is_python_ && absl::StrContainsIgnoreCase(prefix, 'f'))
+      mask_fields(std::span(content).subspan(first));
     at_ = std::min(at_ + close.size(), text_.size());
   }
 

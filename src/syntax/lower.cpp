@@ -8,12 +8,14 @@
 
 namespace onnx_lsp {
 
-Lowered lower(const Tree& tree, const std::shared_ptr<const Text>& shared, KeptLines* kept) { const Text& text = *shared; Lowered lowered;
-MainLines lines(lowered, shared, kept);
+Lowered lower(const Tree& tree, const std::shared_ptr<const Text>& shared, KeptLines* kept) {
+  const Text& text = *shared;
+  Lowered lowered;
+  MainLines lines(lowered, shared, kept);
   const Syntax document = tree.root(text);
   report_syntax_errors(document, text, tree.dialect(), lowered);
   (tree.dialect() == Format::Display ? lower_display : lower_text)(document, lowered, lines);
-if (kept != nullptr) kept->finish(lowered);
+  if (kept != nullptr) kept->finish(lowered);
   const auto& proto = lowered.model.proto();
   if (!proto.has_graph() && lowered.errors.empty() &&
       (proto.functions().empty() || !lowered.model.is_fragment)) {
@@ -28,11 +30,12 @@ if (kept != nullptr) kept->finish(lowered);
 
 std::vector<Syntax> salvage(const Syntax& syntax) {
   if (!syntax || !syntax.has_error()) {
-  const auto children = syntax.children();
-  return {children.begin(), children.end()};
-}
-std::vector<Syntax> found; std::vector<Syntax> pending;
-const auto open = [&](const Syntax& parent) {
+    const auto children = syntax.children();
+    return {children.begin(), children.end()};
+  }
+  std::vector<Syntax> found;
+  std::vector<Syntax> pending;
+  const auto open = [&](const Syntax& parent) {
     const auto children = parent.children();
     pending.insert(pending.end(), children.rbegin(), children.rend());
   };

@@ -70,7 +70,8 @@ Operator split_operator(std::string_view text) {
 
 class DisplayLowering {
  public:
-  DisplayLowering(Lowered& lowered, MainLines& lines) : out_(lowered), lines_(lines), model_(lowered.model.proto()) {}
+  DisplayLowering(Lowered& lowered, MainLines& lines)
+      : out_(lowered), lines_(lines), model_(lowered.model.proto()) {}
 
   void document(const Syntax& document) {
     out_.model.is_fragment = true;
@@ -124,7 +125,7 @@ class DisplayLowering {
     out_.mark(&model_, Role::List, header, 4);
     opsets(header, *model_.mutable_opset_import());
     model_header(header);
-lines_.start(*model_.mutable_graph(), fmt::format("{} {}", header.text(), definition.outputs.text()));
+    lines_.start(*model_.mutable_graph(), fmt::format("{} {}", header.text(), definition.outputs.text()));
     graph(definition, *model_.mutable_graph());
   }
 
@@ -188,15 +189,18 @@ lines_.start(*model_.mutable_graph(), fmt::format("{} {}", header.text(), defini
       declare(value, *graph.add_output());
       out_.mark(&*graph.output().rbegin(), Role::Whole, value);
     }
-    for (const Syntax& value : definition.initializers.items()) { lines_.add(&graph, value, value, [&] {
-      auto& tensor = *graph.add_initializer();
-      const auto repr = value["constant"].items();
-      lower_tensor_repr(repr.empty() ? Syntax() : repr[0], value["type"], tensor, out_);
-      tensor.set_name(value_name(value["name"]));
-      out_.mark(&tensor, Role::Whole, value);
-      out_.mark(&tensor, Role::Name, value["name"]);
-      out_.mark(&tensor, Role::Type, value["type"]);
-      out_.mark(&tensor, Role::Data, value["constant"]); }); }
+    for (const Syntax& value : definition.initializers.items()) {
+      lines_.add(&graph, value, value, [&] {
+        auto& tensor = *graph.add_initializer();
+        const auto repr = value["constant"].items();
+        lower_tensor_repr(repr.empty() ? Syntax() : repr[0], value["type"], tensor, out_);
+        tensor.set_name(value_name(value["name"]));
+        out_.mark(&tensor, Role::Whole, value);
+        out_.mark(&tensor, Role::Name, value["name"]);
+        out_.mark(&tensor, Role::Type, value["type"]);
+        out_.mark(&tensor, Role::Data, value["constant"]);
+      });
+    }
     lines(definition, graph);
   }
 
@@ -239,17 +243,21 @@ lines_.start(*model_.mutable_graph(), fmt::format("{} {}", header.text(), defini
       if (line.kind() == "label") {
         label = line;
       } else if (line.kind() == "node") {
-        lines_.add(&owner, label ? label : line, line, [&] { auto& added = *owner.add_node(); name_node(label, line, added);
-        for (const Syntax& value : line["outputs"].items()) {
-          out_.mark(&added, Role::Output, value["name"], added.output_size());
-          out_.mark(&added, Role::Type, value["type"], added.output_size());
-          added.add_output(value_name(value["name"]));
-          const bool is_named = !added.output().rbegin()->empty();
-          if (is_named && has_type(value) && !declared.contains(value.text()))
-            declare(value, *owner.add_value_info());
-        }
-        node(line, added); });
- label = {}; } else {
+        lines_.add(&owner, label ? label : line, line, [&] {
+          auto& added = *owner.add_node();
+          name_node(label, line, added);
+          for (const Syntax& value : line["outputs"].items()) {
+            out_.mark(&added, Role::Output, value["name"], added.output_size());
+            out_.mark(&added, Role::Type, value["type"], added.output_size());
+            added.add_output(value_name(value["name"]));
+            const bool is_named = !added.output().rbegin()->empty();
+            if (is_named && has_type(value) && !declared.contains(value.text()))
+              declare(value, *owner.add_value_info());
+          }
+          node(line, added);
+        });
+        label = {};
+      } else {
         returned(line, definition.outputs.items(), &owner);
       }
     }
@@ -375,7 +383,7 @@ lines_.start(*model_.mutable_graph(), fmt::format("{} {}", header.text(), defini
   }
 
   Lowered& out_;
-MainLines& lines_;
+  MainLines& lines_;
   onnx::ModelProto& model_;
   const Opsets* opsets_ = &model_.opset_import();
   Syntax header_;
@@ -385,6 +393,8 @@ MainLines& lines_;
 
 }  // namespace
 
-void lower_display(const Syntax& document, Lowered& lowered, MainLines& lines) { DisplayLowering(lowered, lines).document(document); }
+void lower_display(const Syntax& document, Lowered& lowered, MainLines& lines) {
+  DisplayLowering(lowered, lines).document(document);
+}
 
 }  // namespace onnx_lsp

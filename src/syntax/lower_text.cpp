@@ -6,8 +6,8 @@
 
 #include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/model/spelling.h"
-#include "onnx_lsp/syntax/text_literals.h"
 #include "onnx_lsp/model/weights.h"
+#include "onnx_lsp/syntax/text_literals.h"
 
 namespace onnx_lsp {
 namespace {
@@ -55,7 +55,8 @@ bool has_key(const Syntax& header, std::string_view key) {
 
 class TextLowering {
  public:
-  TextLowering(Lowered& lowered, MainLines& lines) : out_(lowered), lines_(lines), model_(lowered.model.proto()) {}
+  TextLowering(Lowered& lowered, MainLines& lines)
+      : out_(lowered), lines_(lines), model_(lowered.model.proto()) {}
 
   void document(const Syntax& document) {
     out_.model.is_fragment = true;
@@ -71,8 +72,8 @@ class TextLowering {
     };
     for (const Syntax& piece : salvage(document)) {
       const auto kind = piece.kind();
- if (kind == "comment" && piece.text().starts_with(base_mark)) base_line(piece);
- if (kind != "header" && kind != "graph" && kind != "function") {
+      if (kind == "comment" && piece.text().starts_with(base_mark)) base_line(piece);
+      if (kind != "header" && kind != "graph" && kind != "function") {
         loose.push_back(piece);
         continue;
       }
@@ -126,7 +127,7 @@ class TextLowering {
     }
     out_.model.is_fragment = !header || header.has_error();
     lower_header(header, model_);
-lines_.start(*model_.mutable_graph(), "");
+    lines_.start(*model_.mutable_graph(), "");
     graph(definition, *model_.mutable_graph());
   }
 
@@ -219,7 +220,8 @@ lines_.start(*model_.mutable_graph(), "");
         out_.mark(tensor, Role::Type, value["type"]);
       });
     }
-    for (const Syntax& each : definition.nodes) lines_.add(&graph, each, each, [&] { node(each, *graph.add_node()); });
+    for (const Syntax& each : definition.nodes)
+      lines_.add(&graph, each, each, [&] { node(each, *graph.add_node()); });
   }
 
   void local(const Syntax& value, onnx::ValueInfoProto& info) {
@@ -391,7 +393,7 @@ lines_.start(*model_.mutable_graph(), "");
   }
 
   Lowered& out_;
-MainLines& lines_;
+  MainLines& lines_;
   onnx::ModelProto& model_;
   Syntax header_;
   int depth_ = 0;
@@ -399,6 +401,8 @@ MainLines& lines_;
 
 }  // namespace
 
-void lower_text(const Syntax& document, Lowered& lowered, MainLines& lines) { TextLowering(lowered, lines).document(document); }
+void lower_text(const Syntax& document, Lowered& lowered, MainLines& lines) {
+  TextLowering(lowered, lines).document(document);
+}
 
 }  // namespace onnx_lsp

@@ -86,7 +86,8 @@ class Reporter {
     return {begin, end};
   }
 
-  void report_missing(const Syntax& token, const Syntax& parent, const Syntax& before) { add(character_before(before ? before.range().end : token.range().begin),
+  void report_missing(const Syntax& token, const Syntax& parent, const Syntax& before) {
+    add(character_before(before ? before.range().end : token.range().begin),
         token.is_named() ? fmt::format("expected {}", content_of(parent.kind(), dialect_))
                          : fmt::format("expected '{}'", token.kind()));
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "onnx_lsp/model/error.h"
 #include <cstring>
+#include "onnx_lsp/model/error.h"
 
 namespace onnx_lsp {
 namespace {
@@ -16,11 +16,11 @@ Text::Text(std::string content) : content_(std::move(content)) {
   if (content_.size() > max_text_size) throw Error("the text is over the limit of 1 GB");
   for (TextOffset at = 0; at < size(); ++at) {
     // Eight bytes at a time, while each is ASCII and none is a control.
-for (std::uint64_t word = 0; at + sizeof word < size(); at += sizeof word) {
-  std::memcpy(&word, &content_[at], sizeof word);
-  if (((word | (word - 0x1010101010101010)) & 0x8080808080808080) != 0) break;
-}
-const auto byte = static_cast<signed char>(content_[at]);
+    for (std::uint64_t word = 0; at + sizeof word < size(); at += sizeof word) {
+      std::memcpy(&word, &content_[at], sizeof word);
+      if (((word | (word - 0x1010101010101010)) & 0x8080808080808080) != 0) break;
+    }
+    const auto byte = static_cast<signed char>(content_[at]);
     if (byte > '\r') continue;
     if (byte == '\n' || (byte == '\r' && content_[at + 1] != '\n')) line_starts_.push_back(at + 1);
     if (byte >= 0) continue;

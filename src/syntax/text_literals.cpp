@@ -3,10 +3,10 @@
 #include <absl/strings/numbers.h>
 #include <fmt/format.h>
 
+#include <absl/strings/escaping.h>
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/weights.h"
-#include <absl/strings/escaping.h>
 
 namespace onnx_lsp {
 namespace {
@@ -78,12 +78,14 @@ bool take_dims(const onnx::TensorShapeProto& shape, Tensor& tensor) {
 
 std::string unquote(std::string_view text) {
   if (!text.starts_with('"')) return std::string(text);
-  if (text.find_first_of("\\\r") == std::string_view::npos) return std::string(text.substr(1, text.size() - 2));
+  if (text.find_first_of("\\\r") == std::string_view::npos)
+    return std::string(text.substr(1, text.size() - 2));
   std::string content;
   for (size_t at = 1; at + 1 < text.size(); ++at) {
     // A line end in a string is `\n` however the file was saved.
     if (text.substr(at, 2) == "\r\n") ++at;
-    if (std::string byte; text.substr(at, 2) == "\\x" && at + 4 < text.size() && absl::HexStringToBytes(text.substr(at + 2, 2), &byte)) {
+    if (std::string byte; text.substr(at, 2) == "\\x" && at + 4 < text.size() &&
+                          absl::HexStringToBytes(text.substr(at + 2, 2), &byte)) {
       content += byte;
       at += 3;
       continue;

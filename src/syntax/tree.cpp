@@ -44,10 +44,19 @@ void Tree::edit(TextRange replaced, size_t new_length) {
   ts_tree_edit(tree_.get(), &edit);
 }
 
-void Tree::parse(const Text& text, Format dialect, const ShouldStop& should_stop) {
+void Tree::parse(const Text& text, Format dialect, const ShouldStop& should_stop,
+                 std::span<const TextRange> skipped) {
   const std::unique_ptr<TSParser, decltype(&ts_parser_delete)> parser(ts_parser_new(), ts_parser_delete);
   ts_parser_set_language(parser.get(),
                          dialect == Format::Display ? tree_sitter_onnxir() : tree_sitter_onnxtxt());
+  std::vector<TSRange> included{{.end_point = {UINT32_MAX, 0}, .end_byte = UINT32_MAX}};
+  for (const TextRange gap : skipped) {
+    included.push_back({{text.line_of(gap.end), 0}, {UINT32_MAX, 0}, gap.end, UINT32_MAX});
+    TSRange& before = included[included.size() - 2];
+    before.end_point = {text.line_of(gap.begin), 0};
+    before.end_byte = gap.begin;
+  }
+  if (!skipped.empty()) ts_parser_set_included_ranges(parser.get(), included.data(), included.size());
   std::string_view content = text.str();
   ShouldStop stop = should_stop;
   const TSInput input{.payload = &content,
@@ -72,9 +81,7 @@ void Tree::parse(const Text& text, Format dialect, const ShouldStop& should_stop
   const bool can_reuse = tree_ && dialect == dialect_;
   run(can_reuse ? tree_.get() : nullptr);
   // Recovery from an error depends on what was reused, and a result must not depend on the edits behind it.
-  // In a long text, parsing afresh would cost each keystroke of a half-typed line too much.
-constexpr TextOffset longest_parsed_afresh = 256 << 10;
-if (can_reuse && text.size() <= longest_parsed_afresh && root(text).has_error()) run(nullptr);
+  if (can_reuse && root(text).has_error()) run(nullptr);
 }
 
 }  // namespace onnx_lsp

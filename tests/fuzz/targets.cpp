@@ -24,7 +24,8 @@ void use_all_of(Source source) {
   outline(snapshot);
   summary_page(Summary(snapshot), true, 3);
   picture_dot(draw(snapshot, {}));
-  for (const Diagnostic& each : snapshot.diagnostics()) hover(snapshot, snapshot.locate(each).begin, {[](TextOffset) { return ""; }});
+  for (const Diagnostic& each : snapshot.diagnostics())
+    hover(snapshot, snapshot.locate(each).begin, {[](TextOffset) { return ""; }});
 }
 
 void binary(std::string_view input) {
@@ -48,7 +49,8 @@ void text(std::string_view input) {
 void dimension(std::string_view input) {
   const auto find = [](std::string_view name) { return Dim::symbol(std::string(name)); };
   const auto at_seven = [](const Dim& dim) { return dim.substitute([](const Dim&) { return 7; }).integer(); };
-  const Dim dim = parse_dim(input, [&](std::string_view name) { return name.size() == 1 ? find(name) : Dim(); });
+  const Dim dim =
+      parse_dim(input, [&](std::string_view name) { return name.size() == 1 ? find(name) : Dim(); });
   const auto again = at_seven(parse_dim(dim.text(), find));
   if (at_seven(dim) && again && again != at_seven(dim)) std::abort();
 }
@@ -80,8 +82,11 @@ void protocol(std::string_view input) {
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace onnx_lsp;
   static const auto target = std::map<std::string, void (*)(std::string_view)>{
-      {"binary", binary}, {"text", text<Format::Text>}, {"display", text<Format::Display>}, {"dimension", dimension}, {"protocol", protocol}}
-      .at(std::getenv("ONNX_LSP_FUZZ_TARGET"));
+      {"binary", binary},
+      {"text", text<Format::Text>},
+      {"display", text<Format::Display>},
+      {"dimension", dimension},
+      {"protocol", protocol}}.at(std::getenv("ONNX_LSP_FUZZ_TARGET"));
   try {
     target({data, size});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer

@@ -5,7 +5,23 @@ import struct
 import onnx
 from onnx import AttributeProto, TensorProto
 
-NAMES = ["", "a b", 'q"\\', "float", "nan", "seq", "1x", "é𝒳", "line\nend", "cr\r\n", "\0\x1b", "\u2028", "#c", "\\x41", "a.b"]
+NAMES = [
+    "",
+    "a b",
+    'q"\\',
+    "float",
+    "nan",
+    "seq",
+    "1x",
+    "é𝒳",
+    "line\nend",
+    "cr\r\n",
+    "\0\x1b",
+    "\u2028",
+    "#c",
+    "\\x41",
+    "a.b",
+]
 TYPED = {1: "float_data", 7: "int64_data", 8: "string_data", 11: "double_data", 12: "uint64_data", 13: "uint64_data"}
 TYPED |= {14: "float_data", 15: "double_data"}
 VALUE_FIELDS = dict(
@@ -38,7 +54,16 @@ class Filler:
 
     def add_float(self, message, field):
         """By its bits, since Python would change those of a NaN."""
-        narrow = [0x80000000, 0x7FC00000, 0xFFC00000, 0x7F800001, 0xFFC01234, 0x7F800000, 1, self.random.getrandbits(32)]
+        narrow = [
+            0x80000000,
+            0x7FC00000,
+            0xFFC00000,
+            0x7F800001,
+            0xFFC01234,
+            0x7F800000,
+            1,
+            self.random.getrandbits(32),
+        ]
         wide = [1 << 63, 0x7FF8 << 48, (0xFFF0 << 48) + 5, 1, self.random.getrandbits(64)]
         is_wide = field.type == field.TYPE_DOUBLE
         data = struct.pack("<Q" if is_wide else "<I", self.random.choice(wide if is_wide else narrow))

@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[2]
 EXECUTABLE = os.environ.get("ONNX_LSP", str(ROOT / "build/bin/onnx-lsp"))
 # Then each run takes many times as long, and the tests take a sample of their inputs.
 IS_SANITIZED = "ONNX_LSP_SANITIZED" in os.environ
-HEADER =  '<ir_version: 10, opset_import: ["" : 21]>\n'
+HEADER = '<ir_version: 10, opset_import: ["" : 21]>\n'
 
 
 def run(*arguments, stdin=None, code=0, **options):

@@ -18,7 +18,9 @@ function side(...models: [vscode.Uri, ...vscode.Uri[]]): vscode.Uri {
 
 export async function showComparison(before: vscode.Uri, after: vscode.Uri): Promise<void> {
   const title = `${basename(before.path)} ↔ ${basename(after.path)}`;
-  await vscode.commands.executeCommand("vscode.diff", side(before), side(after, before), title, { preview: false });
+  await vscode.commands.executeCommand("vscode.diff", side(before), side(after, before), title, {
+    preview: false,
+  });
 }
 
 export async function compareWith(uri: vscode.Uri): Promise<void> {
@@ -34,7 +36,10 @@ async function onDisk(model: vscode.Uri, folder: string): Promise<string> {
   const copy = join(await mkdtemp(join(folder, "revision-")), basename(path));
   const output = await open(copy, "w");
   const name = `${ref === "~" ? "" : ref}:./${basename(path)}`;
-  const git = spawn("git", ["cat-file", "--filters", "--end-of-options", name], { cwd: dirname(path), stdio: ["ignore", output.fd, "ignore"] });
+  const git = spawn("git", ["cat-file", "--filters", "--end-of-options", name], {
+    cwd: dirname(path),
+    stdio: ["ignore", output.fd, "ignore"],
+  });
   const [code] = (await once(git, "close").finally(() => output.close())) as [number];
   if (code !== 0) throw new Error(`Git does not have ${name}.`);
   return vscode.Uri.file(copy).toString();
@@ -47,7 +52,8 @@ export function registerComparisons(server: Server): vscode.Disposable {
       try {
         const models = (JSON.parse(query) as string[]).map((each) => onDisk(vscode.Uri.parse(each), folder));
         const [uri, like] = await Promise.all(models);
-        return (await server.atLength<{ text: string }>("Comparing", "onnx/text", { uri, like, brief: true })).text;
+        return (await server.atLength<{ text: string }>("Comparing", "onnx/text", { uri, like, brief: true }))
+          .text;
       } finally {
         await rm(folder, { recursive: true, force: true });
       }

@@ -16,8 +16,11 @@ function parse(text: string): Bindings | undefined {
 
 /** Asks for the sizes of the open model's dynamic dimensions, and keeps them in the settings. */
 export async function bindDimensions(server: Server, document: vscode.TextDocument): Promise<void> {
-  const names = await server.request<string[]>("onnx/dimensions", { textDocument: { uri: document.uri.toString() } });
-  if (names.length === 0) return void vscode.window.showInformationMessage("This model's inputs have no dynamic dimensions.");
+  const names = await server.request<string[]>("onnx/dimensions", {
+    textDocument: { uri: document.uri.toString() },
+  });
+  if (names.length === 0)
+    return void vscode.window.showInformationMessage("This model's inputs have no dynamic dimensions.");
   const settings = vscode.workspace.getConfiguration("onnx");
   const bound = new Map(Object.entries(settings.get<Bindings>("dimensions", {})));
   const answer = await vscode.window.showInputBox({
@@ -28,5 +31,9 @@ export async function bindDimensions(server: Server, document: vscode.TextDocume
   });
   if (answer === undefined) return;
   names.forEach((name) => bound.delete(name));
-  await settings.update("dimensions", { ...Object.fromEntries(bound), ...parse(answer) }, !vscode.workspace.workspaceFolders);
+  await settings.update(
+    "dimensions",
+    { ...Object.fromEntries(bound), ...parse(answer) },
+    !vscode.workspace.workspaceFolders,
+  );
 }

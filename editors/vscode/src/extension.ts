@@ -16,8 +16,12 @@ let running: Server[] = [];
 /** A command about the model in the active editor, or failing that in any that is in sight. */
 function modelCommand(name: string, run: (editor: vscode.TextEditor) => unknown): vscode.Disposable {
   return vscode.commands.registerCommand(name, (uri?: unknown) => {
-    const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors].filter((each) => each && vscode.languages.match(models, each.document));
-    const editor = editors.find((each) => uri instanceof vscode.Uri && each?.document.uri.toString() === uri.toString()) ?? editors[0];
+    const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors].filter(
+      (each) => each && vscode.languages.match(models, each.document),
+    );
+    const editor =
+      editors.find((each) => uri instanceof vscode.Uri && each?.document.uri.toString() === uri.toString()) ??
+      editors[0];
     return editor ? run(editor) : void vscode.window.showInformationMessage("Open an ONNX model first.");
   });
 }
@@ -31,7 +35,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const startFor = (document: vscode.TextDocument): void => {
     // A server that does not start has said so.
     if (vscode.languages.match(models, document)) server.start().catch(() => undefined);
-    if (vscode.languages.match(hosts, document) && /\)\s*=>\s*\(/.test(document.getText())) hostServer.start().catch(() => undefined);
+    if (vscode.languages.match(hosts, document) && /\)\s*=>\s*\(/.test(document.getText()))
+      hostServer.start().catch(() => undefined);
   };
   const restart = async (): Promise<void> => {
     await deactivate();
@@ -60,7 +65,10 @@ export function activate(context: vscode.ExtensionContext): void {
     modelCommand("onnx.extract", (editor) => extractSelection(server, editor)),
     modelCommand("onnx.graph", (editor) => showGraph(server, context, editor)),
     modelCommand("onnx.summary", showSummary),
-    vscode.commands.registerCommand("onnx.compare", (uri = vscode.window.activeTextEditor?.document.uri) => uri instanceof vscode.Uri && compareWith(uri)),
+    vscode.commands.registerCommand(
+      "onnx.compare",
+      (uri = vscode.window.activeTextEditor?.document.uri) => uri instanceof vscode.Uri && compareWith(uri),
+    ),
     vscode.commands.registerCommand("onnx.reveal", reveal),
     vscode.commands.registerCommand("onnx.restart", restart),
     vscode.commands.registerCommand("onnx.showLog", () => log.show()),

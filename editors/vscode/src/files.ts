@@ -47,7 +47,12 @@ export class Files implements vscode.FileSystemProvider {
     if (!isBinary(fileOf(uri))) return stat;
     // The binary's size says nothing of the text's, and VS Code would refuse to open one that is large.
     if (!uri.path.endsWith(viewSuffix)) return { ...stat, size: 0 };
-    return { ...stat, size: 0, mtime: stat.mtime + this.generation, permissions: vscode.FilePermission.Readonly };
+    return {
+      ...stat,
+      size: 0,
+      mtime: stat.mtime + this.generation,
+      permissions: vscode.FilePermission.Readonly,
+    };
   }
 
   async readFile(uri: vscode.Uri): Promise<Uint8Array> {
@@ -55,7 +60,9 @@ export class Files implements vscode.FileSystemProvider {
     if (this.blank.has(uri.path)) return new Uint8Array();
     if (!isBinary(file)) return vscode.workspace.fs.readFile(file);
     const method = uri.path.endsWith(viewSuffix) ? "onnx/view" : "onnx/text";
-    const { text } = await this.server.atLength<{ text: string }>(`Reading ${basename(file.path)}`, method, { uri: file.toString() });
+    const { text } = await this.server.atLength<{ text: string }>(`Reading ${basename(file.path)}`, method, {
+      uri: file.toString(),
+    });
     return new TextEncoder().encode(text);
   }
 
@@ -77,7 +84,9 @@ export class Files implements vscode.FileSystemProvider {
   /** Reloads a view or a text whenever its model changes, until the result is disposed of. */
   follow(uri: vscode.Uri): vscode.Disposable {
     const model = fileOf(uri);
-    const watcher = vscode.workspace.createFileSystemWatcher(new vscode.RelativePattern(vscode.Uri.joinPath(model, ".."), "*"));
+    const watcher = vscode.workspace.createFileSystemWatcher(
+      new vscode.RelativePattern(vscode.Uri.joinPath(model, ".."), "*"),
+    );
     let timer: NodeJS.Timeout | undefined;
     const onChange = (file: vscode.Uri): void => {
       if (basename(file.path) !== basename(model.path)) return;
@@ -87,7 +96,9 @@ export class Files implements vscode.FileSystemProvider {
     return vscode.Disposable.from(watcher, watcher.onDidChange(onChange), watcher.onDidCreate(onChange));
   }
 
-  reload(uris = vscode.workspace.textDocuments.map((each) => each.uri).filter((uri) => uri.scheme === scheme)): void {
+  reload(
+    uris = vscode.workspace.textDocuments.map((each) => each.uri).filter((uri) => uri.scheme === scheme),
+  ): void {
     this.generation++;
     this.changed.fire(uris.map((uri) => ({ type: vscode.FileChangeType.Changed, uri })));
   }
@@ -102,7 +113,10 @@ export class Files implements vscode.FileSystemProvider {
 }
 
 function exists(file: vscode.Uri): Thenable<boolean> {
-  return vscode.workspace.fs.stat(file).then(() => true, () => false);
+  return vscode.workspace.fs.stat(file).then(
+    () => true,
+    () => false,
+  );
 }
 
 function refuse(uri: vscode.Uri): never {

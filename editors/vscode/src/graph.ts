@@ -16,7 +16,8 @@ export function showGraph(server: Server, context: vscode.ExtensionContext, edit
 }
 
 function page(webview: vscode.Webview, root: vscode.Uri): string {
-  const at = (name: string): string => webview.asWebviewUri(vscode.Uri.joinPath(root, "out", name)).toString();
+  const at = (name: string): string =>
+    webview.asWebviewUri(vscode.Uri.joinPath(root, "out", name)).toString();
   const own = webview.cspSource;
   return `<!DOCTYPE html>
 <html lang="en">
@@ -53,7 +54,11 @@ class GraphPanel {
   private search = { search: "", match: 0 };
   private asking = new vscode.CancellationTokenSource();
 
-  constructor(private readonly server: Server, root: vscode.Uri, editor: vscode.TextEditor) {
+  constructor(
+    private readonly server: Server,
+    root: vscode.Uri,
+    editor: vscode.TextEditor,
+  ) {
     this.document = editor.document.uri;
     this.column = editor.viewColumn;
     this.position = editor.selection.active;
@@ -61,7 +66,11 @@ class GraphPanel {
       "onnx.graph",
       `Graph of ${basename(fileOf(this.document).path)}`,
       { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true },
-      { enableScripts: true, retainContextWhenHidden: true, localResourceRoots: [vscode.Uri.joinPath(root, "out")] },
+      {
+        enableScripts: true,
+        retainContextWhenHidden: true,
+        localResourceRoots: [vscode.Uri.joinPath(root, "out")],
+      },
     );
     this.panel.webview.html = page(this.panel.webview, root);
     const listeners = vscode.Disposable.from(
@@ -119,15 +128,31 @@ class GraphPanel {
   private async showInText({ range: { start } }: Box): Promise<void> {
     this.position = start;
     const selection = new vscode.Range(start.line, start.character, start.line, start.character);
-    await vscode.window.showTextDocument(this.document, { viewColumn: this.column, preserveFocus: true, selection });
+    await vscode.window.showTextDocument(this.document, {
+      viewColumn: this.column,
+      preserveFocus: true,
+      selection,
+    });
   }
 
   private async update(): Promise<Picture | undefined> {
     this.asking.cancel();
     const { token } = (this.asking = new vscode.CancellationTokenSource());
-    const send = (message: ToPage): void => void (token.isCancellationRequested || this.panel.webview.postMessage(message));
-    const { details, centre, position: { line, character } } = this;
-    const params = { textDocument: { uri: this.document.toString() }, position: { line, character }, open: Object.fromEntries(this.open), details, centre, ...this.search };
+    const send = (message: ToPage): void =>
+      void (token.isCancellationRequested || this.panel.webview.postMessage(message));
+    const {
+      details,
+      centre,
+      position: { line, character },
+    } = this;
+    const params = {
+      textDocument: { uri: this.document.toString() },
+      position: { line, character },
+      open: Object.fromEntries(this.open),
+      details,
+      centre,
+      ...this.search,
+    };
     try {
       const picture = await this.server.request<Picture>("onnx/graph", params, token);
       if (token.isCancellationRequested) return undefined;

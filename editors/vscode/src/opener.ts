@@ -9,8 +9,12 @@ import { describe } from "./server";
 const pairingTime = 100;
 
 async function showView(model: vscode.Uri, viewColumn: vscode.ViewColumn | undefined): Promise<void> {
-  if (model.scheme !== "file") throw new Error("Only a model on disk can be shown. Save a copy, and open that.");
-  await vscode.window.showTextDocument(await vscode.workspace.openTextDocument(viewOf(model)), { viewColumn, preview: false });
+  if (model.scheme !== "file")
+    throw new Error("Only a model on disk can be shown. Save a copy, and open that.");
+  await vscode.window.showTextDocument(await vscode.workspace.openTextDocument(viewOf(model)), {
+    viewColumn,
+    preview: false,
+  });
 }
 
 function tabs(): vscode.Tab[] {
@@ -56,18 +60,25 @@ function age(uri: vscode.Uri): number {
 /** A model that was opened before the extension was registered has VS Code's "binary file" page. */
 async function takeOverTabs(): Promise<void> {
   const modelIn = (tab: vscode.Tab): vscode.Uri | undefined =>
-    tab.input instanceof vscode.TabInputText && isBinary(tab.input.uri) && !tab.isDirty ? tab.input.uri : undefined;
+    tab.input instanceof vscode.TabInputText && isBinary(tab.input.uri) && !tab.isDirty
+      ? tab.input.uri
+      : undefined;
   for (const tab of tabs()) {
     const model = modelIn(tab);
     if (model?.scheme !== "file") continue;
     await showView(model, tab.group.viewColumn);
     // Opening an editor makes the tabs anew.
-    await vscode.window.tabGroups.close(tabs().filter((each) => modelIn(each)?.path === model.path), true);
+    await vscode.window.tabGroups.close(
+      tabs().filter((each) => modelIn(each)?.path === model.path),
+      true,
+    );
   }
 }
 
 export function registerOpener(): vscode.Disposable {
   // A server that does not start has said so.
   takeOverTabs().catch(() => undefined);
-  return vscode.window.registerCustomEditorProvider("onnx.view", new Opener(), { supportsMultipleEditorsPerDocument: true });
+  return vscode.window.registerCustomEditorProvider("onnx.view", new Opener(), {
+    supportsMultipleEditorsPerDocument: true,
+  });
 }

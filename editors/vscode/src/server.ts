@@ -5,13 +5,20 @@ import * as vscode from "vscode";
 import {
   CloseAction,
   type ErrorHandler,
-  LanguageClient, State, TransportKind, WorkDoneProgress,
+  LanguageClient,
+  State,
+  TransportKind,
+  WorkDoneProgress,
 } from "vscode-languageclient/node";
 
 import { withWorkingLinks } from "./links";
 
-export const models = ["onnxtxt", "onnxir"].flatMap((language) => ["file", "untitled", "onnx", "vscode-vfs"].map((scheme) => ({ language, scheme })));
-export const hosts = ["python", "cpp"].flatMap((language) => ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({ language, scheme })));
+export const models = ["onnxtxt", "onnxir"].flatMap((language) =>
+  ["file", "untitled", "onnx", "vscode-vfs"].map((scheme) => ({ language, scheme })),
+);
+export const hosts = ["python", "cpp"].flatMap((language) =>
+  ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({ language, scheme })),
+);
 
 /** Work that ends sooner shows no progress. */
 const patience = 500;
@@ -26,13 +33,17 @@ export class Server {
   private client: Promise<LanguageClient> | undefined;
 
   /** Python and C++ have a process of their own, which offers nothing that their own servers should do. */
-  constructor(private readonly context: vscode.ExtensionContext, private readonly log: vscode.LogOutputChannel, private readonly embedded: boolean) {}
+  constructor(
+    private readonly context: vscode.ExtensionContext,
+    private readonly log: vscode.LogOutputChannel,
+    private readonly embedded: boolean,
+  ) {}
 
   /** Starts it, unless it has been started. */
   start(): Promise<LanguageClient> {
     this.client ??= this.launch().catch((error: unknown) => {
       this.stateChanged.fire(State.Stopped);
-void this.offerHelp(describe(error));
+      void this.offerHelp(describe(error));
       throw error;
     });
     return this.client;
@@ -63,21 +74,30 @@ void this.offerHelp(describe(error));
     });
     const result = this.request<Result>(method, { ...params, workDoneToken }, cancellation.token);
     const timer = setTimeout(() => {
-      void vscode.window.withProgress({ location: vscode.ProgressLocation.Notification, title, cancellable: true }, (progress, token) => {
-        shown = progress;
-        token.onCancellationRequested(() => cancellation.cancel());
-        return result.catch(() => undefined);
-      });
+      void vscode.window.withProgress(
+        { location: vscode.ProgressLocation.Notification, title, cancellable: true },
+        (progress, token) => {
+          shown = progress;
+          token.onCancellationRequested(() => cancellation.cancel());
+          return result.catch(() => undefined);
+        },
+      );
     }, patience);
-    return result.catch((error: unknown) => { throw new Error(describe(error)); }).finally(() => {
-      clearTimeout(timer);
-      listener.dispose();
-    });
+    return result
+      .catch((error: unknown) => {
+        throw new Error(describe(error));
+      })
+      .finally(() => {
+        clearTimeout(timer);
+        listener.dispose();
+      });
   }
 
   private async launch(): Promise<LanguageClient> {
     const chosen = vscode.workspace.getConfiguration("onnx").get<string>("server.path");
-    const command = chosen || this.context.asAbsolutePath(`server/bin/onnx-lsp${process.platform === "win32" ? ".exe" : ""}`);
+    const command =
+      chosen ||
+      this.context.asAbsolutePath(`server/bin/onnx-lsp${process.platform === "win32" ? ".exe" : ""}`);
     if (/[\\/]/.test(command)) {
       await access(command, constants.X_OK).catch(() => {
         throw new Error(`The ONNX server is missing or cannot be run: ${command}.`);
@@ -92,11 +112,19 @@ void this.offerHelp(describe(error));
       {
         documentSelector: this.embedded ? hosts : models,
         outputChannel: this.log,
-        initializationOptions: () => ({ ...vscode.workspace.getConfiguration().get<object>("onnx"), embedded: this.embedded, commands: true }),
- middleware: {
-   provideHover: async (document, position, token, next) => withWorkingLinks(await next(document, position, token), document.uri),
-   handleDiagnostics: (uri, diagnostics, next) => { next(uri, diagnostics); this.analysed.fire(uri); },
- },
+        initializationOptions: () => ({
+          ...vscode.workspace.getConfiguration().get<object>("onnx"),
+          embedded: this.embedded,
+          commands: true,
+        }),
+        middleware: {
+          provideHover: async (document, position, token, next) =>
+            withWorkingLinks(await next(document, position, token), document.uri),
+          handleDiagnostics: (uri, diagnostics, next) => {
+            next(uri, diagnostics);
+            this.analysed.fire(uri);
+          },
+        },
         synchronize: { configurationSection: "onnx" },
         errorHandler: {
           error: (...details) => handler().error(...details),
@@ -110,7 +138,7 @@ void this.offerHelp(describe(error));
       },
     );
     client.onDidChangeState(({ newState }) => this.stateChanged.fire(newState));
-await client.start().catch((error: unknown) => {
+    await client.start().catch((error: unknown) => {
       throw new Error(`The ONNX server did not start: ${describe(error)}.`);
     });
     return client;
@@ -130,8 +158,16 @@ await client.start().catch((error: unknown) => {
   }
 }
 
-export async function writeModel(server: Server, method: string, target: vscode.Uri, params: object): Promise<void> {
-  const { warnings } = await server.atLength<{ warnings: string[] }>("Saving the model", method, { uri: target.toString(), ...params });
+export async function writeModel(
+  server: Server,
+  method: string,
+  target: vscode.Uri,
+  params: object,
+): Promise<void> {
+  const { warnings } = await server.atLength<{ warnings: string[] }>("Saving the model", method, {
+    uri: target.toString(),
+    ...params,
+  });
   for (const warning of warnings) void vscode.window.showWarningMessage(`Saved, but ${inert(warning)}`);
 }
 

@@ -10,11 +10,18 @@ export function registerStatus(server: Server): vscode.Disposable {
   const showState = (state: State): void => {
     const isDown = state !== State.Running && state !== State.Starting;
     item.text = `$(${isDown ? "error" : state === State.Running ? "check" : "sync~spin"}) ONNX`;
-    item.tooltip = isDown ? "The ONNX server has stopped. Click to restart it." : "Show the ONNX server's log";
+    item.tooltip = isDown
+      ? "The ONNX server has stopped. Click to restart it."
+      : "Show the ONNX server's log";
     item.command = isDown ? "onnx.restart" : "onnx.showLog";
   };
-  const follow = (editor?: vscode.TextEditor): void => editor && vscode.languages.match(models, editor.document) ? item.show() : item.hide();
+  const follow = (editor?: vscode.TextEditor): void =>
+    editor && vscode.languages.match(models, editor.document) ? item.show() : item.hide();
   showState(State.Starting);
   follow(vscode.window.activeTextEditor);
-  return vscode.Disposable.from(item, server.onDidChangeState(showState), vscode.window.onDidChangeActiveTextEditor(follow));
+  return vscode.Disposable.from(
+    item,
+    server.onDidChangeState(showState),
+    vscode.window.onDidChangeActiveTextEditor(follow),
+  );
 }

@@ -19,7 +19,8 @@ export function registerSummaries(server: Server): vscode.Disposable {
     vscode.workspace.registerTextDocumentContentProvider(scheme, {
       onDidChange: changed.event,
       provideTextDocumentContent: async ({ query }, token) =>
-        (await server.request<{ markdown: string }>("onnx/summary", { textDocument: { uri: query } }, token)).markdown,
+        (await server.request<{ markdown: string }>("onnx/summary", { textDocument: { uri: query } }, token))
+          .markdown,
     }),
     server.onDidAnalyse((document) => changed.fire(pageOf(document))),
   );

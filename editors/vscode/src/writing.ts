@@ -7,20 +7,35 @@ export async function editAsText({ document, viewColumn }: vscode.TextEditor): P
   await vscode.window.showTextDocument(textOf(fileOf(document.uri)), { viewColumn, preview: false });
 }
 
-function askWhere(document: vscode.TextDocument, title: string, ending: string): Thenable<vscode.Uri | undefined> {
+function askWhere(
+  document: vscode.TextDocument,
+  title: string,
+  ending: string,
+): Thenable<vscode.Uri | undefined> {
   const file = fileOf(document.uri);
-  const defaultUri = file.scheme === "file" ? file.with({ path: file.path.replace(/(\.[^./]*)?$/, ending) }) : undefined;
+  const defaultUri =
+    file.scheme === "file" ? file.with({ path: file.path.replace(/(\.[^./]*)?$/, ending) }) : undefined;
   return vscode.window.showSaveDialog({ title, defaultUri, filters: { "ONNX model": ["onnx"] } });
 }
 
 export async function exportModel(server: Server, { document }: vscode.TextEditor): Promise<void> {
-  const target = await askWhere(document, "Export as .onnx", document.uri.scheme === "file" ? ".onnx" : ".copy.onnx");
+  const target = await askWhere(
+    document,
+    "Export as .onnx",
+    document.uri.scheme === "file" ? ".onnx" : ".copy.onnx",
+  );
   if (!target) return;
-  await writeModel(server, "onnx/save", target, { textDocument: { uri: document.uri.toString() }, text: document.getText() });
+  await writeModel(server, "onnx/save", target, {
+    textDocument: { uri: document.uri.toString() },
+    text: document.getText(),
+  });
   vscode.window.setStatusBarMessage("Exported the model.", 5000);
 }
 
-export async function extractSelection(server: Server, { document, selection }: vscode.TextEditor): Promise<void> {
+export async function extractSelection(
+  server: Server,
+  { document, selection }: vscode.TextEditor,
+): Promise<void> {
   const target = await askWhere(document, "Extract the selected nodes", ".part.onnx");
   if (!target) return;
   const range = (await server.start()).code2ProtocolConverter.asRange(selection);
@@ -33,7 +48,10 @@ export function registerExtractAction(): vscode.Disposable {
   const title = "Extract the selected nodes as a model";
   return vscode.languages.registerCodeActionsProvider(
     models,
-    { provideCodeActions: (_, range) => (range.isEmpty ? [] : [{ title, kind, command: { title, command: "onnx.extract" } }]) },
+    {
+      provideCodeActions: (_, range) =>
+        range.isEmpty ? [] : [{ title, kind, command: { title, command: "onnx.extract" } }],
+    },
     { providedCodeActionKinds: [kind] },
   );
 }

@@ -35,17 +35,48 @@ export class Editor {
   async start(settings) {
     this.configure(settings);
     const at = (name) => join(this.#home, name);
-    const own = ["--user-data-dir", at("data"), "--extensions-dir", at("extensions"), "--config", at("config.yaml")];
-    const env = { HOME: this.#home, EXTENSIONS_GALLERY: "{}", PATH: process.env.ONNX_LSP_EDITORS + delimiter + process.env.PATH };
-    execFileSync("code-server", [...own, "--install-extension", join(root, "dist", readdirSync(join(root, "dist")).find((name) => name.endsWith(".vsix")))], { env, stdio: "pipe" });
-    const flags = "--bind-addr 127.0.0.1:0 --auth none --disable-telemetry --disable-update-check --disable-workspace-trust";
-    this.server = spawn("code-server", [...own, ...flags.split(" ")], { env, detached: true, stdio: ["ignore", "pipe", "ignore"] });
+    const own = [
+      "--user-data-dir",
+      at("data"),
+      "--extensions-dir",
+      at("extensions"),
+      "--config",
+      at("config.yaml"),
+    ];
+    const env = {
+      HOME: this.#home,
+      EXTENSIONS_GALLERY: "{}",
+      PATH: process.env.ONNX_LSP_EDITORS + delimiter + process.env.PATH,
+    };
+    execFileSync(
+      "code-server",
+      [
+        ...own,
+        "--install-extension",
+        join(
+          root,
+          "dist",
+          readdirSync(join(root, "dist")).find((name) => name.endsWith(".vsix")),
+        ),
+      ],
+      { env, stdio: "pipe" },
+    );
+    const flags =
+      "--bind-addr 127.0.0.1:0 --auth none --disable-telemetry --disable-update-check --disable-workspace-trust";
+    this.server = spawn("code-server", [...own, ...flags.split(" ")], {
+      env,
+      detached: true,
+      stdio: ["ignore", "pipe", "ignore"],
+    });
     for await (const line of createInterface(this.server.stdout)) {
       if ((this.address = /listening on (http\S+)/.exec(line)?.[1])) break;
     }
     this.server.stdout.resume();
     const executablePath = execFileSync("which", ["chromium"]).toString().trim();
-    this.browser = await chromium.launch({ executablePath, args: ["--no-sandbox", "--disable-background-networking"] });
+    this.browser = await chromium.launch({
+      executablePath,
+      args: ["--no-sandbox", "--disable-background-networking"],
+    });
     this.page = await this.browser.newPage({ viewport: { width: 1280, height: 720 } });
     this.page.setDefaultTimeout(Number(process.env.ONNX_LSP_PATIENCE ?? 60_000));
     await this.page.goto(`${this.address}?folder=${this.folder}`);

@@ -38,7 +38,9 @@ async function uses() {
 
 test("a binary opens as text, with hover, the jump and the uses", async () => {
   await editor.open("pointcloud.onnx", "ir_version");
-  const lines = execFileSync(join(root, "build/bin/onnx-lsp"), ["convert", pointcloud]).toString().split("\n");
+  const lines = execFileSync(join(root, "build/bin/onnx-lsp"), ["convert", pointcloud])
+    .toString()
+    .split("\n");
   const produced = lines.findIndex((line) => line.includes('%"/Tile_output_0"<')) + 1;
   await editor.page.keyboard.press("Control+g");
   await editor.page.keyboard.type(`${produced - 5}\n`);
@@ -91,7 +93,9 @@ test("a file that is no model says why, and reloads when it is one", async () =>
 
 test("a missing server says what to do", async () => {
   editor.configure({ "onnx.server.path": file("no-server") });
-  await editor.page.locator(".notification-toast", { hasText: /server is missing.*onnx\.server\.path/ }).waitFor();
+  await editor.page
+    .locator(".notification-toast", { hasText: /server is missing.*onnx\.server\.path/ })
+    .waitFor();
 });
 
 test("a server that crashes says what to do", async () => {

@@ -12,7 +12,8 @@ export class Camera {
     canvas.addEventListener("wheel", (event) => {
       event.preventDefault();
       const { left, top } = canvas.getBoundingClientRect();
-      if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-event.deltaY / 300), { x: event.clientX - left, y: event.clientY - top });
+      if (event.ctrlKey || event.metaKey)
+        this.zoom(Math.exp(-event.deltaY / 300), { x: event.clientX - left, y: event.clientY - top });
       else this.pan(-event.deltaX, -event.deltaY);
     });
     let start: Point = { x: 0, y: 0 };
@@ -30,10 +31,16 @@ export class Camera {
   pan(right: number, down: number): void {
     this.x += right;
     this.y += down;
-    this.canvas.firstElementChild?.setAttribute("transform", `translate(${this.x},${this.y}) scale(${this.scale})`);
+    this.canvas.firstElementChild?.setAttribute(
+      "transform",
+      `translate(${this.x},${this.y}) scale(${this.scale})`,
+    );
   }
 
-  zoom(factor: number, fixed: Point = { x: this.canvas.clientWidth / 2, y: this.canvas.clientHeight / 2 }): void {
+  zoom(
+    factor: number,
+    fixed: Point = { x: this.canvas.clientWidth / 2, y: this.canvas.clientHeight / 2 },
+  ): void {
     const change = Math.min(4, Math.max(0.02, this.scale * factor)) / this.scale;
     this.scale *= change;
     this.pan((fixed.x - this.x) * (1 - change), (fixed.y - this.y) * (1 - change));
@@ -50,11 +57,18 @@ export class Camera {
 
   /** Leaves a box where it was on screen, after a layout has moved it. */
   hold(before: Area, after: Area): void {
-    this.pan((before.x + before.width / 2 - after.x - after.width / 2) * this.scale, (before.y - after.y) * this.scale);
+    this.pan(
+      (before.x + before.width / 2 - after.x - after.width / 2) * this.scale,
+      (before.y - after.y) * this.scale,
+    );
   }
 
   reveal({ x, y, width, height }: Area): void {
-    const shift = (start: number, length: number, room: number): number => start >= 0 && start + length <= room ? 0 : (room - Math.min(length, room)) / 2 - start;
-    this.pan(shift(this.x + x * this.scale, width * this.scale, this.canvas.clientWidth), shift(this.y + y * this.scale, height * this.scale, this.canvas.clientHeight));
+    const shift = (start: number, length: number, room: number): number =>
+      start >= 0 && start + length <= room ? 0 : (room - Math.min(length, room)) / 2 - start;
+    this.pan(
+      shift(this.x + x * this.scale, width * this.scale, this.canvas.clientWidth),
+      shift(this.y + y * this.scale, height * this.scale, this.canvas.clientHeight),
+    );
   }
 }

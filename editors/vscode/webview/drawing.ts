@@ -2,7 +2,11 @@ import type { Box, Picture } from "../src/picture";
 import { type Area, type Layout, linesOf, metrics, type Point, titleOf } from "./layout";
 
 /** A model's text only ever becomes a text node. */
-function element(tag: string, attributes: Record<string, string | number>, ...children: (Node | string)[]): SVGElement {
+function element(
+  tag: string,
+  attributes: Record<string, string | number>,
+  ...children: (Node | string)[]
+): SVGElement {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
   made.append(...children);
@@ -12,15 +16,28 @@ function element(tag: string, attributes: Record<string, string | number>, ...ch
 function drawBox(box: Box, at: number, { x, y, width, height }: Area): SVGElement {
   const isEnd = box.kind === "input" || box.kind === "output";
   const left = metrics.padding;
-  const classes = ["box", box.kind, box.family && `family-${box.family}`, box.error && "error"].filter(Boolean).join(" ");
+  const classes = ["box", box.kind, box.family && `family-${box.family}`, box.error && "error"]
+    .filter(Boolean)
+    .join(" ");
   return element(
     "g",
-    { id: `box-${at}`, class: classes, role: "option", "aria-label": box.title, "data-box": at, transform: `translate(${x},${y})` },
+    {
+      id: `box-${at}`,
+      class: classes,
+      role: "option",
+      "aria-label": box.title,
+      "data-box": at,
+      transform: `translate(${x},${y})`,
+    },
     ...(box.error ? [element("title", {}, box.error)] : []),
     element("rect", { width, height, rx: isEnd ? 13 : 5 }),
     element("text", { class: "title", x: left, y: 17.5 }, titleOf(box)),
-    ...linesOf(box).map((line, row) => element("text", { class: "line", x: left, y: metrics.title + 8 + row * metrics.line }, line)),
-    ...(box.error ? [element("circle", { cx: width, r: 7 }), element("text", { class: "mark", x: width, y: 4 }, "!")] : []),
+    ...linesOf(box).map((line, row) =>
+      element("text", { class: "line", x: left, y: metrics.title + 8 + row * metrics.line }, line),
+    ),
+    ...(box.error
+      ? [element("circle", { cx: width, r: 7 }), element("text", { class: "mark", x: width, y: 4 }, "!")]
+      : []),
   );
 }
 
@@ -30,11 +47,13 @@ function pathOf(points: Point[]): string {
     const share = Math.min(0.5, 7 / Math.hypot(to.x - from.x, to.y - from.y));
     return `${from.x + (to.x - from.x) * share},${from.y + (to.y - from.y) * share}`;
   };
-  return points.map((point, at) => {
-    const [before, after] = [points[at - 1], points[at + 1]];
-    if (!before || !after) return `${before ? "L" : "M"}${point.x},${point.y}`;
-    return `L${towards(point, before)}Q${point.x},${point.y} ${towards(point, after)}`;
-  }).join("");
+  return points
+    .map((point, at) => {
+      const [before, after] = [points[at - 1], points[at + 1]];
+      if (!before || !after) return `${before ? "L" : "M"}${point.x},${point.y}`;
+      return `L${towards(point, before)}Q${point.x},${point.y} ${towards(point, after)}`;
+    })
+    .join("");
 }
 
 export function draw(picture: Picture, layout: Layout): SVGElement {
@@ -43,7 +62,11 @@ export function draw(picture: Picture, layout: Layout): SVGElement {
     element("path", { class: "edge", d: pathOf(points), "marker-end": "url(#arrow)" }),
     element("text", { class: "shape", x: label.x, y: label.y + 10 }, picture.edges[at]?.label ?? ""),
   ]);
-  const arrow = element("marker", { id: "arrow", markerWidth: 6, markerHeight: 6, refX: 6, refY: 3, orient: "auto" }, element("path", { d: "M0,0L6,3L0,6z" }));
+  const arrow = element(
+    "marker",
+    { id: "arrow", markerWidth: 6, markerHeight: 6, refX: 6, refY: 3, orient: "auto" },
+    element("path", { d: "M0,0L6,3L0,6z" }),
+  );
   const isFrame = (box: SVGElement): boolean => box.classList.contains("frame");
   return element("g", {}, arrow, ...boxes.filter(isFrame), ...edges, ...boxes.filter((box) => !isFrame(box)));
 }
@@ -63,10 +86,14 @@ export function toSvg(drawing: SVGElement, { width, height }: Area): string {
   };
   drawing.querySelectorAll("*").forEach((original, at) => {
     const style = getComputedStyle(original);
-    for (const name of ["fill", "stroke"]) copies[at]?.setAttribute(name, plain(style.getPropertyValue(name)));
-    for (const name of ["fill-opacity", "stroke-width", "font-size", "font-weight", "text-anchor"]) copies[at]?.setAttribute(name, style.getPropertyValue(name));
+    for (const name of ["fill", "stroke"])
+      copies[at]?.setAttribute(name, plain(style.getPropertyValue(name)));
+    for (const name of ["fill-opacity", "stroke-width", "font-size", "font-weight", "text-anchor"])
+      copies[at]?.setAttribute(name, style.getPropertyValue(name));
   });
   const { fontFamily, backgroundColor } = getComputedStyle(document.body);
   const background = element("rect", { width, height, fill: backgroundColor });
-  return new XMLSerializer().serializeToString(element("svg", { width, height, "font-family": fontFamily }, background, copy));
+  return new XMLSerializer().serializeToString(
+    element("svg", { width, height, "font-family": fontFamily }, background, copy),
+  );
 }

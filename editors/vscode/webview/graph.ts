@@ -31,7 +31,9 @@ function looks({ boxes, edges }: Picture): string {
 function markSelected(at: number, shouldReveal: boolean): void {
   if (!shown) return;
   shown.picture.selected = at;
-  canvas.querySelectorAll(".box").forEach((box) => box.setAttribute("aria-selected", String(box.id === `box-${at}`)));
+  canvas
+    .querySelectorAll(".box")
+    .forEach((box) => box.setAttribute("aria-selected", String(box.id === `box-${at}`)));
   canvas.setAttribute("aria-activedescendant", `box-${at}`);
   const area = shown.layout.boxes[at];
   if (area && shouldReveal) camera.reveal(area);
@@ -47,7 +49,12 @@ async function show(picture: Picture): Promise<void> {
     const layout = await layOut(picture);
     shown = { picture, layout, drawing: draw(picture, layout) };
     canvas.replaceChildren(shown.drawing);
-    const [from, to] = [before, shown].map((each) => each?.layout.boxes[each.picture.boxes.findIndex(({ id }) => id === (anchor ?? selected ?? picture.boxes[0]?.id))]);
+    const [from, to] = [before, shown].map(
+      (each) =>
+        each?.layout.boxes[
+          each.picture.boxes.findIndex(({ id }) => id === (anchor ?? selected ?? picture.boxes[0]?.id))
+        ],
+    );
     if (from && to) camera.hold(from, to);
     else camera.fit(layout.size, readable);
     shouldReveal ||= !from;
@@ -57,8 +64,17 @@ async function show(picture: Picture): Promise<void> {
   }
   markSelected(picture.selected, shouldReveal);
   const { matches, leftOut } = picture;
-  find("matches").textContent = matches === undefined ? "" : matches ? `${(((match % matches) + matches) % matches) + 1} of ${matches}` : "No match";
-  find("note").textContent = leftOut ? `The part near the cursor. ${leftOut} more boxes lie beyond it.` : picture.boxes.length ? "" : "There is no graph here.";
+  find("matches").textContent =
+    matches === undefined
+      ? ""
+      : matches
+        ? `${(((match % matches) + matches) % matches) + 1} of ${matches}`
+        : "No match";
+  find("note").textContent = leftOut
+    ? `The part near the cursor. ${leftOut} more boxes lie beyond it.`
+    : picture.boxes.length
+      ? ""
+      : "There is no graph here.";
 }
 
 /** Pictures that come during a layout are dropped, but for the last. */
@@ -66,9 +82,11 @@ async function showLatest(picture: Picture): Promise<void> {
   waiting = picture;
   if (isBusy) return;
   isBusy = true;
-  for (let next; (next = waiting); ) {
+  for (let next; (next = waiting);) {
     waiting = undefined;
-    await show(next).catch((error: unknown) => (find("note").textContent = `The layout failed: ${String(error)}`));
+    await show(next).catch(
+      (error: unknown) => (find("note").textContent = `The layout failed: ${String(error)}`),
+    );
   }
   isBusy = false;
 }
@@ -85,7 +103,11 @@ function toggle(at: number): void {
   const id = boxes[at]?.fold;
   if (!id) return;
   anchor = id;
-  host.postMessage({ kind: "fold", id, isOpen: !boxes.some((box) => box.kind === "frame" && box.fold === id) });
+  host.postMessage({
+    kind: "fold",
+    id,
+    isOpen: !boxes.some((box) => box.kind === "frame" && box.fold === id),
+  });
 }
 
 /** Up and down follow edges. Left and right go to the nearest box on that side. */
@@ -93,10 +115,18 @@ function neighbour(key: string, { picture, layout }: NonNullable<typeof shown>):
   const here = layout.boxes[picture.selected];
   if (!here) return picture.boxes.findIndex((box) => box.kind !== "frame");
   const choices =
-    key === "ArrowDown" ? picture.edges.filter(({ from }) => from === picture.selected).map(({ to }) => to)
-    : key === "ArrowUp" ? picture.edges.filter(({ to }) => to === picture.selected).map(({ from }) => from)
-    : layout.boxes.flatMap(({ x, width }, at) => picture.boxes[at]?.kind !== "frame" && (key === "ArrowLeft" ? x + width < here.x : x > here.x + here.width) ? [at] : []);
-  const distance = (at: number): number => Math.hypot((layout.boxes[at]?.x ?? 0) - here.x, 3 * ((layout.boxes[at]?.y ?? 0) - here.y));
+    key === "ArrowDown"
+      ? picture.edges.filter(({ from }) => from === picture.selected).map(({ to }) => to)
+      : key === "ArrowUp"
+        ? picture.edges.filter(({ to }) => to === picture.selected).map(({ from }) => from)
+        : layout.boxes.flatMap(({ x, width }, at) =>
+            picture.boxes[at]?.kind !== "frame" &&
+            (key === "ArrowLeft" ? x + width < here.x : x > here.x + here.width)
+              ? [at]
+              : [],
+          );
+  const distance = (at: number): number =>
+    Math.hypot((layout.boxes[at]?.x ?? 0) - here.x, 3 * ((layout.boxes[at]?.y ?? 0) - here.y));
   return choices.sort((a, b) => distance(a) - distance(b))[0] ?? -1;
 }
 
@@ -126,14 +156,22 @@ canvas.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 
-search.addEventListener("input", () => host.postMessage({ kind: "search", search: search.value, match: (match = 0) }));
+search.addEventListener("input", () =>
+  host.postMessage({ kind: "search", search: search.value, match: (match = 0) }),
+);
 search.addEventListener("keydown", ({ key, shiftKey }) => {
   if (key === "Escape") canvas.focus();
-  if (key === "Enter") host.postMessage({ kind: "search", search: search.value, match: (match += shiftKey ? -1 : 1) });
+  if (key === "Enter")
+    host.postMessage({ kind: "search", search: search.value, match: (match += shiftKey ? -1 : 1) });
 });
-find("details").addEventListener("change", () => host.postMessage({ kind: "details", details: find<HTMLInputElement>("details").checked }));
+find("details").addEventListener("change", () =>
+  host.postMessage({ kind: "details", details: find<HTMLInputElement>("details").checked }),
+);
 find("fit").addEventListener("click", () => shown && camera.fit(shown.layout.size));
-find("export").addEventListener("click", () => shown && host.postMessage({ kind: "export", svg: toSvg(shown.drawing, shown.layout.size) }));
+find("export").addEventListener(
+  "click",
+  () => shown && host.postMessage({ kind: "export", svg: toSvg(shown.drawing, shown.layout.size) }),
+);
 window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
   if ("picture" in data) void showLatest(data.picture);
   else find("note").textContent = data.failure;

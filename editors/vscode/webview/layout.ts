@@ -39,10 +39,23 @@ export function linesOf(box: Box): string[] {
 
 function shapeOf(box: Box, at: number): ElkNode {
   const lines = linesOf(box);
-  const widths = [widthOf(titleOf(box), `600 ${metrics.titleFont}`), ...lines.map((line) => widthOf(line, String(metrics.lineFont)))];
+  const widths = [
+    widthOf(titleOf(box), `600 ${metrics.titleFont}`),
+    ...lines.map((line) => widthOf(line, String(metrics.lineFont))),
+  ];
   const width = Math.max(40, ...widths) + 2 * metrics.padding;
-  if (box.kind !== "frame") return { id: String(at), width, height: metrics.title + lines.length * metrics.line + (lines.length ? 4 : 0) };
-  const layoutOptions = { ...spacing, "elk.padding": "[top=32,left=12,bottom=12,right=12]", "elk.nodeSize.constraints": "MINIMUM_SIZE", "elk.nodeSize.minimum": `(${metrics.title},${width})` };
+  if (box.kind !== "frame")
+    return {
+      id: String(at),
+      width,
+      height: metrics.title + lines.length * metrics.line + (lines.length ? 4 : 0),
+    };
+  const layoutOptions = {
+    ...spacing,
+    "elk.padding": "[top=32,left=12,bottom=12,right=12]",
+    "elk.nodeSize.constraints": "MINIMUM_SIZE",
+    "elk.nodeSize.minimum": `(${metrics.title},${width})`,
+  };
   return { id: String(at), children: [], layoutOptions };
 }
 
@@ -71,12 +84,24 @@ export async function layOut(picture: Picture): Promise<Layout> {
     id: "root",
     children: [],
     edges,
-    layoutOptions: { ...spacing, "elk.algorithm": "layered", "elk.direction": "DOWN", "elk.hierarchyHandling": "INCLUDE_CHILDREN", "elk.json.shapeCoords": "ROOT", "elk.json.edgeCoords": "ROOT" },
+    layoutOptions: {
+      ...spacing,
+      "elk.algorithm": "layered",
+      "elk.direction": "DOWN",
+      "elk.hierarchyHandling": "INCLUDE_CHILDREN",
+      "elk.json.shapeCoords": "ROOT",
+      "elk.json.edgeCoords": "ROOT",
+    },
   };
   shapes.forEach((shape, at) => (shapes[picture.boxes[at]?.parent ?? -1] ?? root).children?.push(shape));
   const placed = await (await engine).layout(root);
 
-  const areaOf = ({ x = 0, y = 0, width = 0, height = 0 }: Partial<Area> = {}): Area => ({ x, y, width, height });
+  const areaOf = ({ x = 0, y = 0, width = 0, height = 0 }: Partial<Area> = {}): Area => ({
+    x,
+    y,
+    width,
+    height,
+  });
   const boxes: Area[] = [];
   const collect = (shape: ElkNode): void => {
     boxes[Number(shape.id)] = areaOf(shape);
@@ -87,7 +112,11 @@ export async function layOut(picture: Picture): Promise<Layout> {
     size: areaOf(placed),
     boxes,
     edges: (placed.edges ?? []).map(({ sections = [], labels = [] }) => ({
-      points: sections.flatMap(({ startPoint, bendPoints = [], endPoint }) => [startPoint, ...bendPoints, endPoint]),
+      points: sections.flatMap(({ startPoint, bendPoints = [], endPoint }) => [
+        startPoint,
+        ...bendPoints,
+        endPoint,
+      ]),
       label: areaOf(labels[0]),
     })),
   };

@@ -13,8 +13,8 @@ struct Conversion {
   /// Text to compare and not to read back: a weight is its checksum alone, and no base is named.
   bool is_brief = false;
   /// For a text that is in no folder, as in an editor.
-bool names_base_absolutely = false;
-Progress progress;
+  bool names_base_absolutely = false;
+  Progress progress;
 };
 
 /// Writes a model that has no syntax errors in another format, to its output or else to `sink`.

@@ -18,7 +18,8 @@ struct Difference {
   std::optional<double> largest;
 };
 
-/// What a model computes, and its interface and header. Inner names, node order and node metadata do not count.
+/// What a model computes, and its interface and header. Inner names, node order and node metadata do not
+/// count.
 std::vector<Difference> diff(const Snapshot& before, const Snapshot& after);
 
 /// A copy of a model with the inner names and the node order of another, so that their texts differ only

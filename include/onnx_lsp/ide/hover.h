@@ -24,7 +24,8 @@ struct Links {
   std::span<const std::filesystem::path> workspace;
 };
 
-std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const Links& links, const ShouldStop& should_stop = {});
+std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const Links& links,
+                           const ShouldStop& should_stop = {});
 
 // Its parts, each as paragraphs of Markdown.
 

@@ -74,7 +74,8 @@ enum class Showing : std::uint8_t { Shown, Hidden, PassedThrough };
 /// By node id.
 std::vector<Showing> choose_shown(const Snapshot& snapshot);
 /// Gives a box its title, lines and family.
-void describe_node(const Snapshot& snapshot, const Node& node, const std::vector<Showing>& showing, Picture::Box& box);
+void describe_node(const Snapshot& snapshot, const Node& node, const std::vector<Showing>& showing,
+                   Picture::Box& box);
 /// Leaves only what is near one box, if there are too many to lay out.
 void keep_neighbourhood(Picture& picture, const std::string& last_centre);
 

@@ -15,7 +15,8 @@ struct Found {
 };
 
 /// Values by name, by their producer's name or operator, or by shape, and functions by name.
-/// A shape is written as `[8,255,52,52]`, `{8,255,52,52}` or `(8,255,52,52)`. Its numbers also match formulas.
+/// A shape is written as `[8,255,52,52]`, `{8,255,52,52}` or `(8,255,52,52)`. Its numbers also match
+/// formulas.
 std::vector<Found> search(const Snapshot& snapshot, std::string_view query);
 
 /// One step along the flow of data: a value, and a place that shows how it is joined to the last one.

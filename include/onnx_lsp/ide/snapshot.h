@@ -4,10 +4,10 @@
 #include <mutex>
 #include <vector>
 
-#include "onnx_lsp/ide/source.h"
-#include "onnx_lsp/shapes/inference.h"
-#include "onnx_lsp/print/display.h"
 #include "onnx_lsp/analysis/modules.h"
+#include "onnx_lsp/ide/source.h"
+#include "onnx_lsp/print/display.h"
+#include "onnx_lsp/shapes/inference.h"
 
 namespace onnx_lsp {
 
@@ -19,7 +19,7 @@ class Snapshot {
   static std::shared_ptr<const Snapshot> of_failure(std::shared_ptr<const Text> text, std::string reason);
 
   [[nodiscard]] const Source& source() const { return source_; }
-[[nodiscard]] const Model& model() const { return source_.model; }
+  [[nodiscard]] const Model& model() const { return source_.model; }
   [[nodiscard]] const Index& index() const { return index_; }
   [[nodiscard]] const Inference& inference() const { return inference_; }
   [[nodiscard]] const Facts& facts(const Value& value) const { return inference_.of(value); }
@@ -36,11 +36,13 @@ class Snapshot {
   [[nodiscard]] const Text& text() const;
   [[nodiscard]] const SourceMap& map() const;
   [[nodiscard]] bool is_shape(const Value& value) const;
-[[nodiscard]] const Modules& modules() const;
+  [[nodiscard]] const Modules& modules() const;
 
   [[nodiscard]] TextRange locate(const Part& part) const;
   [[nodiscard]] TextRange locate(const Diagnostic& diagnostic) const;
-[[nodiscard]] TextRange locate(const Related& related) const { return related.range ? *related.range : locate(related.part); }
+  [[nodiscard]] TextRange locate(const Related& related) const {
+    return related.range ? *related.range : locate(related.part);
+  }
   /// The innermost node around a cursor.
   [[nodiscard]] const Node* node_at(TextOffset cursor) const;
   /// The value that the token under a cursor names.
@@ -55,8 +57,8 @@ class Snapshot {
   mutable std::once_flag has_map_;
   mutable std::once_flag has_shape_values_;
   mutable std::once_flag has_modules_;
-mutable std::optional<Modules> modules_;
-mutable std::optional<SourceMap> map_;
+  mutable std::optional<Modules> modules_;
+  mutable std::optional<SourceMap> map_;
   mutable std::vector<bool> shape_values_;
 };
 

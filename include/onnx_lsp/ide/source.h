@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <optional>
 
-#include "onnx_lsp/syntax/lower.h"
 #include "onnx_lsp/model/file.h"
+#include "onnx_lsp/syntax/lower.h"
 
 namespace onnx_lsp {
 
@@ -21,11 +21,12 @@ struct Source : Lowered {
   Format format = Format::Binary;
   /// For one of the two dialects.
   std::shared_ptr<const Text> text;
-/// A file of Python or C++ has no model of its own, only these.
-bool is_host = false;
-std::vector<Embedded> embedded;
-/// The display view leaves out the nodes that would take it past this size.
-size_t longest_view = SIZE_MAX; };
+  /// A file of Python or C++ has no model of its own, only these.
+  bool is_host = false;
+  std::vector<Embedded> embedded;
+  /// The display view leaves out the nodes that would take it past this size.
+  size_t longest_view = SIZE_MAX;
+};
 
 /// Those of a file, a pipe, or with `-`, standard input.
 Bytes open_bytes(const std::filesystem::path& path);
@@ -35,7 +36,8 @@ Bytes open_bytes(const std::filesystem::path& path);
 Source read_source(const std::filesystem::path& path, const std::filesystem::path& base = {});
 
 /// Reads a text in the dialect that its content shows, or else in `fallback`. `tree` is that of its last
-/// version, told of the edits since, or empty.
-Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree, const ShouldStop& should_stop = {}, KeptLines* kept = nullptr);
+/// version, told of the edits since, or empty. For a long text, `kept` takes its place, if there is one.
+Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree,
+                    const ShouldStop& should_stop = {}, KeptLines* kept = nullptr);
 
 }  // namespace onnx_lsp

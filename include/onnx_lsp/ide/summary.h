@@ -7,7 +7,8 @@ namespace onnx_lsp {
 
 /// A count, as far as it is known.
 struct Figure {
-  explicit Figure(const Tally& tally) : number(tally.dim().integer()), formula(tally.text()), is_whole(tally.is_known()) {}
+  explicit Figure(const Tally& tally)
+      : number(tally.dim().integer()), formula(tally.text()), is_whole(tally.is_known()) {}
 
   std::optional<std::int64_t> number;
   std::string formula;

@@ -8,7 +8,16 @@ namespace onnx_lsp {
 
 /// What is being typed at a cursor. It is read from the text before it, since a half-typed line has no tree.
 struct Typing {
-  enum class Place : std::uint8_t { Nothing, Type, Dimension, Output, Operator, Input, AttributeName, AttributeValue };
+  enum class Place : std::uint8_t {
+    Nothing,
+    Type,
+    Dimension,
+    Output,
+    Operator,
+    Input,
+    AttributeName,
+    AttributeValue
+  };
 
   Place place = Place::Nothing;
   const Scope* scope = nullptr;

@@ -19,8 +19,8 @@ struct WeightPlace {
 /// By checksum.
 using WeightPlaces = std::map<std::string, WeightPlace>;
 
-/// What is kept when a text is saved over its base, so that the text, and each earlier version of it, still means
-/// what it did: the base without its weights, where those went, and the ones that were dropped.
+/// What is kept when a text is saved over its base, so that the text, and each earlier version of it, still
+/// means what it did: the base without its weights, where those went, and the ones that were dropped.
 class History {
  public:
   History(const std::filesystem::path& base, const std::string& owner);
@@ -29,11 +29,16 @@ class History {
   [[nodiscard]] std::optional<WeightPlaces> places(const std::string& checksum) const;
   /// Whether that save is what last changed the file.
   [[nodiscard]] bool wrote_last(const std::string& checksum) const;
-  [[nodiscard]] std::filesystem::path original(const std::string& checksum) const { return folder_ / (checksum + ".base"); }
-  [[nodiscard]] std::filesystem::path dropped(const std::string& checksum) const { return folder_ / (checksum + ".weight"); }
-  /// Before `draft` replaces the base. `kept` has the checksums of the base's weights that are in it, by offset.
-  void record(const std::filesystem::path& draft, const WeightPlaces& places, const std::map<std::uint64_t, std::string>& kept,
-              const ShouldStop& should_stop) const;
+  [[nodiscard]] std::filesystem::path original(const std::string& checksum) const {
+    return folder_ / (checksum + ".base");
+  }
+  [[nodiscard]] std::filesystem::path dropped(const std::string& checksum) const {
+    return folder_ / (checksum + ".weight");
+  }
+  /// Before `draft` replaces the base. `kept` has the checksums of the base's weights that are in it, by
+  /// offset.
+  void record(const std::filesystem::path& draft, const WeightPlaces& places,
+              const std::map<std::uint64_t, std::string>& kept, const ShouldStop& should_stop) const;
 
  private:
   std::filesystem::path base_;
@@ -53,7 +58,8 @@ class Base {
   [[nodiscard]] WeightPlace place(const std::string& checksum, std::uint64_t offset) const;
 
  private:
-  Base(const std::filesystem::path& file, const Provenance& text) : file_(file), text_(&text), history_(file, text.owner) {}
+  Base(const std::filesystem::path& file, const Provenance& text)
+      : file_(file), text_(&text), history_(file, text.owner) {}
 
   std::filesystem::path file_;
   const Provenance* text_;

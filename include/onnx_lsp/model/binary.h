@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "onnx_lsp/model/file.h"
-#include "onnx_lsp/model/model.h"
 #include <climits>
 #include <deque>
 #include <variant>
+#include "onnx_lsp/model/file.h"
+#include "onnx_lsp/model/model.h"
 
 namespace onnx_lsp {
 

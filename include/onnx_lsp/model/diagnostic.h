@@ -14,9 +14,11 @@ enum class Severity : std::uint8_t { Error = 1, Warning, Info, Hint };
 
 /// Another place that explains a diagnostic.
 struct Related {
-  Part part; std::string message;
-/// In place of the part.
-std::optional<TextRange> range; };
+  Part part;
+  std::string message;
+  /// In place of the part.
+  std::optional<TextRange> range;
+};
 
 /// A fault in the user's model.
 struct Diagnostic {

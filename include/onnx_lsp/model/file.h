@@ -33,8 +33,9 @@ class Bytes {
 
 using Sink = std::function<void(std::string_view)>;
 
-/// Replaces `path` with what `write` gives its sink, or on any failure leaves it as it was. Follows a symbolic
-/// link, and keeps the file's permissions. `when_written` is given the finished draft, before it takes its place.
+/// Replaces `path` with what `write` gives its sink, or on any failure leaves it as it was. Follows a
+/// symbolic link, and keeps the file's permissions. `when_written` is given the finished draft, before it
+/// takes its place.
 void replace_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& write,
                   const std::function<void(const std::filesystem::path&)>& when_written = {});
 

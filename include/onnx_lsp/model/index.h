@@ -9,10 +9,10 @@
 #include <string_view>
 #include <vector>
 
+#include <mutex>
 #include "onnx_lsp/model/model.h"
 #include "onnx_lsp/model/operators.h"
 #include "onnx_lsp/model/source_map.h"
-#include <mutex>
 
 namespace onnx_lsp {
 
@@ -140,7 +140,8 @@ class Index {
   std::deque<Value> values_;
   absl::flat_hash_map<const void*, const Scope*> scope_by_proto_;
   mutable std::once_flag has_nodes_by_proto_;
-mutable absl::flat_hash_map<const void*, const Node*> node_by_proto_;  ///< by its own, and by its attributes'
+  mutable absl::flat_hash_map<const void*, const Node*>
+      node_by_proto_;  ///< by its own, and by its attributes'
   absl::flat_hash_map<const void*, const Value*> value_by_declaration_;
 };
 

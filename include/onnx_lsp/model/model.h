@@ -6,8 +6,8 @@
 
 #include <filesystem>
 #include <memory>
-#include <string_view>
 #include <optional>
+#include <string_view>
 
 namespace onnx_lsp {
 
@@ -33,8 +33,8 @@ struct Provenance {
   /// The binary that it was read from, or where the user says that its text's base is now.
   std::filesystem::path base;
   /// When that binary was last written.
-std::optional<std::filesystem::file_time_type> written;
-/// For a binary, itself.
+  std::optional<std::filesystem::file_time_type> written;
+  /// For a binary, itself.
   std::optional<BaseLine> made_from;
   /// Tells its text from others that were made from the same base.
   std::string owner;

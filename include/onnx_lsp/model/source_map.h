@@ -2,12 +2,12 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
-#include <atomic>
-#include <mutex>
 
 namespace onnx_lsp {
 

@@ -8,9 +8,9 @@
 #include <optional>
 #include <string>
 
+#include "onnx_lsp/model/base.h"
 #include "onnx_lsp/model/file.h"
 #include "onnx_lsp/model/model.h"
-#include "onnx_lsp/model/base.h"
 
 namespace onnx_lsp {
 
@@ -50,7 +50,8 @@ void set_entry(onnx::TensorProto& tensor, std::string_view key, std::string_view
 void for_each_tensor(const Model& model,
                      const std::function<void(const onnx::TensorProto&, const std::string&)>& visit);
 
-void change_tensors(Model& model, Storage storage, const std::function<void(onnx::TensorProto&, const Reference&)>& change);
+void change_tensors(Model& model, Storage storage,
+                    const std::function<void(onnx::TensorProto&, const Reference&)>& change);
 
 /// Reads the data that references point to. Each method throws `Error`, naming the cause, if it cannot.
 class WeightReader {
@@ -62,22 +63,18 @@ class WeightReader {
   /// Passes on the referenced bytes, then checks them against the reference's checksum.
   void stream(const onnx::TensorProto& tensor, const Sink& sink);
   std::string checksum(const onnx::TensorProto& tensor, const ShouldStop& should_stop = {});
-/// Sought once. Throws each time if it has changed.
-const std::optional<Base>& base();
-/// The file that holds the data, valid until the next call. Settles the reference's offset and length.
-Bytes& open(Reference& reference, const onnx::TensorProto& tensor);
-/// Where an embedded weight is now.
-WeightPlace place(const Reference& reference);
-/// Beside the model, or else beside its base.
-std::filesystem::path external_path(const std::string& location);
-/// The tensor with its data in it.
+  /// Sought once. Throws each time if it has changed.
+  const std::optional<Base>& base();
+  /// The file that holds the data, valid until the next call. Settles the reference's offset and length.
+  Bytes& open(Reference& reference, const onnx::TensorProto& tensor);
+  /// Where an embedded weight is now.
+  WeightPlace place(const Reference& reference);
+  /// Beside the model, or else beside its base.
+  std::filesystem::path external_path(const std::string& location);
+  /// The tensor with its data in it.
   onnx::TensorProto load(const onnx::TensorProto& tensor);
 
  private:
-  
-  
-  
-
   const Model& model_;
   std::optional<std::optional<Base>> base_;
   std::optional<Error> base_failure_;
@@ -93,6 +90,7 @@ void inline_weights(Model& model, Storage storage);
 std::filesystem::path confined_path(const std::filesystem::path& folder, const std::string& location);
 /// Makes embedded references and the base line fit to be stored in `folder`: each gets a checksum, and a path
 /// from there. With no folder, the paths are absolute.
-void seal_references(Model& model, const std::optional<std::filesystem::path>& folder, const ShouldStop& should_stop = {});
+void seal_references(Model& model, const std::optional<std::filesystem::path>& folder,
+                     const ShouldStop& should_stop = {});
 
 }  // namespace onnx_lsp

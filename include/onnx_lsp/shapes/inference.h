@@ -21,8 +21,8 @@ struct Inference {
   /// By value id: whether its first declaration says all that is known of its type and shape.
   std::vector<bool> is_as_declared;
   /// By value id: values of one class, other than 0, have equal facts.
-std::vector<FactsClass> classes;
-std::vector<Diagnostic> faults;
+  std::vector<FactsClass> classes;
+  std::vector<Diagnostic> faults;
   /// The names of the inputs' dynamic dimensions, bound or not.
   std::vector<std::string> symbols;
   /// The symbols for sizes that depend on data, and the node that decides each.

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include "onnx_lsp/shapes/facts.h"
 #include <deque>
+#include "onnx_lsp/shapes/facts.h"
 
 namespace onnx_lsp {
 
 /// Facts of which all is known have a number that those equal to them share. 0 is for any other.
 using FactsClass = std::uint32_t;
 
-/// What nodes gave, by their operators, attributes and inputs, so that a network's repeated layers are inferred once.
+/// What nodes gave, by their operators, attributes and inputs, so that a network's repeated layers are
+/// inferred once.
 class Memo {
  public:
   using Results = absl::InlinedVector<FactsClass, 2>;

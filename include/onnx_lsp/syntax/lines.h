@@ -11,10 +11,17 @@ namespace onnx_lsp {
 
 struct Lowered;
 
-/// What each node and declaration of a main graph was lowered to. Later versions of the text share the messages of
-/// the lines that they still have, so an edit lowers only what it changed.
+/// What each node and declaration of a main graph was lowered to. Later versions of the text share the
+/// messages of the lines that they still have, so an edit parses and lowers only what it changed. Tree-sitter
+/// alone would go through every line again, since it reuses no node of a repetition.
 class KeptLines {
  public:
+  /// The stretches of a new version that need no parsing: runs of lines that it still has, but for the first
+  /// and the last of each. Those two show whether the run still means what it did.
+  std::vector<TextRange> plan(const Text& text);
+  /// After lowering: whether each run turned out to be where it was, among the main graph's lines.
+  [[nodiscard]] bool was_planned_right() const { return !is_run_broken_ && next_run_ == runs_.size(); }
+
   /// Before the lines of a version. `context` is all else in the text that their meaning depends on.
   void start(Lowered& lowered, std::shared_ptr<const Text> text, std::string context);
   /// Adds a line that has no syntax error to the graph: as it was kept, or else by calling `lower`.
@@ -24,6 +31,8 @@ class KeptLines {
  private:
   struct Line {
     TextRange range;
+    /// Nothing but space or a comma is between it and the last one.
+    bool follows = false;
     size_t first_mark = 0;
     size_t end_mark = 0;
     onnx::NodeProto* node = nullptr;
@@ -31,9 +40,21 @@ class KeptLines {
     absl::InlinedVector<onnx::ValueInfoProto*, 1> declarations;
   };
 
+  /// Of lines that follow one another, and how far they have moved.
+  struct Run {
+    size_t first;
+    size_t last;
+    TextOffset shift;
+  };
+
+  [[nodiscard]] TextRange moved(size_t line, TextOffset shift) const {
+    return {lines_[line].range.begin + shift, lines_[line].range.end + shift};
+  }
+  void share(Lowered& lowered, onnx::GraphProto& graph, size_t at, TextOffset shift) const;
   void keep(Lowered& lowered, onnx::GraphProto& graph, TextRange range, absl::FunctionRef<void()> lower);
 
-  // Of the one version that is kept. It is replaced when too much has changed, so memory does not grow with edits.
+  // Of the one version that is kept. It is replaced when too much has changed, so memory does not grow with
+  // edits.
   std::shared_ptr<const Text> text_;
   std::string context_;
   Model::Memory memory_;
@@ -45,8 +66,11 @@ class KeptLines {
   std::shared_ptr<const Text> current_;
   bool is_keeping_ = false;
   std::vector<bool> is_taken_;
-  size_t next_ = 0;
-  size_t misses_ = 0;
+  std::vector<Run> runs_;
+  size_t next_run_ = 0;
+  bool is_in_run_ = false;
+  bool is_run_broken_ = false;
+  size_t parsed_ = 0;
 };
 
 }  // namespace onnx_lsp

@@ -4,8 +4,8 @@
 
 #include "onnx_lsp/model/diagnostic.h"
 #include "onnx_lsp/model/model.h"
-#include "onnx_lsp/syntax/tree.h"
 #include "onnx_lsp/syntax/lines.h"
+#include "onnx_lsp/syntax/tree.h"
 
 namespace onnx_lsp {
 
@@ -28,7 +28,8 @@ Lowered lower(const Tree& tree, const std::shared_ptr<const Text>& text, KeptLin
 /// The lines of one document's main graph, as its lowering adds them.
 class MainLines {
  public:
-  MainLines(Lowered& lowered, std::shared_ptr<const Text> text, KeptLines* kept) : lowered_(lowered), text_(std::move(text)), kept_(kept) {}
+  MainLines(Lowered& lowered, std::shared_ptr<const Text> text, KeptLines* kept)
+      : lowered_(lowered), text_(std::move(text)), kept_(kept) {}
 
   void start(onnx::GraphProto& graph, std::string context) {
     if (kept_ == nullptr) return;

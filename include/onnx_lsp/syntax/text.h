@@ -34,7 +34,9 @@ class Text {
   /// Without its line end.
   [[nodiscard]] TextRange line(std::uint32_t number) const;
   /// The one that its first line has, for text that is added to it.
-  [[nodiscard]] std::string_view line_end() const { return line_starts_.size() > 1 ? slice({line(0).end, line_starts_[1]}) : "\n"; }
+  [[nodiscard]] std::string_view line_end() const {
+    return line_starts_.size() > 1 ? slice({line(0).end, line_starts_[1]}) : "\n";
+  }
   [[nodiscard]] Position position(TextOffset offset) const;
   /// A position past the end of its line, or of the text, clamps.
   [[nodiscard]] TextOffset offset(Position position) const;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string_view>
 
+#include <span>
 #include "onnx_lsp/model/error.h"
 #include "onnx_lsp/syntax/format.h"
 #include "onnx_lsp/syntax/text.h"
@@ -48,7 +49,9 @@ class Tree {
  public:
   /// Tells the tree of an edit to its text.
   void edit(TextRange replaced, size_t new_length);
-  void parse(const Text& text, Format dialect, const ShouldStop& should_stop = {});
+  /// As if the text did not have the ranges in `skipped`, which are in order.
+  void parse(const Text& text, Format dialect, const ShouldStop& should_stop = {},
+             std::span<const TextRange> skipped = {});
   void clear() { tree_.reset(); }
 
   [[nodiscard]] Format dialect() const { return dialect_; }
