@@ -1,6 +1,6 @@
 """Measures onnx-lsp beside the peers, and prints the table of docs/performance.md.
 
-Usage: run.py [check|first_hover|weights|editing|scaling|saving ...]
+Usage: run.py [check|first_hover|weights|editing|scaling|saving|picture ...]
 """
 
 import json
@@ -215,8 +215,16 @@ def saving() -> None:
     copy.unlink()
 
 
+def picture() -> None:
+    """In real VS Code, so it needs `./dev package` and Chromium."""
+    script, small = models.ROOT / "editors/vscode/test/first_picture.mjs", models.ROOT / "tests/corpus/llama_dynamo.onnx"
+    process("node", script, models.binary(NODES), small, output=(report := models.FOLDER / "picture"))
+    large, few = (int(each) / 1000 for each in report.read_text().split())
+    share("first picture, 20,000 nodes over 187", large, few, 2)
+
+
 if __name__ == "__main__":
     print("| what | ours | beside | figure | target |\n|---|---|---|---|---|")
-    for part in (check, first_hover, weights, editing, scaling, saving):
+    for part in (check, first_hover, weights, editing, scaling, saving, picture):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

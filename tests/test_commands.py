@@ -1,14 +1,16 @@
 """The command-line contract, and files that are not what they should be."""
 
 import json
+import os
 import shutil
+import subprocess
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
 from support.models import CORPUS, POINTCLOUD, name_of, structure
-from support.tool import HEADER, ROOT, faults, inspect, run
+from support.tool import EXECUTABLE, HEADER, ROOT, faults, inspect, run, tool
 
 CONTROL_FLOW = ROOT / "examples/control_flow.onnxtxt"
 
@@ -215,3 +217,11 @@ def test_usage_errors_exit_2(tmp_path):
     run(code=2)
     run("convert", POINTCLOUD, "--to", "pdf", code=2)
     assert run("--version").stdout.startswith(b"onnx-lsp ")
+
+
+def test_the_manual_s_commands_run(tmp_path):
+    shutil.copy(ROOT / "examples/pointcloud.onnx", tmp_path / "model.onnx")
+    script = (ROOT / "docs/cli.md").read_text().split("```sh")[1].split("```")[0]
+    path = os.pathsep.join([os.path.dirname(EXECUTABLE), os.path.dirname(tool("dot")), os.environ["PATH"]])
+    subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
+    assert "Tile" in [node.op_type for node in onnx.load(tmp_path / "part.onnx").graph.node]

@@ -1,14 +1,33 @@
 // Real VS Code for tests: code-server with the packaged extension installed, driven by Chromium.
 
-import { execFileSync, spawn } from "node:child_process";
+import assert from "node:assert/strict";
+import { execFileSync, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 export const root = join(import.meta.dirname, "../../..");
+
+/** What a command of onnx-lsp prints. */
+export function command(...words) {
+  return spawnSync(join(root, "build/bin/onnx-lsp"), words).stdout.toString();
+}
+
+/** Tries until the check passes. */
+export async function eventually(check) {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await check();
+    } catch (error) {
+      if (tries === 150) throw error;
+      await setTimeout(200);
+    }
+  }
+}
 
 export class Editor {
   #home = mkdtempSync(join(tmpdir(), "onnx-lsp-"));
@@ -18,7 +37,14 @@ export class Editor {
     mkdirSync(this.folder);
   }
 
-  configure(settings = {}) {
+  /** As the workspace's settings, which take effect at once. */
+  configure(settings) {
+    writeFileSync(join(this.folder, ".vscode/settings.json"), JSON.stringify(settings));
+  }
+
+  async start() {
+  mkdirSync(join(this.folder, ".vscode"));
+  this.configure({});
     const quiet = {
       "workbench.startupEditor": "none",
       "workbench.colorTheme": "Default Dark Modern",
@@ -27,14 +53,12 @@ export class Editor {
       "editor.minimap.enabled": false,
       "editor.stickyScroll.enabled": false,
       "files.autoSave": "off",
+"extensions.ignoreRecommendations": true,
+"diffEditor.hideUnchangedRegions.enabled": true,
     };
     mkdirSync(join(this.#home, "data/User"), { recursive: true });
-    writeFileSync(join(this.#home, "data/User/settings.json"), JSON.stringify({ ...quiet, ...settings }));
-  }
-
-  async start(settings) {
-    this.configure(settings);
-    const at = (name) => join(this.#home, name);
+    writeFileSync(join(this.#home, "data/User/settings.json"), JSON.stringify(quiet));
+const at = (name) => join(this.#home, name);
     const own = [
       "--user-data-dir",
       at("data"),
@@ -92,7 +116,7 @@ export class Editor {
   }
 
   async open(name, shows) {
-    await this.page.getByRole("treeitem", { name, exact: true }).click();
+    await this.page.locator(".explorer-item").getByText(name, { exact: true }).click();
     await this.line(shows).waitFor();
   }
 
@@ -100,6 +124,46 @@ export class Editor {
     await this.page.keyboard.press("F1");
     await this.page.locator(".quick-input-box input").fill(`>${title}`);
     await this.page.locator(".quick-input-list .monaco-list-row", { hasText: title }).first().click();
+  }
+
+  /** Fills in a dialog that asks for a file. */
+  async answer(path) {
+    const input = this.page.locator(".quick-input-box input");
+    await eventually(async () => assert.ok((await input.isVisible()) && (await input.inputValue()).startsWith(this.folder)));
+    await input.fill(path);
+    await eventually(async () => {
+      if (await input.isVisible()) await input.press("Enter");
+      await input.waitFor({ state: "hidden", timeout: 2000 });
+    });
+  }
+
+  /** Selects the next place that has this text. */
+  async find(text) {
+    await this.page.keyboard.press("Control+f");
+    await this.page.locator(".find-widget.visible").waitFor();
+    await this.page.keyboard.insertText(text);
+    await this.page.locator(".find-widget .matchesCount", { hasText: /^1 of/ }).waitFor();
+    await this.page.keyboard.press("Escape");
+  }
+
+  async replace(text, replacement) {
+    await this.find(text);
+    await this.page.keyboard.insertText(replacement);
+    await this.page.keyboard.press("Escape");
+  }
+
+  webview() {
+    return this.page.frameLocator("iframe.webview:visible").frameLocator("#active-frame");
+  }
+
+  /** Opens a file alone, and then its graph. Gives the time at which the graph was asked for. */
+  async showGraph(name) {
+    await this.command("View: Close All Editors");
+    await this.open(name, "ir_version");
+    const start = performance.now();
+    await this.page.getByRole("button", { name: "Show Graph" }).click();
+    await this.webview().locator(".box").first().waitFor();
+    return start;
   }
 
   line(text) {

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+
 import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, test } from "node:test";
-import { Editor, root } from "./editor.mjs";
+import { command, Editor, root } from "./editor.mjs";
 
 const editor = new Editor();
 const file = (name) => join(editor.folder, name);
@@ -38,8 +38,7 @@ async function uses() {
 
 test("a binary opens as text, with hover, the jump and the uses", async () => {
   await editor.open("pointcloud.onnx", "ir_version");
-  const lines = execFileSync(join(root, "build/bin/onnx-lsp"), ["convert", pointcloud])
-    .toString()
+  const lines = command("convert", pointcloud)
     .split("\n");
   const produced = lines.findIndex((line) => line.includes('%"/Tile_output_0"<')) + 1;
   await editor.page.keyboard.press("Control+g");
