@@ -85,7 +85,7 @@ class Server:
         assert self.process.stdout
         while True:
             size = int(self.process.stdout.readline().split(b":")[1])
-            body = self.process.stdout.read(size + 2)[2:]
+            body: bytes = self.process.stdout.read(size + 2)[2:]
             if is_wanted(body):
                 return body
 

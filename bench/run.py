@@ -9,6 +9,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,9 @@ OF_WHOLE = [
 
 def row(what: str, ours: str, beside: str, figure: float, target: float, is_floor: bool = False) -> None:
     met = figure >= target if is_floor else figure <= target
+    verdict = f"{'≥' if is_floor else '≤'} {target:g}{'' if met else ', **missed**'}"
     print(
-        f"| {what} | {ours} | {beside} | {figure:.3g} | {'≥' if is_floor else '≤'} {target:g}{'' if met else ', **missed**'} |",
+        f"| {what} | {ours} | {beside} | {figure:.3g} | {verdict} |",
         flush=True,
     )
 
@@ -75,10 +77,10 @@ def first_hover() -> None:
     ):
         faster(
             f"{name} beside `onnx_ir`",
-            median(lambda: open_and_hover(model)).seconds,
+            median(partial(open_and_hover, model)).seconds,
             peer("print", model).seconds,
             target,
-        )  # noqa: B023
+        )
 
 
 def weights() -> None:
@@ -217,7 +219,10 @@ def saving() -> None:
 
 def picture() -> None:
     """In real VS Code, so it needs `./dev package` and Chromium."""
-    script, small = models.ROOT / "editors/vscode/test/first_picture.mjs", models.ROOT / "tests/corpus/llama_dynamo.onnx"
+    script, small = (
+        models.ROOT / "editors/vscode/test/first_picture.mjs",
+        models.ROOT / "tests/corpus/llama_dynamo.onnx",
+    )
     process("node", script, models.binary(NODES), small, output=(report := models.FOLDER / "picture"))
     large, few = (int(each) / 1000 for each in report.read_text().split())
     share("first picture, 20,000 nodes over 187", large, few, 2)

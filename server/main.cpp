@@ -174,8 +174,8 @@ class CommandLine {
 }  // namespace
 }  // namespace onnx_lsp
 
-int main(int count,
-         char** arguments) {  // NOLINT(bugprone-exception-escape): only if memory runs out at the start
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory runs out at the start
+int main(int count, char** arguments) {
   onnx_lsp::prepare_process();
   // Filling the registry of operators takes as long as reading a large model, and need not wait for that.
   std::thread([] { onnx_lsp::find_schema("", "Add", 1); }).detach();

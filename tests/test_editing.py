@@ -9,7 +9,10 @@ DISPLAY = (ROOT / "tests/samples/control_flow.onnxir").read_text()
 START = (
     HEADER + "g (float[batch, 4] x, int64[1] index, float16[4] half) => (float[batch, 4] result) {\n  a = Relu (x)\n  "
 )
-DUMP = 'graph(name=g, inputs=(%"x"<FLOAT,[batch]>, %"index"<INT64,[1]>), outputs=(%"a"<?,?>),) {\n%"a"<?,?> ⬅️ ::Relu(%"x")\n'
+DUMP = (
+    'graph(name=g, inputs=(%"x"<FLOAT,[batch]>, %"index"<INT64,[1]>), outputs=(%"a"<?,?>),) {\n'
+    '%"a"<?,?> ⬅️ ::Relu(%"x")\n'
+)
 ENDINGS = ["\n  later = Neg (a)\n}\n", "\n}\n", ""]
 
 

@@ -33,8 +33,8 @@ def test_graphviz_renders_every_model(path):
 def test_hostile_names_stay_text():
     texts, edges = rendered(
         "-",
-        stdin=HEADER
-        + r'g (float[1] "\"]; x -> y") => ("<img onerror=1>&lt;\\N") { "<img onerror=1>&lt;\\N" = Neg ("\"]; x -> y") }',
+        stdin=HEADER + r'g (float[1] "\"]; x -> y") => ("<img onerror=1>&lt;\\N") {'
+        r' "<img onerror=1>&lt;\\N" = Neg ("\"]; x -> y") }',
     )
     assert edges == 2 and '"]; x -> y' in texts and r"<img onerror=1>&lt;\N" in texts
 

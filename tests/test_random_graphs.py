@@ -41,7 +41,8 @@ def test_formulas_hold_wherever_the_graph_runs(batch):
                 for claimed, real in claims(values[name], array) if not isinstance(array, list) else ():
                     size = evaluate(claimed, sizes)
                     assert size in (None, real), (
-                        f"{name} is {values[name]['type']} {values[name]['value']}, ran as {array.shape} at {sizes}, {context}"
+                        f"{name} is {values[name]['type']} {values[name]['value']}, "
+                        f"ran as {array.shape} at {sizes}, {context}"
                     )
                     counts[size is not None] += 1
     assert counts[True] > 0.95 * counts.total() > 1000

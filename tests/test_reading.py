@@ -160,7 +160,10 @@ def hints(document):
 
 
 def test_inlay_hints_say_what_the_text_does_not(client):
-    text = "g (float[n, 4] x, int64[1] i) => (float[n, 4] y) {\n  y = Relu (x)\n  t = Transpose (y)\n  c = Slice (t, i, i)\n}"
+    text = (
+        "g (float[n, 4] x, int64[1] i) => (float[n, 4] y) {\n"
+        "  y = Relu (x)\n  t = Transpose (y)\n  c = Slice (t, i, i)\n}"
+    )
     assert hints(client.open(HEADER + text)) == [
         ("t = Transpose (y)", ": FLOAT [4, n]"),
         ("c = Slice (t, i, i)", ": FLOAT [?, n]"),

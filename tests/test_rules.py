@@ -75,7 +75,8 @@ GRAPHS = [
     (
         "float[b,s] x",
         """n = Shape (x)  rank = Size (n)  two = Constant <value = int64 {2}> ()  is_matrix = Equal (rank, two)
-        y = If (is_matrix) <then_branch = t () => (u) { u = Transpose (x) }, else_branch = e () => (v) { v = Flatten <axis = 0> (x) }>""",
+        y = If (is_matrix) <then_branch = t () => (u) { u = Transpose (x) },
+                            else_branch = e () => (v) { v = Flatten <axis = 0> (x) }>""",
     ),
     (
         "float[b,s] x, bool c",

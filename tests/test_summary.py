@@ -56,7 +56,8 @@ def test_a_transformer_block(attention):
     )
     weights = ", ".join(f"float[32, 32] w{x} = ..." for x in "qkvo")
     text = f"""<ir_version: 11, opset_import: ["" : 23]> g (float[batch, seq, 32] x) => (y) <{weights},
-      float[32, 128] up = ..., float[128, 32] down = ..., int64[4] split = {{0, 0, 4, 8}}, int64[3] join = {{0, 0, 32}}> {{
+      float[32, 128] up = ..., float[128, 32] down = ...,
+      int64[4] split = {{0, 0, 4, 8}}, int64[3] join = {{0, 0, 32}}> {{
         {heads} {attention}
         ot = Transpose <perm = [0, 2, 1, 3]> (o) oj = Reshape (ot, join) a = MatMul (oj, wo)
         u = MatMul (a, up) r = Relu (u) y = MatMul (r, down) }}"""

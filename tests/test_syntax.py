@@ -40,15 +40,19 @@ def test_a_variant_gives_what_the_clean_text_gives(text, variant):
 @pytest.mark.parametrize(
     "text",
     [
-        'g (float[N, ?, "a b"] "x.1", float[] r, float s) => (float[N] y) { ["n 1"] y = a.b.Op:fast ("x.1", , r, "", s,) }',
+        'g (float[N, ?, "a b"] "x.1", float[] r, float s) => (float[N] y) {'
+        ' ["n 1"] y = a.b.Op:fast ("x.1", , r, "", s,) }',
         "g (seq(float[2]) a, map(int64, float[1]) b, optional(seq(int8)) c, sparse_tensor(float[3]) d) => () {}",
-        'g (int64[2] a = {1, -2}) => () <string[2] s = {"a\\"", "b\nc"}, float16[1] h = {15360}, bool[2] b = {1, 0}> {}',
+        'g (int64[2] a = {1, -2}) => () <string[2] s = {"a\\"", "b\nc"}, '
+        "float16[1] h = {15360}, bool[2] b = {1, 0}> {}",
         "g () => () <float[4] f = {1e-3, -inf, 2., 7}, double d = {0.1}, uint64 u = {18446744073709551615}> {}",
         'g () => () <float[9] w = ["location": "w.bin", "offset": "4"], float[n] v> {}',
-        'g () => () { a, , b = Op <i = -1, f = 1e3, g: float = 2., s = "x", e: ints = [], l = [1.0, 2.5], n = inf> () }',
+        'g () => () { a, , b = Op <i = -1, f = 1e3, g: float = 2., s = "x", '
+        "e: ints = [], l = [1.0, 2.5], n = inf> () }",
         "g () => () { a = Op () <t = float[1] {1}, u = int64 name = {2}, p = seq(float[n])>  = Sink (a) }",
         "g () => () {\n a,\n b = Op ()\n [label]\n c = If (a) <\n then_branch = t (float x)\n => (x) {}\n> }",
-        'g () => () {}\n<domain: "d", overload: "o", opset_import: ["" : 1]>\nF <a, b: int = 2> (float[2] x) => (y) <float z> { y = Op <k: int = @a> (x) }',
+        'g () => () {}\n<domain: "d", overload: "o", opset_import: ["" : 1]>\n'
+        "F <a, b: int = 2> (float[2] x) => (y) <float z> { y = Op <k: int = @a> (x) }",
     ],
 )
 def test_onnx_text_is_read_as_upstream_reads_it(text):
@@ -84,8 +88,9 @@ def test_what_a_dump_cannot_say_is_no_fault(text):
     assert faults(text) == []
 
 
-BROKEN_TEXT = ["b = Neg (a", "b = Neg (a,", "b = Neg", "b =", "b", "b = Neg a)", "b = Neg (a a)", "b = = Neg (a)", "b Neg (a)",
-               'b = Neg ("a)', "b = Cast <to = > (a)", "b = Cast <to = 1 (a)", "b = Cast <to> (a)", "[n b = Neg (a)", "b = Neg (a))",
+BROKEN_TEXT = ["b = Neg (a", "b = Neg (a,", "b = Neg", "b =", "b", "b = Neg a)", "b = Neg (a a)", "b = = Neg (a)",
+               "b Neg (a)", 'b = Neg ("a)', "b = Cast <to = > (a)", "b = Cast <to = 1 (a)", "b = Cast <to> (a)",
+               "[n b = Neg (a)", "b = Neg (a))",
                "b = Constant <value = float[2] {1, > ()", "b = Neg (a) $$$"]  # fmt: skip
 
 

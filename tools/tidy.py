@@ -29,6 +29,7 @@ def clang_flags(command: str, environment: Path, clang: Path) -> list[str]:
     """GCC's precompiled headers and warning flags mean nothing to Clang."""
     return [
         *shlex.split(" ".join(re.findall(r"(?:^| )(-D\S+|-I\S+|-isystem \S+|-std=\S+)", command))),
+        f"-isystem{environment}/include",
         f"--sysroot={next(environment.glob('*-linux-gnu/sysroot'))}",
         f"--gcc-install-dir={next(environment.glob('lib/gcc/*/*'))}",
         f"-resource-dir={next(clang.glob('lib/clang/*'))}",

@@ -89,8 +89,8 @@ Json on_formatting(const Request& request) {
   // Formatting on save must not complain of a line that is half typed.
   if (request.snapshot.is_view() || request.snapshot.has_syntax_errors()) return nullptr;
   const Text& text = request.snapshot.text();
-  std::string result = formatted(std::make_shared<Text>(text), request.snapshot.dialect());
-  return edits_json(request, result == text.str() ? Edits() : Edits{{{0, text.size()}, std::move(result)}});
+  const std::string result = formatted(std::make_shared<Text>(text), request.snapshot.dialect());
+  return edits_json(request, result == text.str() ? Edits() : Edits{{{0, text.size()}, result}});
 }
 
 Json on_actions(const Request& request) {

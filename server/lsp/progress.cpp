@@ -7,9 +7,8 @@ WorkProgress::WorkProgress(Transport& transport, Json token, const std::string& 
   send({{"kind", "begin"}, {"title", title}});
 }
 
-WorkProgress::~WorkProgress() {
-  send({{"kind", "end"}});
-}  // NOLINT(bugprone-exception-escape): only if memory runs out
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory runs out
+WorkProgress::~WorkProgress() { send({{"kind", "end"}}); }
 
 void WorkProgress::report(double share) {
   if (const auto percentage = static_cast<int>(100 * share); percentage > percentage_)

@@ -100,6 +100,7 @@ std::vector<bool> find_shape_values(const Index& index) {
     }
   }
   std::vector<bool> is_shape;
+  is_shape.reserve(sources.size());
   for (const Source source : sources) is_shape.push_back(source == Source::Shapes);
   return is_shape;
 }

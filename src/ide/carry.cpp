@@ -44,7 +44,7 @@ void carry_presence(Message& to, const Message& from, const FieldDescriptor& fie
   const auto& reflection = *to.GetReflection();
   const bool had = reflection.HasField(from, &field);
   if (had == reflection.HasField(to, &field)) return;
-  const auto settle = [&](auto get, auto set, auto nothing) {
+  const auto settle = [&](auto get, auto set, const auto& nothing) {
     if ((reflection.*get)(had ? from : to, &field) != nothing) return;
     had ? (reflection.*set)(&to, &field, nothing) : reflection.ClearField(&to, &field);
   };
@@ -76,7 +76,7 @@ void carry_fields(Message& to, const Message& from) {
     if (is_unsaid(field)) {
       if (has(from, field)) copy_field(to, from, field);
     } else if (!field.is_repeated() && field.real_containing_oneof() == nullptr &&
-               !(to.GetDescriptor() == TensorProto::descriptor() && is_data_field(field.number()))) {
+               (to.GetDescriptor() != TensorProto::descriptor() || !is_data_field(field.number()))) {
       carry_presence(to, from, field);
     }
   }

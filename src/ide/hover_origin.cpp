@@ -28,7 +28,7 @@ std::optional<fs::path> find_file(const StackFrame& frame, std::span<const fs::p
     for (const fs::path& step : steps | std::views::reverse | std::views::take(max_nesting)) {
       if (step == ".." || step.has_root_path()) break;
       tail = tail.empty() ? step : step / tail;
-      const fs::path file = folder / tail;
+      fs::path file = folder / tail;
       if (std::error_code ignored; !fs::is_regular_file(file, ignored)) continue;
       if (file == recorded || tail == recorded || has_line(file, frame)) return file;
     }

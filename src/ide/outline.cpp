@@ -126,7 +126,7 @@ std::vector<Fold> folds(const Snapshot& snapshot) {
   for (const Mark& extent : snapshot.map().extents()) {
     const Role role = extent.part.role;
     if (role != Role::Body && role != Role::List &&
-        !(role == Role::Whole && snapshot.index().scope_of(extent.part.owner) != nullptr))
+        (role != Role::Whole || snapshot.index().scope_of(extent.part.owner) == nullptr))
       continue;
     const Fold fold{text.line_of(extent.range.begin), text.line_of(extent.range.end)};
     // An editor shows one fold a line, so the outermost has it.

@@ -171,7 +171,7 @@ std::string summary_page(const Summary& summary, bool is_markdown, int depth) {
   Page page(is_markdown);
   const auto add = [&](const Cells& head, auto&& items, const auto& cells) {
     std::vector<Cells> rows;
-    for (const auto& item : items) rows.push_back(cells(item));
+    std::ranges::transform(items, std::back_inserter(rows), cells);
     page.table(head, std::move(rows));
   };
   add({"Model", ""}, summary.properties, [](const auto& each) {

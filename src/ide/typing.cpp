@@ -55,7 +55,8 @@ class Reader {
     std::optional<TextOffset> node;
     for (const Mark* extent : map.extents_at(cursor_)) {
       if (extent->part.role != Role::Whole) continue;
-      if ((typing_.scope = snapshot_.index().scope_of(extent->part.owner)) != nullptr) break;
+      typing_.scope = snapshot_.index().scope_of(extent->part.owner);
+      if (typing_.scope != nullptr) break;
       if (snapshot_.index().node_of(extent->part.owner) != nullptr) node = extent->range.begin;
     }
     if (typing_.scope == nullptr) typing_.scope = &last_root();
@@ -66,7 +67,7 @@ class Reader {
                          : outputs ? text_.str().find('{', outputs->end)
                                    : std::string::npos;
     is_in_body_ = snapshot_.model().is_open ||
-                  (brace < cursor_ && !(body && body->end <= cursor_ && text_.str()[body->end - 1] == '}'));
+                  (brace < cursor_ && (!body || body->end > cursor_ || text_.str()[body->end - 1] != '}'));
     const TextOffset opening = brace < cursor_                    ? brace + 1
                                : whole && whole->begin <= cursor_ ? whole->begin
                                                                   : 0;

@@ -43,7 +43,7 @@ struct FloatBits {
   }
 };
 
-std::string with_point(std::string text) {
+std::string with_point(const std::string& text) {
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 

@@ -62,7 +62,7 @@ Field read_field(Bytes& bytes, std::uint64_t offset, std::uint64_t limit) {
   const std::uint32_t type = tag & 7;
   std::uint64_t length = type == Fixed64 ? 8 : 4;
   const bool has_varint = type == Varint || type == Delimited;
-  if (tag < 8 || !(has_varint || type == Fixed64 || type == Fixed32)) throw corrupt();
+  if (tag < 8 || (!has_varint && type != Fixed64 && type != Fixed32)) throw corrupt();
   if (has_varint && !input.ReadVarint64(&length)) {
     if (head.size() == longest_header || limit != bytes.size()) throw corrupt();
     throw Error("the file is truncated: it ends in the middle of a field, at byte {}", limit);

@@ -34,7 +34,7 @@ Dim divide_by_integer(const Dim& a, std::int64_t divisor) {
       rest.push_back(std::move(term));
     }
   }
-  const Dim outside = make_sum(std::move(whole)) + floor_of(constant, divisor);
+  Dim outside = make_sum(std::move(whole)) + floor_of(constant, divisor);
   if (rest.empty()) return outside;
   constant = (constant % divisor) + (constant % divisor < 0 ? divisor : 0);
   const Dim inside = make_sum(rest);

@@ -68,7 +68,7 @@ class FormulaReader {
 
   Ratio signed_power() {
     if (take("-")) return divided(signed_power(), {-1});
-    const Ratio base = operand();
+    Ratio base = operand();
     if (!take("**")) return base;
     const std::int64_t exponent = signed_power().whole().integer().value_or(-1);
     return exponent < 0 || exponent > 8 ? Ratio{} : Ratio{onnx_lsp::product(Dims(exponent, base.whole()))};

@@ -306,7 +306,7 @@ class Run final : public Evaluator {
       if (node.callee != nullptr) outputs = call(node);
       if (node.schema != nullptr) outputs = run_operator(node);
       if (!key.empty() && !outputs.empty() && effects == effects_ + result_.faults.size())
-        memo_.remember(std::string(key), outputs);
+        memo_.remember(key, outputs);
     } catch (const Fault& fault) {
       report(node, fault);
     }

@@ -74,13 +74,13 @@ const Memo::Results* Memo::find(std::string_view key) const {
   return found != results_.end() ? &found->second : nullptr;
 }
 
-void Memo::remember(std::string key, const std::vector<Facts>& outputs) {
+void Memo::remember(std::string_view key, const std::vector<Facts>& outputs) {
   if (results_.size() == most_remembered) return;
   Results results;
   for (const Facts& output : outputs) {
     if (results.emplace_back(classify(output)) == 0) return;
   }
-  results_.try_emplace(std::move(key), std::move(results));
+  results_.try_emplace(key, std::move(results));
 }
 
 }  // namespace onnx_lsp

@@ -27,7 +27,7 @@ std::strong_ordering compare_factors(const Term& a, const Term& b) {
                                                 b.factors.end(), compare_atoms);
 }
 
-const Dim& first_unknown(const Dim& a, const Dim& b) {
+Dim first_unknown(const Dim& a, const Dim& b) {
   return a.is_known() || (!b.is_known() && a.cause() == nullptr) ? b : a;
 }
 

@@ -47,8 +47,9 @@ Real Real::as_ratio() const {
        ++bottom) {
     const double top = std::round(*number_ * bottom);
     const bool is_exact = top / bottom == *number_ && is_power_of_two(bottom);
-    if (!is_exact && !(static_cast<float>(top / bottom) == *number_ && *number_ > top / bottom && top > 0))
-      continue;
+    const bool is_just_above =
+        static_cast<float>(top / bottom) == *number_ && *number_ > top / bottom && top > 0;
+    if (!is_exact && !is_just_above) continue;
     real.top_ = whole(top);
     real.bottom_ = bottom;
     real.drift_ = is_exact ? Drift::None : Drift::Upwards;

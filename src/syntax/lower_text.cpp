@@ -384,7 +384,7 @@ class TextLowering {
     for (const Syntax& element : elements) {
       const auto found = type_of(element);
       if (is_list != (type != attribute.type()) ||
-          (found != type && !(found == AttributeProto::INT && type == AttributeProto::FLOAT))) {
+          (found != type && (found != AttributeProto::INT || type != AttributeProto::FLOAT))) {
         return out_.fail(element,
                          fmt::format("expected a value of type {}", attribute_type_name(attribute.type())));
       }

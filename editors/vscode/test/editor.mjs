@@ -43,8 +43,8 @@ export class Editor {
   }
 
   async start() {
-  mkdirSync(join(this.folder, ".vscode"));
-  this.configure({});
+    mkdirSync(join(this.folder, ".vscode"));
+    this.configure({});
     const quiet = {
       "workbench.startupEditor": "none",
       "workbench.colorTheme": "Default Dark Modern",
@@ -53,12 +53,12 @@ export class Editor {
       "editor.minimap.enabled": false,
       "editor.stickyScroll.enabled": false,
       "files.autoSave": "off",
-"extensions.ignoreRecommendations": true,
-"diffEditor.hideUnchangedRegions.enabled": true,
+      "extensions.ignoreRecommendations": true,
+      "diffEditor.hideUnchangedRegions.enabled": true,
     };
     mkdirSync(join(this.#home, "data/User"), { recursive: true });
     writeFileSync(join(this.#home, "data/User/settings.json"), JSON.stringify(quiet));
-const at = (name) => join(this.#home, name);
+    const at = (name) => join(this.#home, name);
     const own = [
       "--user-data-dir",
       at("data"),
@@ -129,7 +129,9 @@ const at = (name) => join(this.#home, name);
   /** Fills in a dialog that asks for a file. */
   async answer(path) {
     const input = this.page.locator(".quick-input-box input");
-    await eventually(async () => assert.ok((await input.isVisible()) && (await input.inputValue()).startsWith(this.folder)));
+    await eventually(async () =>
+      assert.ok((await input.isVisible()) && (await input.inputValue()).startsWith(this.folder)),
+    );
     await input.fill(path);
     await eventually(async () => {
       if (await input.isVisible()) await input.press("Enter");

@@ -11,7 +11,8 @@ const hostile = '<img src=x onerror="document.body.remove()">';
 const models = { pointcloud_script: "Tile", unet_dynamo: "Concat", llama_script: "layers.0" };
 
 before(async () => {
-  for (const name of Object.keys(models)) copyFileSync(join(root, `tests/corpus/${name}.onnx`), file(`${name}.onnx`));
+  for (const name of Object.keys(models))
+    copyFileSync(join(root, `tests/corpus/${name}.onnx`), file(`${name}.onnx`));
   const name = JSON.stringify(hostile);
   writeFileSync(
     file("net.onnxtxt"),
@@ -29,7 +30,8 @@ afterEach((context) => editor.screenshot(`after ${context.name}`));
 after(() => editor.stop());
 
 const box = (title) => editor.webview().getByRole("option", { name: title, exact: true }).first();
-const selected = (title) => editor.webview().getByRole("option", { name: title, exact: true, selected: true });
+const selected = (title) =>
+  editor.webview().getByRole("option", { name: title, exact: true, selected: true });
 
 test("the graph opens, and selection goes both ways", async () => {
   await editor.showGraph("net.onnxtxt");
@@ -53,7 +55,9 @@ test("a hostile name stays text in the page, the SVG and the hover", async () =>
   assert.equal(await editor.webview().locator("img").count(), 0);
   await editor.webview().getByRole("button", { name: "Export SVG" }).click();
   await editor.answer(file("net.svg"));
-  await eventually(() => assert.match(readFileSync(file("net.svg"), "utf8"), /<text [^>]*fill="rgb[^>]*>&lt;img src=x/));
+  await eventually(() =>
+    assert.match(readFileSync(file("net.svg"), "utf8"), /<text [^>]*fill="rgb[^>]*>&lt;img src=x/),
+  );
   assert.ok((await editor.hover("Relu", "img", "FLOAT")).includes(hostile));
   assert.equal(await editor.page.locator(".monaco-hover img").count(), 0);
 });
@@ -76,7 +80,11 @@ test("the code lens opens the summary", async () => {
 });
 
 test("real models are drawn in each theme", async () => {
-  for (const [theme, kind] of [["Dark Modern", "dark"], ["Light Modern", "light"], ["High Contrast", "high-contrast"]]) {
+  for (const [theme, kind] of [
+    ["Dark Modern", "dark"],
+    ["Light Modern", "light"],
+    ["High Contrast", "high-contrast"],
+  ]) {
     editor.configure({ "workbench.colorTheme": `Default ${theme}` });
     for (const [name, title] of Object.entries(models)) {
       await editor.showGraph(`${name}.onnx`);

@@ -38,8 +38,7 @@ async function uses() {
 
 test("a binary opens as text, with hover, the jump and the uses", async () => {
   await editor.open("pointcloud.onnx", "ir_version");
-  const lines = command("convert", pointcloud)
-    .split("\n");
+  const lines = command("convert", pointcloud).split("\n");
   const produced = lines.findIndex((line) => line.includes('%"/Tile_output_0"<')) + 1;
   await editor.page.keyboard.press("Control+g");
   await editor.page.keyboard.type(`${produced - 5}\n`);

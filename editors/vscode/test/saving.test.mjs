@@ -14,8 +14,12 @@ const changes = (name) => command("diff", original, file(name));
 before(async () => {
   copyFileSync(original, file("model.onnx"));
   copyFileSync(join(root, "examples/control_flow.onnxtxt"), file("flow.onnxtxt"));
-  writeFileSync(file("test_it.py"), 'model = parse_graph("""\ng (float[n, 2] x) => (y) {\n  turned = Transpose (x)\n  y = Neg (turnd)\n}""")\n');
-  for (const step of ["init", "add ."]) execFileSync("git", step.split(" "), { cwd: editor.folder, stdio: "ignore" });
+  writeFileSync(
+    file("test_it.py"),
+    'model = parse_graph("""\ng (float[n, 2] x) => (y) {\n  turned = Transpose (x)\n  y = Neg (turnd)\n}""")\n',
+  );
+  for (const step of ["init", "add ."])
+    execFileSync("git", step.split(" "), { cwd: editor.folder, stdio: "ignore" });
   await editor.start();
 });
 afterEach((context) => editor.screenshot(`after ${context.name}`));
@@ -69,8 +73,14 @@ test("Save As writes another binary", async () => {
 test("a changed binary opens from source control as a text diff", async () => {
   await editor.command("View: Close All Editors");
   await editor.page.keyboard.press("Control+Shift+g");
-  await editor.page.locator(".scm-view").getByRole("treeitem", { name: /^model\.onnx, Modified/ }).click();
-  await editor.page.locator(".monaco-diff-editor .modified .view-line", { hasText: "= Sigmoid" }).first().waitFor();
+  await editor.page
+    .locator(".scm-view")
+    .getByRole("treeitem", { name: /^model\.onnx, Modified/ })
+    .click();
+  await editor.page
+    .locator(".monaco-diff-editor .modified .view-line", { hasText: "= Sigmoid" })
+    .first()
+    .waitFor();
   await eventually(async () => assert.equal(await editor.page.locator(".tab").count(), 1));
   await editor.page.keyboard.press("Control+Shift+e");
 });
@@ -86,7 +96,10 @@ test("a text is exported, a selection extracted, and two models compared", async
   await editor.line("local::Scale").waitFor();
   await editor.command("ONNX: Compare with…");
   await editor.answer(file("flow.onnx"));
-  await editor.page.locator(".monaco-diff-editor .modified .view-line", { hasText: "= Loop" }).first().waitFor();
+  await editor.page
+    .locator(".monaco-diff-editor .modified .view-line", { hasText: "= Loop" })
+    .first()
+    .waitFor();
 });
 
 test("ONNX text in Python has hover and diagnostics", async () => {

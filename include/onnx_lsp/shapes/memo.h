@@ -22,7 +22,7 @@ class Memo {
   /// Valid until the next call.
   std::string_view key_of(const Node& node, const std::vector<FactsClass>& classes, bool is_certain);
   [[nodiscard]] const Results* find(std::string_view key) const;
-  void remember(std::string key, const std::vector<Facts>& outputs);
+  void remember(std::string_view key, const std::vector<Facts>& outputs);
 
  private:
   std::deque<Facts> facts_;

@@ -28,6 +28,7 @@ void sequence_empty(NodeFacts& node) {
 
 void sequence_construct(NodeFacts& node) {
   std::vector<Facts> items;
+  items.reserve(node.input_count());
   for (int input = 0; input < node.input_count(); ++input) items.push_back(node.input(input));
   node.set(0, Facts::sequence(std::move(items), {}));
 }
