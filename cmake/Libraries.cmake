@@ -1,5 +1,8 @@
 # Prints the shared libraries that PROGRAM needs, as a list. PREFIX is its environment.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.0)
+if(POLICY CMP0207)
+  cmake_policy(SET CMP0207 NEW)
+endif()
 file(GLOB CMAKE_OBJDUMP ${PREFIX}/bin/*-linux-gnu-objdump)
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${PROGRAM} DIRECTORIES ${PREFIX}/Library/bin
   RESOLVED_DEPENDENCIES_VAR found UNRESOLVED_DEPENDENCIES_VAR of_the_system CONFLICTING_DEPENDENCIES_PREFIX twice)

@@ -197,7 +197,7 @@ def test_edits_to_a_long_text_give_what_a_fresh_open_gives(client, dialect):
 
     def seen(each):
         hints = each.request("inlayHint", range=each.range(0, len(each.text)))
-        return each.diagnostics(4), hints, each.request("semanticTokens/full")
+        return json.dumps(each.diagnostics(4)).replace(each.uri, ""), hints, each.request("semanticTokens/full")
 
     for step in range(24):
         starts = [found.start() for found in re.finditer(r"(?m)^ *(\[|\d+ \||float)", document.text)]

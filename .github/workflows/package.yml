@@ -48,7 +48,7 @@ jobs:
           npm --prefix editors/vscode install
           npm --prefix editors/vscode run build
           python tools/bundle.py build "$CONDA_PREFIX"
-          build/package/*/bin/onnx-lsp check examples/pointcloud.onnx
+          for folder in build/package/*; do "$folder/bin/onnx-lsp" check examples/pointcloud.onnx; done
       - uses: actions/upload-artifact@v4
         with:
           name: onnx-lsp-${{ matrix.os }}

@@ -89,7 +89,11 @@ module.exports = grammar({
     subgraph: ($) => seq(field("name", choice($.identifier, $.string)), $._definition),
     non_finite: () => choice("inf", "infinity", "nan", "Inf", "Infinity", "NaN", "INF", "NAN"),
     list: ($) =>
-      seq("[", list(choice($.numbers, $.string, $.tensor, $._type, alias($.subgraph, $.graph))), "]"),
+      seq(
+        "[",
+        list(choice($.numbers, $.non_finite, $.string, $.tensor, $._type, alias($.subgraph, $.graph))),
+        "]",
+      ),
     reference: ($) => seq("@", $._name),
 
     tensor: ($) =>
@@ -100,7 +104,7 @@ module.exports = grammar({
         field("data", $._data),
       ),
     _data: ($) => choice($.data, $.external, $.omitted, $.sparse),
-    data: ($) => seq("{", list(choice($.numbers, $.string)), "}"),
+    data: ($) => seq("{", list(choice($.numbers, $.non_finite, $.string)), "}"),
     external: ($) => seq("[", $.entry, repeat(seq(",", $.entry)), "]"),
     // The upstream printer writes `...` for data it cannot spell, and a lone `}` for no strings.
     omitted: () => choice("...", "}"),

@@ -287,13 +287,22 @@ class Carrier {
     carry_attributes(*to.mutable_attribute_proto(), from.attribute_proto());
     values(scope, *to.mutable_value_info(), from.value_info(), &onnx::ValueInfoProto::name,
            carry_declaration);
-    // A default that is a graph is no scope of the model.
-    carry_each(
-        *to.mutable_attribute_proto(), from.attribute_proto(), &AttributeProto::name, &AttributeProto::name,
-        [](auto& each, const auto& old) {
-          if (element_of(each.type()) == AttributeProto::GRAPH && text_attribute(each) == text_attribute(old))
-            each = old;
-        });
+    carry_each(*to.mutable_attribute_proto(), from.attribute_proto(), &AttributeProto::name,
+               &AttributeProto::name, [](auto& each, const auto& old) {
+                 if (each.has_g()) lone_graph(*each.mutable_g(), old.g());
+                 carry_in_order(*each.mutable_graphs(), old.graphs(), lone_graph);
+               });
+  }
+
+  /// A function's default that is a graph is no scope of the model.
+  static void lone_graph(onnx::GraphProto& to, const onnx::GraphProto& from) {
+    if (to.name() == plain_name(from.name())) to.set_name(from.name());
+    Model edited;
+    Model original;
+    *edited.proto().mutable_graph() = to;
+    *original.proto().mutable_graph() = from;
+    Carrier(edited, original).run();
+    to = edited.proto().graph();
   }
 
   void node(const Scope& scope, onnx::NodeProto& to, const onnx::NodeProto& from) const {

@@ -11,7 +11,7 @@ using Box = Picture::Box;
 /// Modules open by themselves, a level at a time, while there are no more boxes than this.
 constexpr size_t comfortable = 40;
 /// Functions that call each other twice double at each level.
-constexpr size_t most_boxes = 1'000'000;
+constexpr size_t most_boxes = 250'000;
 
 class Painter {
  public:

@@ -3,6 +3,7 @@
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/ide/picture.h"
 #include "onnx_lsp/model/attributes.h"
+#include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/spelling.h"
 
 namespace onnx_lsp {
@@ -59,12 +60,16 @@ std::vector<Showing> choose_shown(const Snapshot& snapshot) {
     if (const Node* node = each.severity == Severity::Error ? index.node_at(each.part) : nullptr)
       is_faulty[node->id] = true;
   }
+  // By node id: whether it is hidden for being computed from constants alone, and not from shapes.
+  std::vector<bool> is_folded(showing.size());
   const auto is_constant = [&](const Value* value) {
     return value == nullptr || value->initializer != nullptr ||
-           (value->producer != nullptr && showing[value->producer->id] == Showing::Hidden &&
-            !snapshot.is_shape(*value));
+           (value->producer != nullptr && is_folded[value->producer->id]);
   };
-  const auto is_hidden = [&](const Value* value) { return is_constant(value) || snapshot.is_shape(*value); };
+  const auto is_hidden = [&](const Value* value) {
+    return is_constant(value) ||
+           (value->producer != nullptr && showing[value->producer->id] == Showing::Hidden);
+  };
   for (const Node& node : index.nodes()) {
     const Value* result = node.outputs.empty() ? nullptr : node.outputs.front();
     if (result == nullptr || !result->returns.empty() || is_faulty[node.id] || node.schema == nullptr ||
@@ -72,9 +77,11 @@ std::vector<Showing> choose_shown(const Snapshot& snapshot) {
       continue;
     const Facts& facts = snapshot.facts(*result);
     const std::string& op = node.proto->op_type();
-    if (snapshot.is_shape(*result) ||
-        (std::ranges::all_of(node.inputs, is_constant) && !op.starts_with("Random")) ||
-        (facts.contents && std::ranges::all_of(node.inputs, is_hidden))) {
+    is_folded[node.id] = std::ranges::all_of(node.inputs, is_constant) && !op.starts_with("Random");
+    // Positions and masks that are made of sizes are shape arithmetic too.
+    const bool is_arithmetic = (is_integer(facts.dtype) || facts.dtype == onnx::TensorProto::BOOL) &&
+                               std::ranges::all_of(node.inputs, is_hidden);
+    if (is_folded[node.id] || is_arithmetic || snapshot.is_shape(*result)) {
       showing[node.id] = Showing::Hidden;
     } else if (op == "Expand" && !node.inputs.empty() && node.inputs[0] != nullptr && facts.shape &&
                facts.shape == snapshot.facts(*node.inputs[0]).shape) {

@@ -59,7 +59,8 @@ class Context : public onnx::InferenceContext {
         value != nullptr && (value->initializer != nullptr ||
                              (value->producer != nullptr && value->producer->proto->op_type() == "Constant"));
     auto tensor = is_constant ? as_tensor(node_.input(static_cast<int>(index))) : std::nullopt;
-    return tensor ? &data_.emplace_back(std::move(*tensor)) : nullptr;
+    // Its functions read the first element without asking whether there is one.
+    return tensor && element_count(*tensor) != 0 ? &data_.emplace_back(std::move(*tensor)) : nullptr;
   }
   [[nodiscard]] size_t getNumOutputs() const override { return outputs_.size(); }
   onnx::TypeProto* getOutputType(size_t index) override { return &outputs_.at(index); }

@@ -104,6 +104,7 @@ export class Editor {
     this.page = await this.browser.newPage({ viewport: { width: 1280, height: 720 } });
     this.page.setDefaultTimeout(Number(process.env.ONNX_LSP_PATIENCE ?? 60_000));
     await this.page.goto(`${this.address}?folder=${this.folder}`);
+    await this.page.locator(".explorer-item").first().waitFor({ timeout: 120_000 });
   }
 
   async stop() {
@@ -116,13 +117,17 @@ export class Editor {
   }
 
   async open(name, shows) {
+    if (!(await this.page.locator(".explorer-item").first().isVisible()))
+      await this.page.keyboard.press("Control+Shift+e");
     await this.page.locator(".explorer-item").getByText(name, { exact: true }).click();
     await this.line(shows).waitFor();
   }
 
   async command(title) {
-    await this.page.keyboard.press("F1");
-    await this.page.locator(".quick-input-box input").fill(`>${title}`);
+    await eventually(async () => {
+      await this.page.keyboard.press("F1");
+      await this.page.locator(".quick-input-box input").fill(`>${title}`, { timeout: 3000 });
+    });
     await this.page.locator(".quick-input-list .monaco-list-row", { hasText: title }).first().click();
   }
 
@@ -162,6 +167,7 @@ export class Editor {
   async showGraph(name) {
     await this.command("View: Close All Editors");
     await this.open(name, "ir_version");
+    await this.page.keyboard.press("Control+b");
     const start = performance.now();
     await this.page.getByRole("button", { name: "Show Graph" }).click();
     await this.webview().locator(".box").first().waitFor();

@@ -64,9 +64,10 @@ test("a hostile name stays text in the page, the SVG and the hover", async () =>
 
 test("a module unfolds on a click, and a search finds what is folded", async () => {
   await editor.showGraph("llama_script.onnx");
+  await editor.webview().getByRole("button", { name: "Fit" }).click();
   await box("layers.0").click();
   await box("self_attn").waitFor();
-  await editor.screenshot("unfolded");
+
   await editor.webview().getByRole("searchbox").fill("softmax");
   await selected("Softmax").waitFor();
   await editor.line("::Softmax").waitFor();
@@ -90,6 +91,10 @@ test("real models are drawn in each theme", async () => {
       await editor.showGraph(`${name}.onnx`);
       await editor.webview().locator(`body.vscode-${kind}`).waitFor();
       await box(title).waitFor();
+      if (name === "llama_script") {
+        await editor.find("/layers.0/mlp/Mul_output_0");
+        await selected("mlp").or(selected("layers.0")).waitFor();
+      }
       await editor.screenshot(`${name} ${kind}`);
     }
   }

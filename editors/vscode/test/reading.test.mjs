@@ -28,7 +28,7 @@ afterEach((context) => editor.screenshot(`after ${context.name}`));
 after(() => editor.stop());
 
 async function uses() {
-  await editor.page.keyboard.press("Shift+F12");
+  await editor.command("Peek References");
   const rows = editor.page.locator(".peekview-widget .referenceMatch");
   await rows.first().waitFor();
   const texts = await rows.allInnerTexts();

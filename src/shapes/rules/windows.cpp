@@ -112,7 +112,8 @@ void pool(NodeFacts& node) {
 }
 
 void global_pool(NodeFacts& node) {
-  node.set_shape(0, part(node.shape(0, 2), 0, 2) + Dims(node.rank(0) - 2, 1));
+  const Dims x = node.shape(0, 2);
+  node.set_shape(0, part(x, 0, 2) + Dims(x.size() - 2, 1));
 }
 
 void max_unpool(NodeFacts& node) {
