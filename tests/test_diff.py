@@ -112,3 +112,19 @@ def test_git_shows_a_changed_model_as_text(tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     removed, added = (line for line in git("diff").splitlines() if line[:2] in ("- ", "+ "))
     assert "= Relu" in removed and "= Sigmoid" in added
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("{0.5, -1, 2e-3, 0}", "{0.5, -1, 2e-3, -0.0}", "initializer 'bias.0'"),
+        ("(float[batch, 4] added)", "(int64[batch, 4] added)", "'added' in 1.then_branch: FLOAT [batch, 4] → INT64"),
+        ("2e-3, 0}", "2e-3, 0}, int64[9] scaled", "'scaled': none → INT64 [9]"),
+        ("2e-3, 0}", "2e-3, 0}, float[unk__3, 4] scaled", None),
+        ("Scale <factor>", "Scale <factor, more>", "attribute 'more'"),
+    ],
+)
+def test_small_differences_are_not_missed(old, new, found):
+    path = ROOT / "examples/control_flow.onnxtxt"
+    lines = run("diff", path, "-", stdin=path.read_text().replace(old, new), code=int(bool(found))).stdout.decode()
+    assert found in lines if found else lines == ""

@@ -221,3 +221,32 @@ class TestFailures:
         client.request("onnx/save", {**session.params(edited), "workDoneToken": "save"})
         steps = [each["params"]["value"] for each in client.unread if each.get("params", {}).get("token") == "save"]
         assert (steps[0]["kind"], steps[-1]["kind"]) == ("begin", "end") and steps[-2]["percentage"] > 90
+
+
+def test_stale_external_data_beside_a_text_is_not_taken(tmp_path):
+    for folder, seed in (("model", 0), ("text", 1)):
+        (tmp_path / folder).mkdir()
+        make_model(tmp_path / folder / "m.onnx", seed=seed, save_as_external_data=True, location="w.bin")
+    run("convert", tmp_path / "model/m.onnx", "-o", text := tmp_path / "text/m.onnxtxt")
+    run("convert", text, "-o", tmp_path / "new.onnx")
+    assert weights(tmp_path / "new.onnx") == weights(tmp_path / "model/m.onnx")
+    assert len({run("convert", tmp_path / folder / "m.onnx", "--brief").stdout for folder in ("model", "text")}) == 2
+
+
+def test_nothing_but_a_whole_binary_replaces_a_file_of_weights(path):
+    run("convert", path, "-o", text := path.with_suffix(".onnxtxt"))
+    text.write_text(text.read_text().split("\n", 1)[1])
+    make_model(external := path.with_name("e.onnx"), save_as_external_data=True, location="w.bin")
+    for arguments in (
+        ["convert", text, "--to", "text", "-o", path],
+        ["extract", text, "--outputs", "h", "-o", path],
+        ["convert", external, "-o", path.with_name("w.bin")],
+    ):
+        assert "would be lost" in run(*arguments, code=2).stderr
+
+
+def test_diff_refuses_a_text_whose_weights_were_replaced(path):
+    run("convert", path, "-o", text := path.with_suffix(".onnxtxt"))
+    make_model(path, seed=1)
+    for pair in ((path, text), (text, path)):
+        assert "has changed" in run("diff", *pair, code=2).stderr

@@ -2,7 +2,6 @@
 #include <absl/strings/str_split.h>
 #include "commands/terminal.h"
 #include "onnx_lsp/ide/extract.h"
-#include "onnx_lsp/model/base.h"
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/suggest.h"
 
@@ -51,15 +50,13 @@ Exit run_convert(const ConvertOptions& options) {
                               .inline_weights = options.inline_weights,
                               .is_brief = options.brief};
   Source source = read_source(options.file, options.base);
-  if (conversion.to != Format::Binary) {
+  if (conversion.to != Format::Binary)
     refuse_input_as_output(options.file, options.output, "whose weights would be lost");
-    for (const auto& base : source.model.made_from
-                                ? base_candidates(source.model, source.model.made_from->location)
-                                : std::vector<std::filesystem::path>())
-      refuse_input_as_output(base.string(), options.output,
-                             "or rather its base, whose weights would be lost");
-  }
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
+  if (options.to.empty() && !options.brief && !conversion.output.empty() && !format_of_name(options.output))
+    print_message(options.output, Severity::Warning,
+                  "its extension names no format, so it gets the display view, without weights; choose "
+                  "another with --to");
   if (conversion.to != Format::Binary || !source.text)
     return finish(options.file, convert(source, conversion, write_output));
   const Snapshot& snapshot = *keep_snapshot(std::move(source));
@@ -77,7 +74,8 @@ Exit run_extract(const ExtractOptions& options) {
   Notes notes;
   convert(extract(snapshot, {find_values(main, options.inputs), find_values(main, options.outputs)}, notes),
           {.to = format_of_name(options.output).value_or(Format::Binary),
-           .output = options.output == "-" ? "" : options.output},
+           .output = options.output == "-" ? "" : options.output,
+           .is_part = true},
           write_output, notes);
   return finish(options.file, notes);
 }

@@ -76,7 +76,8 @@ Json on_save(const Json& params, const Snapshot* text, const Progress& progress)
 
 Json on_extract(const Request& request) {
   require_syntax(request.snapshot);
-  const Conversion conversion = conversion_to(request.params.at("uri"), {request.should_stop});
+  Conversion conversion = conversion_to(request.params.at("uri"), {request.should_stop});
+  conversion.is_part = true;
   if (std::error_code ignored;
       std::filesystem::equivalent(conversion.output, Uri(request.uri).file(), ignored))
     throw Error("that is the whole model, the rest of which would be lost; choose another name");

@@ -24,7 +24,7 @@ void add_distance(std::string_view a, std::string_view b, int dtype, Distance& f
     const double x = real_at(a, dtype, index);
     const double y = real_at(b, dtype, index);
     // A double cannot tell large integers apart.
-    if (is_float(dtype) ? x == y || (std::isnan(x) && std::isnan(y))
+    if (is_float(dtype) ? (x == y && std::signbit(x) == std::signbit(y)) || (std::isnan(x) && std::isnan(y))
                         : integer_at(a, dtype, index) == integer_at(b, dtype, index))
       continue;
     ++found.differing;
@@ -87,6 +87,8 @@ Distance distance(WeightReader& first_weights, const TensorProto& first, WeightR
   }
   const std::string loaded = has_raw_layout(second) ? "" : raw_bytes(second_weights.load(second));
   Reference other = find_reference(second).value_or(Reference());
+  // Reading by position checks nothing.
+  if (!other.checksum.empty()) second_weights.stream(second, [](std::string_view) {});
   Bytes* file = has_raw_layout(second) ? &second_weights.open(other, second) : nullptr;
   const std::uint64_t size = file != nullptr ? other.length.value_or(0) : loaded.size();
   std::uint64_t done = 0;

@@ -48,18 +48,53 @@ void note_external_data(const Model& model, const Conversion& conversion, Notes&
         fmt::format("the external data file {} is not beside the output; copy it there", quote(location)));
 }
 
+/// Only a whole binary may replace a file that the model's weights are in.
+void refuse_losing_weights(const Model& model, const Conversion& conversion) {
+  if (conversion.output.empty() || (conversion.to == Format::Binary && !conversion.is_part)) return;
+  std::set<std::string> locations;
+  if (model.made_from) locations.insert(model.made_from->location);
+  for_each_tensor(model, [&](const onnx::TensorProto& tensor, const std::string&) {
+    if (const auto reference = find_reference(tensor)) locations.insert(reference->location);
+  });
+  const auto bases =
+      model.made_from ? base_candidates(model, model.made_from->location) : std::vector<fs::path>();
+  for (const std::string& location : locations) {
+    std::vector<fs::path> files = base_candidates(model, location);
+    files.push_back(model.folder / location);
+    for (const fs::path& base : bases) files.push_back(base.parent_path() / location);
+    for (const fs::path& file : files) {
+      if (std::error_code ignored; fs::equivalent(file, conversion.output, ignored))
+        throw Error("{} holds the model's weights, which would be lost; choose another name",
+                    quote(conversion.output.string()));
+    }
+  }
+}
+
+/// A weight becomes its checksum alone.
+void make_brief(Model& model, const ShouldStop& should_stop) {
+  WeightReader weights(model);
+  const auto shorten = [&](onnx::TensorProto& tensor, const Reference& reference) {
+    try {
+      const std::string checksum =
+          reference.checksum.empty() ? weights.checksum(tensor, should_stop) : reference.checksum;
+      tensor.clear_external_data();
+      tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+      set_entry(tensor, checksum_key, checksum);
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): git gives an old model without its external data
+    }
+  };
+  change_tensors(model, Storage::External, shorten);
+  change_tensors(model, Storage::Embedded, shorten);
+  model.made_from.reset();
+}
+
 std::string model_text(Model& model, const Conversion& conversion) {
   if (model.made_from) model.made_from->is_optional |= conversion.inline_weights;
   seal_references(
       model, conversion.names_base_absolutely ? std::nullopt : std::optional(conversion.output.parent_path()),
       conversion.progress.should_stop);
-  if (!conversion.is_brief) return print_text(model);
-  model.made_from.reset();
-  change_tensors(model, Storage::Embedded, [](onnx::TensorProto& tensor, const Reference& reference) {
-    tensor.clear_external_data();
-    tensor.set_data_location(onnx::TensorProto::EXTERNAL);
-    set_entry(tensor, checksum_key, reference.checksum);
-  });
+  if (conversion.is_brief) make_brief(model, conversion.progress.should_stop);
   return print_text(model);
 }
 
@@ -79,6 +114,7 @@ std::string message_text(const onnx::ModelProto& proto, Format format) {
 }  // namespace
 
 void convert(Model model, const Conversion& conversion, const Sink& sink, Notes& notes) {
+  refuse_losing_weights(model, conversion);
   const auto write = [&](const std::string& text) {
     conversion.output.empty() ? sink(text)
                               : replace_file(conversion.output, [&](const Sink& file) { file(text); });

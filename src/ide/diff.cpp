@@ -58,6 +58,11 @@ class Comparison {
         new_weights_(after.model()) {}
 
   std::vector<Difference> run() {
+    for (const Snapshot* snapshot : {&before_, &after_}) {
+      for (const Diagnostic& each : snapshot->diagnostics()) {
+        if (each.part.role == Role::Type) faulty_.insert(each.part.owner);
+      }
+    }
     entries("model", header_entries(before_.model().proto()), header_entries(after_.model().proto()));
     for (const Scope& old : before_.index().scopes()) {
       const Scope* scope = matching_.of(old);
@@ -116,7 +121,10 @@ class Comparison {
     return old == nullptr || value == nullptr ? old == value : matching_.of(*old) == value;
   }
 
-  static std::string name_of(const Value* value) { return value != nullptr ? quote(value->name) : "none"; }
+  static std::string rewired(const Value* was, const Value* now) {
+    const auto name = [](const Value* value) { return value != nullptr ? quote(value->name) : "none"; };
+    return name(was) == name(now) ? name(now) + " is produced differently" : arrow(name(was), name(now));
+  }
 
   static Entries signature(const Repeated<onnx::ValueInfoProto>& values) {
     Entries found;
@@ -142,11 +150,16 @@ class Comparison {
     for (size_t at = 0; at < std::max(old.outputs.size(), scope.outputs.size()); ++at) {
       const Value* was = at < old.outputs.size() ? old.outputs[at] : nullptr;
       const Value* now = at < scope.outputs.size() ? scope.outputs[at] : nullptr;
-      if (!are_partners(was, now))
-        add(Change::Changed, "output", std::to_string(at), arrow(name_of(was), name_of(now)));
+      if (!are_partners(was, now)) add(Change::Changed, "output", std::to_string(at), rewired(was, now));
     }
     if (scope.function == nullptr) return;
     entries("function", opset_entries(*old.opsets), opset_entries(*scope.opsets));
+    const auto parameters = [](const Scope& each) {
+      Entries found;
+      for (const auto& name : each.function->attribute()) found["attribute " + quote(name)];
+      return found;
+    };
+    entries("function", parameters(old), parameters(scope));
     attributes("function", "default", old.function->attribute_proto(), scope.function->attribute_proto());
   }
 
@@ -205,7 +218,9 @@ class Comparison {
 
   void attributes(std::string_view kind, const std::string& subject, const Repeated<AttributeProto>& before,
                   const Repeated<AttributeProto>& after) {
-    const auto spelt = [](const AttributeProto* each) {
+    // A node's graphs are compared as scopes, and a function's defaults are not.
+    const auto spelt = [&](const AttributeProto* each) {
+      if (each != nullptr && kind == "function") return text_attribute(*each);
       return each == nullptr ? "none"
              : element_of(each->type()) == AttributeProto::GRAPH
                  ? count_of(each->has_g() ? 1 : each->graphs_size(), "graph")
@@ -246,8 +261,7 @@ class Comparison {
       const Value* was = at < old.inputs.size() ? old.inputs[at] : nullptr;
       const Value* now = at < node.inputs.size() ? node.inputs[at] : nullptr;
       if (!are_partners(was, now))
-        add(Change::Changed, "node", subject,
-            fmt::format("input {}: {}", at, arrow(name_of(was), name_of(now))));
+        add(Change::Changed, "node", subject, fmt::format("input {}: {}", at, rewired(was, now)));
     }
     const auto results = [](const Node& each) {
       return count_of(each.outputs.size() - std::ranges::count(each.outputs, nullptr), "output");
@@ -257,17 +271,38 @@ class Comparison {
     attributes("node", subject, old.proto->attribute(), node.proto->attribute());
   }
 
+  /// Placeholders such as `unk__7` are renumbered too, so only a name that has an input's symbol counts.
+  static std::string declared(const Snapshot& snapshot, const Value& value) {
+    if (value.declarations.empty() || !value.declarations.front()->has_type()) return "none";
+    return describe(facts_of(value.declarations.front()->type(), [&](const std::string& name) {
+      const auto is_in_name = [&](const std::string& symbol) {
+        return name.find(symbol) != std::string::npos;
+      };
+      const bool counts =
+          !name.starts_with("unk__") && std::ranges::any_of(snapshot.inference().symbols, is_in_name);
+      return counts ? Dim::symbol(name) : Dim();
+    }));
+  }
+
+  [[nodiscard]] bool is_misdeclared(const Value& value) const {
+    return !value.declarations.empty() && faulty_.contains(value.declarations.front());
+  }
+
   /// One changed input changes the declarations of all that follows it, so only the first few are named.
   void declarations(const Scope& scope) {
     constexpr size_t most_named = 3;
     size_t count = 0;
     for (const Value* value : scope.values) {
-      const Value* old = value->producer != nullptr && !value->is_output ? matching_.of(*value) : nullptr;
-      if (old == nullptr || old->declarations.empty() || value->declarations.empty()) continue;
-      const std::string was = text_type(old->declarations.front()->type());
-      const std::string now = text_type(value->declarations.front()->type());
-      // Placeholders such as `unk__7` are renumbered too, and they change nothing that is inferred.
-      if (was == now || describe(before_.facts(*old)) == describe(after_.facts(*value))) continue;
+      const Value* old = matching_.of(*value);
+      const bool is_interface =
+          &scope == &after_.index().main() && (value->is_output || value->origin == Origin::Input);
+      if (old == nullptr || is_interface) continue;
+      const std::string was = declared(before_, *old);
+      const std::string now = declared(after_, *value);
+      // A declaration that only one has is no difference if it is right.
+      if (was == now ||
+          ((was == "none" || now == "none") && !is_misdeclared(*old) && !is_misdeclared(*value)))
+        continue;
       if (++count <= most_named)
         add(Change::Changed, "value", quote(value->name), arrow(shortened(was), shortened(now)));
     }
@@ -281,6 +316,8 @@ class Comparison {
   const Matching matching_;
   WeightReader old_weights_;
   WeightReader new_weights_;
+  /// The declarations that contradict what is inferred.
+  absl::flat_hash_set<const void*> faulty_;
   std::string scope_;
   std::vector<Difference> found_;
 };

@@ -86,7 +86,8 @@ class Extraction {
     for (const Value* input : inputs_) {
       if (!nodes_.contains(input->producer)) continue;
       std::string& name = *graph.mutable_node(input->producer->position)->mutable_output(input->position);
-      while (main_.find(name) != nullptr) name += "_unused";
+      const auto has_it = [&](const Scope& scope) { return scope.names.contains(name); };
+      while (std::ranges::any_of(snapshot_.index().scopes(), has_it)) name += "_unused";
     }
   }
 

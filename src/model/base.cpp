@@ -46,7 +46,7 @@ std::vector<fs::path> base_candidates(const Provenance& text, const std::string&
 Error changed_base(const fs::path& file) {
   return Error(
       "{} has changed since this text was made from it; make the text again from the new model, or give the "
-      "old one with --base",
+      "old one with `convert --base`",
       quote(file.lexically_normal().string()));
 }
 

@@ -70,15 +70,16 @@ WeightPlace WeightReader::place(const Reference& reference) {
   // A text may name a file anywhere, since its checksums show that its writer had the bytes.
   const auto files = base_candidates(model_, reference.location);
   if (files.empty())
-    throw Error("the weights are in {}, which is missing; if it has moved, name it with --base",
+    throw Error("the weights are in {}, which is missing; if it has moved, name it with `convert --base`",
                 quote(reference.location));
   return {files.front(), reference.offset};
 }
 
 fs::path WeightReader::external_path(const std::string& location) {
   if (const auto known = external_paths_.find(location); known != external_paths_.end()) return known->second;
-  fs::path target = confined_path(model_.folder, location);
-  if (!fs::exists(target) && base()) target = confined_path(base()->file().parent_path(), location);
+  // A file of that name beside the text may be left from another version of the model.
+  fs::path target = confined_path(base() ? base()->file().parent_path() : model_.folder, location);
+  if (!fs::exists(target)) target = confined_path(model_.folder, location);
   if (!fs::exists(target)) throw Error("the external data file {} is missing", quote(location));
   return external_paths_[location] = target;
 }

@@ -14,6 +14,8 @@ struct Conversion {
   bool is_brief = false;
   /// For a text that is in no folder, as in an editor.
   bool names_base_absolutely = false;
+  /// The model is a part of another, whose files it must not replace even as a binary.
+  bool is_part = false;
   Progress progress;
 };
 
