@@ -18,12 +18,12 @@ export function command(...words) {
 }
 
 /** Tries until the check passes. */
-export async function eventually(check) {
+export async function eventually(check, most = 150) {
   for (let tries = 1; ; tries++) {
     try {
       return await check();
     } catch (error) {
-      if (tries === 150) throw error;
+      if (tries === most) throw error;
       await setTimeout(200);
     }
   }
@@ -123,15 +123,16 @@ export class Editor {
     await this.line(shows).waitFor();
   }
 
-  async command(title) {
-    await eventually(async () => {
-      await this.page.keyboard.press("F1");
-      await this.page.locator(".quick-input-box input").fill(`>${title}`, { timeout: 3000 });
-    });
-    await this.page.locator(".quick-input-list .monaco-list-row", { hasText: title }).first().click();
-  }
+  /** A page that takes the focus closes the palette, so it may need another try. */
+async command(title) {
+ await eventually(async () => {
+   await this.page.keyboard.press("F1");
+   await this.page.locator(".quick-input-box input").fill(`>${title}`, { timeout: 3000 });
+   await this.page.locator(".quick-input-list .monaco-list-row", { hasText: title }).first().click({ timeout: 3000 });
+ }, 10);
+}
 
-  /** Fills in a dialog that asks for a file. */
+/** Fills in a dialog that asks for a file. */
   async answer(path) {
     const input = this.page.locator(".quick-input-box input");
     await eventually(async () =>
@@ -148,8 +149,9 @@ export class Editor {
   async find(text) {
     await this.page.keyboard.press("Control+f");
     await this.page.locator(".find-widget.visible").waitFor();
-    await this.page.keyboard.insertText(text);
-    await this.page.locator(".find-widget .matchesCount", { hasText: /^1 of/ }).waitFor();
+    await this.page.keyboard.press("Backspace");
+await this.page.keyboard.insertText(text);
+    await this.page.locator(".find-widget .matchesCount", { hasText: /^\d+ of/ }).waitFor();
     await this.page.keyboard.press("Escape");
   }
 

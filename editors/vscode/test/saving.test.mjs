@@ -35,10 +35,10 @@ test("a binary is edited, saved, edited and saved again, undone and reloaded", a
   await editor.open("model.onnx", "ir_version");
   await editor.page.getByRole("button", { name: "Edit as ONNX text" }).click();
   await editor.line("onnx-lsp base").waitFor();
-  await editor.replace("= Relu (", "= Sigmoid (");
+  await editor.replace("= Relu ", "= Sigmoid ");
   await save();
   assert.match(changes("model.onnx"), /^[^\n]*Relu → Sigmoid\n$/);
-  await editor.replace("= Relu (", "= Tanh (");
+  await editor.replace("= Relu ", "=Tanh");
   await save();
   assert.match(changes("model.onnx"), /Relu → Sigmoid\n.*Relu → Tanh\n$/);
   await editor.screenshot("edit");
@@ -56,7 +56,7 @@ test("a syntax error refuses the save and keeps the buffer, which can be reverte
   const before = readFileSync(file("model.onnx"));
   await editor.page.getByRole("button", { name: "Edit as ONNX text" }).click();
   await editor.line("onnx-lsp base").waitFor();
-  await editor.replace("= Sigmoid (", "= Sigmoid ) (");
+  await editor.replace("= Sigmoid ", "= Sigmoid = ");
   await editor.page.keyboard.press("Control+s");
   await editor.page.locator(".notification-toast", { hasText: "syntax error" }).waitFor();
   assert.deepEqual(readFileSync(file("model.onnx")), before);
