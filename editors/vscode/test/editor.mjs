@@ -53,6 +53,7 @@ export class Editor {
       "editor.minimap.enabled": false,
       "editor.stickyScroll.enabled": false,
       "files.autoSave": "off",
+      "workbench.editor.restoreViewState": false,
       "extensions.ignoreRecommendations": true,
       "diffEditor.hideUnchangedRegions.enabled": true,
     };
@@ -117,22 +118,40 @@ export class Editor {
   }
 
   async open(name, shows) {
-    if (!(await this.page.locator(".explorer-item").first().isVisible()))
-      await this.page.keyboard.press("Control+Shift+e");
-    await this.page.locator(".explorer-item").getByText(name, { exact: true }).click();
+    await eventually(async () => {
+      const file = this.page.locator(".explorer-item").getByText(name, { exact: true });
+      if (!(await file.isVisible()))
+        await this.page.locator(".activitybar .codicon-explorer-view-icon").click();
+      await file.click({ timeout: 5000 });
+      // The rows move when a file appears, so the click may have opened another.
+      await this.page.locator(".tab.active", { hasText: name }).first().waitFor({ timeout: 10_000 });
+    }, 6);
     await this.line(shows).waitFor();
   }
 
   /** A page that takes the focus closes the palette, so it may need another try. */
-async command(title) {
- await eventually(async () => {
-   await this.page.keyboard.press("F1");
-   await this.page.locator(".quick-input-box input").fill(`>${title}`, { timeout: 3000 });
-   await this.page.locator(".quick-input-list .monaco-list-row", { hasText: title }).first().click({ timeout: 3000 });
- }, 10);
-}
+  async command(title) {
+    await eventually(async () => {
+      await this.page.keyboard.press("F1");
+      await this.page.locator(".quick-input-box input").fill(`>${title}`, { timeout: 3000 });
+      const row = this.page.locator(".quick-input-list .monaco-list-row.focused");
+      await row.locator(".label-name .highlight").first().waitFor({ timeout: 3000 });
+      await this.page
+        .locator(".quick-input-list")
+        .getByText(title, { exact: true })
+        .first()
+        .click({ timeout: 3000 });
+    }, 10);
+  }
 
-/** Fills in a dialog that asks for a file. */
+  async closeAll() {
+    await eventually(async () => {
+      await this.command("View: Close All Editors");
+      await this.page.locator(".tab").first().waitFor({ state: "detached", timeout: 3000 });
+    }, 5);
+  }
+
+  /** Fills in a dialog that asks for a file. */
   async answer(path) {
     const input = this.page.locator(".quick-input-box input");
     await eventually(async () =>
@@ -150,7 +169,7 @@ async command(title) {
     await this.page.keyboard.press("Control+f");
     await this.page.locator(".find-widget.visible").waitFor();
     await this.page.keyboard.press("Backspace");
-await this.page.keyboard.insertText(text);
+    await this.page.keyboard.insertText(text);
     await this.page.locator(".find-widget .matchesCount", { hasText: /^\d+ of/ }).waitFor();
     await this.page.keyboard.press("Escape");
   }
@@ -167,7 +186,7 @@ await this.page.keyboard.insertText(text);
 
   /** Opens a file alone, and then its graph. Gives the time at which the graph was asked for. */
   async showGraph(name) {
-    await this.command("View: Close All Editors");
+    await this.closeAll();
     await this.open(name, "ir_version");
     await this.page.keyboard.press("Control+b");
     const start = performance.now();

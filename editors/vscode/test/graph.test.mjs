@@ -74,7 +74,7 @@ test("a module unfolds on a click, and a search finds what is folded", async () 
 });
 
 test("the code lens opens the summary", async () => {
-  await editor.command("View: Close All Editors");
+  await editor.closeAll();
   await editor.open("unet_dynamo.onnx", "ir_version");
   await editor.page.locator(".codelens-decoration a", { hasText: "parameters" }).click();
   await editor.webview().getByRole("cell", { name: "Multiply-accumulates" }).first().waitFor();
@@ -92,6 +92,7 @@ test("real models are drawn in each theme", async () => {
       await editor.webview().locator(`body.vscode-${kind}`).waitFor();
       await box(title).waitFor();
       if (name === "llama_script") {
+        await editor.page.locator(".editor-instance .view-line").first().click();
         await editor.find("/layers.0/mlp/Mul_output_0");
         await selected("mlp").or(selected("layers.0")).waitFor();
       }

@@ -46,7 +46,7 @@ test("a binary is edited, saved, edited and saved again, undone and reloaded", a
   await editor.page.keyboard.press("Control+z");
   await save();
   assert.match(changes("model.onnx"), /^[^\n]*Relu → Sigmoid\n$/);
-  await editor.command("View: Close All Editors");
+  await editor.closeAll();
   await editor.open("model.onnx", "ir_version");
   await editor.find("::Sigmoid");
   await editor.line("::Sigmoid").waitFor();
@@ -71,7 +71,7 @@ test("Save As writes another binary", async () => {
 });
 
 test("a changed binary opens from source control as a text diff", async () => {
-  await editor.command("View: Close All Editors");
+  await editor.closeAll();
   await editor.page.keyboard.press("Control+Shift+g");
   await editor.page
     .locator(".scm-view")
