@@ -1,5 +1,7 @@
 """Shapes against the outputs recorded in the onnx package's backend tests."""
 
+import os
+
 import numpy as np
 import onnx
 import pytest
@@ -9,6 +11,8 @@ from support.models import BACKEND, batches, name_of, recorded
 from support.tool import inspect
 
 TESTS = [path for path in BACKEND if (path.parent / "test_data_set_0").exists()]
+# All of them take four minutes.
+TESTS = TESTS if "ONNX_LSP_EVERYWHERE" in os.environ else TESTS[::5]
 
 # Their output shapes depend on the contents of a float or string input, or of an encoded image.
 DEPEND_ON_DATA = (

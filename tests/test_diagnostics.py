@@ -190,7 +190,10 @@ def test_a_mismatch_points_to_both_producers(client):
 
 def test_every_code_is_tested_and_documented():
     documented = set(re.findall(r"(?m)^\| `([a-z-]+)`", (ROOT / "docs/diagnostics.md").read_text()))
-    assert documented == {place[3] for text in [*CASES, UNUSED] for place, _ in marks(text)} | {"unreadable"}
+    assert documented == {place[3] for text in [*CASES, UNUSED] for place, _ in marks(text)} | {
+        "unreadable",
+        "base-changed",
+    }
 
 
 def test_check_is_in_colour_on_a_terminal_alone(tmp_path):

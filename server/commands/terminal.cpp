@@ -39,6 +39,9 @@ std::string coloured(std::string_view text, Severity severity) {
 /// A view's lines mean little in a terminal, so a fault in a binary names its node.
 std::string message_of(const Snapshot& snapshot, const Diagnostic& diagnostic) {
   const Node* node = snapshot.index().node_at(diagnostic.part);
+  // A declaration in a subgraph belongs to the node that holds that.
+  const Value* declared = snapshot.index().value_of({diagnostic.part.owner, Role::Name});
+  if (node == nullptr && declared != nullptr) node = declared->scope->owner;
   if (node == nullptr || !snapshot.is_view()) return diagnostic.message;
   const std::string scope = node->scope->path();
   return fmt::format("{}{}: {}", node->label(), scope.empty() ? "" : " in " + printable(scope),

@@ -69,7 +69,9 @@ void combine(NodeFacts& node, const Compute& compute) {
   for_each_index(*sizes, [&](const Integers& index) {
     for (int input = 0; input < node.input_count(); ++input) {
       const auto own = has_contents(node.inputs[input]) ? small_sizes(node.input(input).shape) : std::nullopt;
-      if (own && own->size() <= index.size() && small_count(node.shape(input)) > 0)
+      // Not every operator has checked that its inputs broadcast.
+      const auto fits = [](std::int64_t size, std::int64_t whole) { return size == 1 || size == whole; };
+      if (own && own->size() <= index.size() && std::equal(own->rbegin(), own->rend(), sizes->rbegin(), fits))
         operands[input] = (*stored<Element>(node.input(input)))[flat_position(index, *own)];
     }
     results.push_back(compute(operands));

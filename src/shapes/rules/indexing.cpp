@@ -19,7 +19,8 @@ void gather(NodeFacts& node) {
     if (at_most(size, index) || below(index, -size))
       node.fail({0, 1}, "the index {} is out of range for axis {} of {}", printable(index.text()), axis,
                 node.mention(0));
-    if (const auto at = index.integer()) node.assume(size, *at < 0 ? -(*at + 1) + 1 : *at + 1);
+    if (const auto least = index.integer() ? max(index + 1, -index).integer() : std::nullopt)
+      node.assume(size, *least);
   }
   const Integers index_sizes = small_sizes(node.shape(1)).value_or(Integers());
   move_contents(node, [&](const Integers& index) {

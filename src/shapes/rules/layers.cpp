@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/shapes/rules.h"
 #include "onnx_lsp/shapes/steps.h"
 
@@ -72,7 +73,12 @@ void flex_attention(NodeFacts& node) {
   const Dims q = node.shape(0, 4, 4);
   node.set_shape(0, part(q, 0, 3) + Dims{node.shape(2, 4, 4)[3]});
   const std::array scores{Facts::tensor(0, part(q, 0, 3) + Dims{node.shape(1, 4, 4)[2]})};
-  for (const Scope* body : node.node.bodies) node.evaluator.run(*body, scores, Pass::Possible);
+  for (const Scope* body : node.node.bodies) {
+    if (body->inputs.size() != 1 || body->outputs.size() != 1)
+      throw Fault("subgraph-signature",
+                  fmt::format("{} needs one input and one output", quote(body->attribute->name())));
+    node.evaluator.run(*body, scores, Pass::Possible);
+  }
 }
 
 void linear_attention(NodeFacts& node) {
