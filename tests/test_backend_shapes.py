@@ -10,6 +10,8 @@ from score_shapes import judge
 from support.models import BACKEND, batches, name_of, recorded
 from support.tool import inspect
 
+pytestmark = pytest.mark.optimised
+
 TESTS = [path for path in BACKEND if (path.parent / "test_data_set_0").exists()]
 # All of them take four minutes.
 TESTS = TESTS if "ONNX_LSP_EVERYWHERE" in os.environ else TESTS[::5]

@@ -5,6 +5,8 @@ import run_cases
 from score_shapes import score
 from support.tool import EXECUTABLE, ROOT, inspect
 
+pytestmark = pytest.mark.optimised
+
 
 @pytest.mark.parametrize("strip", [True, False])
 def test_every_shape_in_the_corpus_is_exact(strip):

@@ -81,6 +81,7 @@ def upstream_rejects(text):
     return rejects(check) is not False
 
 
+@pytest.mark.optimised
 def test_in_upstream_s_own_tests_only_what_it_rejects_is_reported():
     files = sorted((Path(onnx.__file__).parent / "test").rglob("*.py"))
     found = json.loads(run("check", "--json", *files, code=1).stdout)["diagnostics"]

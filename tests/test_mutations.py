@@ -12,6 +12,8 @@ from support.mutations import MUTATIONS
 from support.oracles import checker_rejects, runtime_rejects
 from support.tool import faults
 
+pytestmark = pytest.mark.optimised
+
 MUTANTS = int(os.environ.get("ONNX_LSP_MUTANTS", "440"))
 NODE_TESTS = [path for path in BACKEND if "/node/" in str(path) and path.stat().st_size < 20_000]
 WITH_BODIES = [path for path in NODE_TESTS if re.match("test_(if|loop|scan)", name_of(path))]

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from support.client import Client, position
-from support.tool import EXECUTABLE, HEADER, ROOT, run
+from support.tool import EXECUTABLE, HEADER, IS_SANITIZED, ROOT, run
 
 SMALL = HEADER + "g (float[n] x) => (float[n] y) {\n  y = Relu (x)\n}\n"
 
@@ -199,7 +199,7 @@ def test_edits_to_a_long_text_give_what_a_fresh_open_gives(client, dialect):
         hints = each.request("inlayHint", range=each.range(0, len(each.text)))
         return json.dumps(each.diagnostics(4)).replace(each.uri, ""), hints, each.request("semanticTokens/full")
 
-    for step in range(24):
+    for step in range(3 if IS_SANITIZED else 24):
         starts = [found.start() for found in re.finditer(r"(?m)^ *(\[|\d+ \||float)", document.text)]
         at = generator.randrange(3, len(starts) - 50)
         begin, end, elsewhere = starts[at], starts[at + generator.choice([1, 1, 40])], generator.choice(starts)

@@ -10,6 +10,8 @@ from score_shapes import evaluate
 from support.random_graphs import RandomGraph
 from support.tool import faults, inspect
 
+pytestmark = pytest.mark.optimised
+
 GRAPHS = int(os.environ.get("ONNX_LSP_RANDOM_GRAPHS", "160"))
 
 

@@ -33,6 +33,7 @@ def test_every_real_model_comes_back_equal(client, paths, tmp_path):
     assert [name_of(path) for path in paths if not survives(path)] == []
 
 
+@pytest.mark.optimised
 def test_random_protos_come_back_equal(tmp_path):
     filled = set()
     for seed in range(int(os.environ.get("ONNX_LSP_PROTOS", "150"))):

@@ -150,6 +150,7 @@ def test_external_data_stays_external_and_is_copied_along(client, tmp_path):
         assert target.stat().st_size < 1000 and weights(target) == weights(original)
 
 
+@pytest.mark.optimised
 def test_past_2_gb_the_weights_go_to_external_data(tmp_path):
     original = make_model(path := tmp_path / "m.onnx", size=2048)
     text = run("convert", path, "--to", "text").stdout.decode()
@@ -170,6 +171,7 @@ class TestFailures:
         text.write_text(text.read_text().replace("[one]", "[first]"))
         return path, text, path.read_bytes()
 
+    @pytest.mark.optimised
     def test_a_kill_at_any_point_leaves_a_whole_model(self, files):
         path, text, before = files
         start = time.perf_counter()

@@ -9,7 +9,7 @@ from support.tool import IS_SANITIZED, ROOT
 
 BACKEND_DATA = Path(onnx.__file__).parent / "backend/test/data"
 BACKEND = sorted(BACKEND_DATA.rglob("*.onnx"))[:: 16 if IS_SANITIZED else 1]
-CORPUS = sorted((ROOT / "tests/corpus").glob("*.onnx"))
+CORPUS = sorted((ROOT / "tests/corpus").glob("*.onnx"))[:: 8 if IS_SANITIZED else 1]
 SAMPLES = sorted((ROOT / "tests/samples").iterdir()) + [ROOT / "examples/control_flow.onnxtxt"]
 POINTCLOUD = ROOT / "examples/pointcloud.onnx"
 
