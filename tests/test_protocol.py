@@ -171,7 +171,7 @@ def test_random_edits_give_what_a_fresh_open_gives(client, source):
     pieces = [*'(){}<>[],="#%x1 \n', "😀", "⬅️", "", "", "\n  a = Neg (x)\n", "batch", "=>"]
     document = client.open(original)
     undo = []
-    for _ in range(250):
+    for _ in range(40 if IS_SANITIZED else 250):
         if undo and generator.random() < 0.55:
             document.edit(undo.pop())
         else:

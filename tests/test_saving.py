@@ -193,6 +193,7 @@ class TestFailures:
         assert cause in run("convert", text, "-o", path, code=2, preexec_fn=prepare).stderr
         assert path.read_bytes() == before and set(path.parent.iterdir()) == {path, text}
 
+    @pytest.mark.optimised
     @pytest.mark.parametrize("room", [0, 100, 10_000_000])
     def test_a_full_disk(self, files, room):
         """A limit on the size of files fails a write part way, as a full disk does, and needs no mount."""
