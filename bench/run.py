@@ -174,16 +174,17 @@ def scaling() -> None:
     out = models.FOLDER / "out.onnx"
     works = {f"`{name}`": on(name, models.binary) for name in ("check", "inspect", "convert", "summary", "graph")}
     works["`diff`"] = on("diff", models.binary, models.binary)
-    works["`extract`"] = on("extract", models.binary, "--outputs", "/block.0logits", "-o", out)
+    works["`extract`"] = on("extract", models.binary, "--outputs", "682", "-o", out)
     works["`convert` of a text"] = on("convert", models.text, "-o", out)
     works["`fmt`"] = on("fmt", "--check", models.text)
     works["`check` of a one-line dump"] = on("check", models.one_line)
     works |= {f"`{method}`": asking(method) for method in OF_WHOLE}
     with Editing(models.text(NODES)) as small, Editing(models.text(200_000)) as large:
         servers = {NODES: small, 200_000: large}
-        costs = {name: (work(200_000), work(NODES)) for name, work in works.items()}
-    for name, (ten, one) in costs.items():
-        share(f"{name}, ten times the nodes", ten.seconds, one.seconds, 12)
+        costs = {}
+        for name, work in works.items():
+            ten, one = costs[name] = work(200_000), work(NODES)
+            share(f"{name}, ten times the nodes", ten.seconds, one.seconds, 12)
     name, (ten, one) = max(costs.items(), key=lambda item: item[1][0].megabytes / item[1][1].megabytes)
     row(
         f"memory of the worst of these, {name}",

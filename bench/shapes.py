@@ -43,8 +43,10 @@ def runtime(path: Path) -> Inferred:
     inference = SymbolicShapeInference(2**31 - 1, auto_merge=True, guess_output_rank=False, verbose=0)
     inference._preprocess(onnx.load(path))
     with contextlib.suppress(Exception):
-        while inference.run_:
-            inference._infer_impl()
+        # With auto-merge it may ask for another round for ever.
+        for _ in range(10):
+            if inference.run_:
+                inference._infer_impl()
         inference._update_output_from_vi()
     return declared(inference.out_mp_)
 
