@@ -80,8 +80,9 @@ void make_brief(Model& model, const ShouldStop& should_stop) {
       tensor.clear_external_data();
       tensor.set_data_location(onnx::TensorProto::EXTERNAL);
       set_entry(tensor, checksum_key, checksum);
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): git gives an old model without its external data
+    } catch (const Error&) {
+      // Git gives an old model without its external data, and then the reference is all there is to show.
+      return;
     }
   };
   change_tensors(model, Storage::External, shorten);
