@@ -34,5 +34,6 @@ dependencies:
   - onnx=1.22
   - onnxruntime=1.26
   - onnx-ir=0.1.12
+  - sympy=1
   - pytest=9
   - pytest-xdist=3
