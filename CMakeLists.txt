@@ -61,7 +61,7 @@ install(TARGETS onnx-lsp)
 install(FILES LICENSE README.md TYPE DOC)
 
 set(editor_data ${CMAKE_INSTALL_DATADIR}/onnx-lsp)
-install(DIRECTORY editors/nvim editors/helix DESTINATION ${editor_data})
+install(DIRECTORY editors/nvim editors/helix editors/zed DESTINATION ${editor_data})
 foreach(grammar onnxir onnxtxt)
   install(TARGETS ${grammar}-module DESTINATION ${editor_data}/nvim/parser)
   install(TARGETS ${grammar}-module DESTINATION ${editor_data}/helix/runtime/grammars)

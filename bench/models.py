@@ -4,9 +4,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
+from onnx import compose
+
 ROOT = Path(__file__).parents[1]
 EXECUTABLE = ROOT / "build/bin/onnx-lsp"
 FOLDER = ROOT / "build/bench"
+UNIT = ROOT / "tests/corpus/llama_script.onnx"
 COPIES = {2_000: 3, 20_000: 34, 200_000: 340}
 
 
@@ -14,8 +18,7 @@ def binary(nodes: int, weight_mb: int = 0) -> Path:
     path = FOLDER / f"{nodes}-{weight_mb}.onnx"
     if not path.exists():
         FOLDER.mkdir(exist_ok=True)
-        unit = ROOT / "tests/corpus/llama_script.onnx"
-        arguments = map(str, [ROOT / "tools/stack_model.py", unit, COPIES[nodes], path, weight_mb])
+        arguments = map(str, [ROOT / "tools/stack_model.py", UNIT, COPIES[nodes], path, weight_mb])
         subprocess.run([sys.executable, *arguments], check=True)
     return path
 
@@ -24,6 +27,26 @@ def text(nodes: int, suffix: str = ".onnxtxt") -> Path:
     path = binary(nodes).with_suffix(suffix)
     if not path.exists():
         subprocess.run([EXECUTABLE, "convert", binary(nodes), "-o", path], check=True)
+    return path
+
+
+def unlike(nodes: int) -> Path:
+    """A text whose copies each have symbols of their own, so that no layer's shapes are another's."""
+    path = FOLDER / f"{nodes}-unlike.onnxtxt"
+    if not path.exists():
+        FOLDER.mkdir(exist_ok=True)
+        model = onnx.load(UNIT)
+        graph = onnx.GraphProto(name="unlike")
+        for index in range(COPIES[nodes]):
+            copy = compose.add_prefix_graph(model.graph, f"/block.{index}")
+            for value in [*copy.input, *copy.output]:
+                for dim in value.type.tensor_type.shape.dim:
+                    if dim.dim_param:
+                        dim.dim_param += f"_{index}"
+            graph.MergeFrom(copy)
+        model.graph.CopyFrom(graph)
+        onnx.save(model, path.with_suffix(".onnx"))
+        subprocess.run([EXECUTABLE, "convert", path.with_suffix(".onnx"), "-o", path], check=True)
     return path
 
 

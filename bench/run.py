@@ -135,11 +135,14 @@ class Editing(Server):
 
 
 def editing() -> None:
-    def open_cold() -> Cost:
-        with Editing(models.text(NODES)) as server:
+    def open_cold(path: Path) -> Cost:
+        with Editing(path) as server:
             return server.cold
 
-    cold = median(open_cold).seconds
+    cold = median(partial(open_cold, models.unlike(NODES))).seconds
+    with Editing(models.unlike(NODES)) as server:
+        share("an edit over a cold open, where no two layers are alike", server.change(20), cold, 0.1)
+    cold = median(partial(open_cold, models.text(NODES))).seconds
     with Editing(models.text(NODES)) as server:
         share("an edit to diagnostics, over a cold open", server.change(20), cold, 0.1)
         share("the same for a half-typed line", server.change(20, "Ad("), cold, 0.1)

@@ -37,7 +37,7 @@ class CommandLine {
 
   int run(int count, char** arguments) {
     try {
-      app_.parse(count, arguments);
+      app_.parse(count, app_.ensure_utf8(arguments));
       if (run_) return static_cast<int>(run_());
       if (use_stdio_ || !server_.pipe.empty() || server_.port != 0) return serve(server_);
       fmt::print(stderr, "{}", app_.help());

@@ -6,8 +6,12 @@ import re
 import socket
 import subprocess
 
+import onnx
 import pytest
 from support.client import Client, position
+from support.models import CORPUS
+from support.mutations import MUTATIONS
+from support.random_graphs import RandomGraph
 from support.tool import EXECUTABLE, HEADER, IS_SANITIZED, ROOT, run
 
 SMALL = HEADER + "g (float[n] x) => (float[n] y) {\n  y = Relu (x)\n}\n"
@@ -217,3 +221,27 @@ def test_edits_to_a_long_text_give_what_a_fresh_open_gives(client, dialect):
         fresh = client.open(document.text)
         assert seen(document) == seen(fresh), step
         fresh.close()
+
+
+@pytest.mark.parametrize("kind", ["random", "exported"])
+def test_what_earlier_versions_inferred_changes_no_result(client, kind):
+    """One document holds many models in turn, each whole and then broken. They share their symbols' names."""
+    document = client.open("")
+
+    def seen(each):
+        lines = [found.start() for found in re.finditer(r"\S+ = [A-Z]", each.text)]
+        hovers = [each.request("hover", at) for at in lines[:: len(lines) // 12 + 1]]
+        hints = each.request("inlayHint", range=each.range(0, len(each.text)))
+        return json.dumps([each.diagnostics(4), hovers, hints]).replace(each.uri, "")
+
+    for seed in range(2 if IS_SANITIZED else 40 if kind == "random" else 8):
+        generator = random.Random(seed)
+        model = RandomGraph(generator).grow(12).model() if kind == "random" else onnx.load(generator.choice(CORPUS))
+        del model.graph.value_info[:]
+        for _ in range(3 if model.graph.node else 0):
+            text = run("convert", "-", "--brief", stdin=model.SerializeToString()).stdout.decode()
+            document.edit((0, len(document.text), text))
+            fresh = client.open(text)
+            assert seen(document) == seen(fresh), seed
+            fresh.close()
+            generator.choice(MUTATIONS)(model.graph, generator.choice(model.graph.node), generator)

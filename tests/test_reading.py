@@ -175,3 +175,11 @@ def test_inlay_hints_say_what_the_text_does_not(client):
 def test_a_view_needs_no_type_hints_and_a_dump_does(client):
     assert not [label for _, label in hints(client.view(POINTCLOUD)) if label.startswith(":")]
     assert ": FLOAT [batch, 4]" in [label for _, label in hints(client.open(DISPLAY))]
+
+
+def test_a_client_without_markdown_gets_plain_text(fresh):
+    fresh.initialize(capabilities={"textDocument": {"hover": {"contentFormat": ["plaintext"]}}})
+    document = fresh.open(HEADER + 'g (float[n] x) => () { ["a`**b"] y = Relu (x) }')
+    found = document.request("hover", "(|x)")["contents"]
+    assert found["kind"] == "plaintext"
+    assert found["value"].startswith("x: FLOAT [n]\n\nInput 0 of the graph\n\n1 use:\n- input 0 of node 0 a`**b (Relu)")

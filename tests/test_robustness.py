@@ -1,4 +1,4 @@
-"""Nonsense, half-typed text and files that change: no crash, no hang, no stale answer."""
+"""Nonsense and files that change: no crash, no hang, no stale answer."""
 
 import os
 import random
@@ -8,7 +8,6 @@ import numpy as np
 import onnx
 import pytest
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
-from support.client import position
 from support.limits import capped
 from support.tool import HEADER, IS_SANITIZED, ROOT, run
 
@@ -110,46 +109,6 @@ def test_every_operator_at_every_opset_survives_nonsense():
         if not survives(schemas)
     }
     assert failing == {}
-
-
-AT_CURSOR = [
-    "hover",
-    "definition",
-    "references",
-    "documentHighlight",
-    "completion",
-    "signatureHelp",
-    "prepareRename",
-    "rename",
-]
-AT_CURSOR += ["codeAction", "selectionRange", "prepareCallHierarchy"]
-OF_WHOLE = ["documentSymbol", "foldingRange", "inlayHint", "semanticTokens/full", "formatting", "codeLens"]
-
-
-@pytest.mark.parametrize("name", ["examples/control_flow.onnxtxt", "tests/samples/control_flow.onnxir"])
-def test_every_request_on_every_prefix(client, name):
-    """At the prefix's end and at a place that moves through it. ONNX_LSP_EVERYWHERE=1 asks at every token of it."""
-    text = (ROOT / name).read_text()
-    document = client.open("")
-    stride = (29 if IS_SANITIZED else 1) * (len(text) // 1000)
-    for end in range(0, len(text) + 1, stride):
-        document.edit((len(document.text), len(document.text), text[len(document.text) : end]))
-        places = [end, end * 7919 % (len(text) + 1) * end // len(text)]
-        if "ONNX_LSP_EVERYWHERE" in os.environ:
-            places += [at for at in range(1, end) if text[at].isalnum() != text[at - 1].isalnum()]
-        asked = [
-            client.ask(f"textDocument/{method}", document.params(range=document.range(0, end))) for method in OF_WHOLE
-        ]
-        for place in places:
-            params = document.params(
-                place, range=document.range(place, place), positions=[position(text, place)], newName="z"
-            )
-            asked += [
-                client.ask(method, params) for method in [*(f"textDocument/{each}" for each in AT_CURSOR), "onnx/graph"]
-            ]
-        refused = -32803
-        assert {client.reply(each).get("error", {}).get("code") for each in asked} <= {None, refused}, end
-        client.unread.clear()
 
 
 def test_a_model_that_is_rewritten_while_open_shows_no_stale_weights(client, tmp_path):

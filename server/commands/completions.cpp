@@ -63,7 +63,10 @@ std::string fish_options(const CLI::App& app, const std::string& condition) {
 
 std::string completion_script(const CLI::App& app, const std::string& shell) {
   if (shell == "bash") return bash_script(app);
-  if (shell == "zsh") return "autoload -U +X bashcompinit && bashcompinit\n" + bash_script(app);
+  if (shell == "zsh")
+    return "(( $+functions[compdef] )) || { autoload -U compinit && compinit -i; }\n"
+           "autoload -U +X bashcompinit && bashcompinit\n" +
+           bash_script(app);
   std::string script = fish_options(app, "__fish_use_subcommand");
   for (const CLI::App* command : app.get_subcommands({})) {
     script += fmt::format("complete -c onnx-lsp -n __fish_use_subcommand -f -a {} -d \"{}\"\n",

@@ -8,12 +8,6 @@
 namespace onnx_lsp {
 namespace {
 
-void refuse_input_as_output(const std::string& file, const std::string& output, std::string_view loss) {
-  std::error_code ignored;
-  if (std::filesystem::equivalent(file, output, ignored))
-    throw Error("the output is the input, {}; choose another name", loss);
-}
-
 Exit finish(const std::string& file, const Notes& notes) {
   for (const std::string& note : notes) print_message(file, Severity::Warning, note);
   return Exit::Fine;
@@ -47,11 +41,10 @@ Exit run_convert(const ConvertOptions& options) {
                                         ? Format::Text
                                         : format_of_name(options.output).value_or(Format::Display),
                               .output = options.output == "-" ? "" : options.output,
+                              .input = options.file,
                               .inline_weights = options.inline_weights,
                               .is_brief = options.brief};
   Source source = read_source(options.file, options.base);
-  if (conversion.to != Format::Binary)
-    refuse_input_as_output(options.file, options.output, "whose weights would be lost");
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
   if (options.to.empty() && !options.brief && !conversion.output.empty() && !format_of_name(options.output))
     print_message(options.output, Severity::Warning,
@@ -66,7 +59,6 @@ Exit run_convert(const ConvertOptions& options) {
 }
 
 Exit run_extract(const ExtractOptions& options) {
-  refuse_input_as_output(options.file, options.output, "the rest of which would be lost");
   Source source = read_source(options.file);
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
   const Snapshot& snapshot = *keep_snapshot(std::move(source));
@@ -75,6 +67,7 @@ Exit run_extract(const ExtractOptions& options) {
   convert(extract(snapshot, {find_values(main, options.inputs), find_values(main, options.outputs)}, notes),
           {.to = format_of_name(options.output).value_or(Format::Binary),
            .output = options.output == "-" ? "" : options.output,
+           .input = options.file,
            .is_part = true},
           write_output, notes);
   return finish(options.file, notes);

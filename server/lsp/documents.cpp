@@ -103,6 +103,7 @@ SnapshotPtr Document::snapshot_of(Version& version, const ShouldStop& should_sto
   } catch (const std::exception& error) {
     tree_.clear();
     kept_ = {};
+    memo_ = {};
     version.snapshot = Snapshot::of_failure(version.text, error.what());
   }
   return version.snapshot;
@@ -127,7 +128,7 @@ SnapshotPtr Document::build(const Version& version, const ShouldStop& should_sto
   const auto work = std::exchange(is_new_, false) && version.text->size() > long_text ? announce_() : nullptr;
   Source source = parse_source(version.text, dialect_, tree_, should_stop, &kept_);
   uri.place(source.model);
-  return std::make_shared<Snapshot>(std::move(source), version.bindings, should_stop);
+  return std::make_shared<Snapshot>(std::move(source), version.bindings, should_stop, &memo_);
 }
 
 }  // namespace onnx_lsp

@@ -10,6 +10,7 @@
 #include "lsp/workers.h"
 #include "onnx_lsp/ide/embedded.h"
 #include "onnx_lsp/ide/snapshot.h"
+#include "onnx_lsp/shapes/memo.h"
 
 namespace onnx_lsp {
 
@@ -89,6 +90,7 @@ class Document : public std::enable_shared_from_this<Document> {
   /// The strand's own.
   Tree tree_;
   KeptLines kept_;
+  Memo memo_;
   bool is_new_ = true;
 };
 

@@ -17,13 +17,6 @@ std::filesystem::path file_of(const Json& uri) {
   return file;
 }
 
-void require_syntax(const Snapshot& snapshot) {
-  if (!snapshot.has_syntax_errors()) return;
-  const Diagnostic& first = snapshot.diagnostics().front();
-  throw Error("line {} has a syntax error: {}", snapshot.text().line_of(snapshot.locate(first).begin) + 1,
-              first.message);
-}
-
 Conversion conversion_to(const Json& uri, Progress progress) {
   const auto file = file_of(uri);
   return {.to = format_of_name(file.filename().string()).value_or(Format::Binary),
@@ -38,13 +31,12 @@ Json on_text(const Json& params, const Progress& progress) {
   const auto read = [](const std::filesystem::path& path) {
     Source source = read_source(path);
     if (!source.errors.empty()) throw Error("{} has a syntax error", quote(path.filename().string()));
-    return source;
+    return std::move(source.model);
   };
   Json result{{"uri", text_uri(file)}};
   Notes notes;
   convert(
-      params.contains("like") ? aligned(Snapshot(read(file)), Snapshot(read(file_of(params["like"]))))
-                              : std::move(read(file).model),
+      params.contains("like") ? aligned(read(file), read(file_of(params["like"]))) : read(file),
       {.to = Format::Text,
        .is_brief = params.value("brief", false),
        .names_base_absolutely = true,
@@ -64,7 +56,7 @@ Json on_save(const Json& params, const Snapshot* text, const Progress& progress)
     text = &parsed.emplace(std::move(source), Bindings(), progress.should_stop);
   }
   if (text == nullptr) throw Error("give the text, or name a document that is open");
-  require_syntax(*text);
+  require_syntax(text->source());
   const Conversion conversion = conversion_to(params.at("uri"), progress);
   if (conversion.to != Format::Binary)
     throw Error("a model's name ends in .onnx, and {} does not",
@@ -75,12 +67,10 @@ Json on_save(const Json& params, const Snapshot* text, const Progress& progress)
 }
 
 Json on_extract(const Request& request) {
-  require_syntax(request.snapshot);
+  require_syntax(request.snapshot.source());
   Conversion conversion = conversion_to(request.params.at("uri"), {request.should_stop});
   conversion.is_part = true;
-  if (std::error_code ignored;
-      std::filesystem::equivalent(conversion.output, Uri(request.uri).file(), ignored))
-    throw Error("that is the whole model, the rest of which would be lost; choose another name");
+  conversion.input = Uri(request.uri).file();
   Notes notes;
   convert(extract(request.snapshot, cut_around(request.snapshot, request.selection()), notes), conversion, {},
           notes);

@@ -1,6 +1,7 @@
 #include "lsp/protocol.h"
 
 #include <algorithm>
+#include "onnx_lsp/ide/markdown.h"
 
 namespace onnx_lsp {
 namespace {
@@ -49,7 +50,8 @@ Json Request::range(TextRange range) const {
 }
 
 Json Request::markup(std::string markdown) const {
-  return {{"kind", client.markdown ? "markdown" : "plaintext"}, {"value", std::move(markdown)}};
+  return {{"kind", client.markdown ? "markdown" : "plaintext"},
+          {"value", client.markdown ? std::move(markdown) : without_markup(markdown)}};
 }
 
 Json Request::diagnostic(const Diagnostic& diagnostic) const {

@@ -99,7 +99,7 @@ class OperatorCheck {
          {"GroupNormalization", "; use opset 21"},
          {"TreeEnsembleClassifier", "; use TreeEnsemble"},
          {"TreeEnsembleRegressor", "; use TreeEnsemble"}});
-    const auto* successor =
+    const auto successor =
         std::ranges::find(successors, node.schema->Name(), [](const auto& entry) { return entry.first; });
     add("deprecated-operator", node,
         fmt::format("{} is deprecated since opset {}{}", node.schema->Name(), node.schema->SinceVersion(),

@@ -21,10 +21,10 @@ Message& editable(const Message* message) {
 
 }  // namespace
 
-Model aligned(const Snapshot& snapshot, const Snapshot& like) {
-  Model model = snapshot.model().copy();
+Model aligned(Model model, const Model& like) {
+  const Index pattern(like);
   const Index index(model);
-  const Matching matching(index, like.index(), false);
+  const Matching matching(index, pattern, false);
   const auto id_of = [&](const auto* item) -> std::optional<size_t> {
     const auto* partner = item != nullptr ? matching.of(*item) : nullptr;
     return partner != nullptr ? std::optional(partner->id) : std::nullopt;

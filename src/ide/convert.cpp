@@ -48,9 +48,12 @@ void note_external_data(const Model& model, const Conversion& conversion, Notes&
         fmt::format("the external data file {} is not beside the output; copy it there", quote(location)));
 }
 
-/// Only a whole binary may replace a file that the model's weights are in.
+/// Only a whole binary may replace the input, or a file that the model's weights are in.
 void refuse_losing_weights(const Model& model, const Conversion& conversion) {
   if (conversion.output.empty() || (conversion.to == Format::Binary && !conversion.is_part)) return;
+  if (std::error_code ignored; fs::equivalent(conversion.input, conversion.output, ignored))
+    throw Error("the output is the input, {} would be lost; choose another name",
+                conversion.is_part ? "the rest of which" : "whose weights");
   std::set<std::string> locations;
   if (model.made_from) locations.insert(model.made_from->location);
   for_each_tensor(model, [&](const onnx::TensorProto& tensor, const std::string&) {

@@ -24,10 +24,7 @@ std::string node_subject(const Node& node) {
   return fmt::format("{} ({})", node.label(), printable(operator_name(*node.proto)));
 }
 
-std::string shortened(const std::string& text) {
-  constexpr size_t longest = 120;
-  return text.size() > longest ? printable(text.substr(0, longest)) + "…" : printable(text);
-}
+std::string excerpt(const std::string& text) { return printable(shortened(text, 120)); }
 
 Entries opset_entries(const Opsets& opsets) {
   Entries entries;
@@ -86,12 +83,12 @@ class Comparison {
   void entries(std::string_view kind, const Entries& before, const Entries& after) {
     for (const auto& [key, value] : before) {
       const auto now = after.find(key);
-      if (now == after.end()) add(Change::Removed, kind, key, shortened(value));
+      if (now == after.end()) add(Change::Removed, kind, key, excerpt(value));
       if (now != after.end() && now->second != value)
-        add(Change::Changed, kind, key, arrow(shortened(value), shortened(now->second)));
+        add(Change::Changed, kind, key, arrow(excerpt(value), excerpt(now->second)));
     }
     for (const auto& [key, value] : after) {
-      if (!before.contains(key)) add(Change::Added, kind, key, shortened(value));
+      if (!before.contains(key)) add(Change::Added, kind, key, excerpt(value));
     }
   }
 
@@ -209,7 +206,7 @@ class Comparison {
     Difference& added =
         add(Change::Changed, kind, subject,
             part +
-                (was && now ? arrow(shortened(*was), shortened(*now))
+                (was && now ? arrow(excerpt(*was), excerpt(*now))
                             : fmt::format("{} of {} elements differ", found.differing,
                                           element_count(tensor).value_or(0))) +
                 (has_numbers ? fmt::format(", largest absolute difference {:.6g}", found.largest) : ""));
@@ -239,7 +236,7 @@ class Comparison {
         for (int at = 0; at < now->tensors_size(); ++at)
           tensors(kind, subject, part, old->tensors(at), now->tensors(at));
       } else if (spelt(old) != spelt(now)) {
-        add(Change::Changed, kind, subject, part + arrow(shortened(spelt(old)), shortened(spelt(now))));
+        add(Change::Changed, kind, subject, part + arrow(excerpt(spelt(old)), excerpt(spelt(now))));
       }
     };
     for (const auto& each : before) compare(each.name());
@@ -304,7 +301,7 @@ class Comparison {
           ((was == "none" || now == "none") && !is_misdeclared(*old) && !is_misdeclared(*value)))
         continue;
       if (++count <= most_named)
-        add(Change::Changed, "value", quote(value->name), arrow(shortened(was), shortened(now)));
+        add(Change::Changed, "value", quote(value->name), arrow(excerpt(was), excerpt(now)));
     }
     if (count > most_named)
       add(Change::Changed, "value", "types",

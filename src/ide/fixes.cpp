@@ -223,7 +223,7 @@ std::vector<Action> quick_fixes(const Snapshot& snapshot, TextRange range) {
   // These mend the whole model at once, so they are offered once.
   absl::flat_hash_set<std::string (*)(Fixing&)> offered;
   for (const Diagnostic& fault : snapshot.diagnostics()) {
-    const auto* fix = std::ranges::find(fixes, fault.code, &Fix::code);
+    const auto fix = std::ranges::find(fixes, fault.code, &Fix::code);
     if (fix == fixes.end() || snapshot.is_view() || (fix->needs_suggestion && fault.suggestion.empty()))
       continue;
     const TextRange place = snapshot.locate(fault);

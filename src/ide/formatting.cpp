@@ -6,10 +6,7 @@ namespace onnx_lsp {
 std::string formatted(std::shared_ptr<const Text> text, Format fallback) {
   Tree tree;
   const Source before = parse_source(std::move(text), fallback, tree);
-  if (!before.errors.empty()) {
-    throw Error("line {} has a syntax error: {}",
-                before.text->line_of(before.errors.front().range->begin) + 1, before.errors.front().message);
-  }
+  require_syntax(before);
   std::string result = lay_out(tree, *before.text);
   if (result == before.text->str()) return result;
   tree.clear();

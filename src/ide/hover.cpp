@@ -182,8 +182,8 @@ std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const Li
         extent->part.role == Role::Whole ? index.node_of_attribute(extent->part.owner) : nullptr;
     if (node == nullptr) continue;
     const auto& attribute = *static_cast<const onnx::AttributeProto*>(extent->part.owner);
-    return result(attribute.has_g() ? snapshot.locate(Part{&attribute, Role::Name}) : extent->range,
-                  explain_attribute(*node, attribute));
+    const TextRange range = attribute.has_g() ? snapshot.locate(Part{&attribute, Role::Name}) : extent->range;
+    if (range.touches(cursor)) return result(range, explain_attribute(*node, attribute));
   }
   return std::nullopt;
 }

@@ -1,5 +1,4 @@
 #include "onnx_lsp/ide/picture.h"
-#include <utf8_validity.h>
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/spelling.h"
 
@@ -236,12 +235,7 @@ class Painter {
 
   /// Last, so that only what is drawn is put into words.
   void label() {
-    const auto shorten = [](std::string& text) {
-      constexpr size_t longest = 72;
-      text = text.size() > longest
-                 ? printable(text.substr(0, utf8_range::SpanStructurallyValid(text.substr(0, longest)))) + "…"
-                 : printable(text);
-    };
+    const auto shorten = [](std::string& text) { text = printable(shortened(text, 72)); };
     for (Box& box : picture_.boxes) {
       if (const auto node = described_.find(box.id); node != described_.end())
         describe_node(snapshot_, *node->second, showing_, box);

@@ -22,7 +22,7 @@ std::string_view colour_of(std::string_view family) {
                                                                     {"movement", "#f3e9c6"},
                                                                     {"control", "#e2d5f8"},
                                                                     {"module", "#e4e9f2"}});
-  const auto* found = std::ranges::find(colours, family, [](const auto& each) { return each.first; });
+  const auto found = std::ranges::find(colours, family, [](const auto& each) { return each.first; });
   return found != colours.end() ? found->second : "#f0f0f0";
 }
 

@@ -13,8 +13,6 @@ struct Symbol {
   std::string_view name;
 };
 
-bool is_word(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
 /// A dimension with an operator between spaces, a product or a call is a formula. Any other is one name.
 void add_symbols(const Text& text, std::string_view dimension, std::vector<Symbol>& found) {
   const auto range_of = [&](std::string_view piece) {
@@ -28,8 +26,8 @@ void add_symbols(const Text& text, std::string_view dimension, std::vector<Symbo
       found.push_back({range_of(dimension), name});
     return;
   }
-  for (const char* at = name.begin(); at != name.end();) {
-    const std::string_view word(at, std::find_if_not(at, name.end(), is_word));
+  for (auto at = name.begin(); at != name.end();) {
+    const std::string_view word(at, std::find_if_not(at, name.end(), is_word_character));
     at += std::max<size_t>(word.size(), 1);
     if (is_identifier(word) && (at == name.end() || *at != '(')) found.push_back({range_of(word), word});
   }

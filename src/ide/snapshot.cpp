@@ -7,10 +7,10 @@
 
 namespace onnx_lsp {
 
-Snapshot::Snapshot(Source source, const Bindings& bindings, const ShouldStop& should_stop)
+Snapshot::Snapshot(Source source, const Bindings& bindings, const ShouldStop& should_stop, Memo* kept)
     : source_(std::move(source)),
       index_(source_.model),
-      inference_(infer(index_, bindings, should_stop)),
+      inference_(infer(index_, bindings, should_stop, kept)),
       diagnostics_(diagnose(index_, inference_, source_.errors.empty())) {
   diagnostics_.insert(diagnostics_.begin(), source_.errors.begin(), source_.errors.end());
 }

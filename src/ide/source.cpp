@@ -113,4 +113,11 @@ Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tre
   }
 }
 
+void require_syntax(const Source& source) {
+  if (source.errors.empty()) return;
+  const Diagnostic& first = source.errors.front();
+  throw Error("line {} has a syntax error: {}",
+              source.text->line_of(first.range.value_or(TextRange()).begin) + 1, first.message);
+}
+
 }  // namespace onnx_lsp

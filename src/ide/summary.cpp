@@ -174,11 +174,8 @@ std::string summary_page(const Summary& summary, bool is_markdown, int depth) {
     std::ranges::transform(items, std::back_inserter(rows), cells);
     page.table(head, std::move(rows));
   };
-  add({"Model", ""}, summary.properties, [](const auto& each) {
-    constexpr size_t longest = 200;
-    return Cells{each.first,
-                 each.second.size() > longest ? each.second.substr(0, longest) + "…" : each.second};
-  });
+  add({"Model", ""}, summary.properties,
+      [](const auto& each) { return Cells{each.first, shortened(each.second, 200)}; });
   const auto value = [&](const Value* each) {
     return Cells{std::string(each->name), describe(snapshot.facts(*each))};
   };

@@ -231,6 +231,10 @@ Part Value::definition() const {
   }
 }
 
+bool Value::is_constant() const {
+  return initializer != nullptr || (producer != nullptr && producer->proto->op_type() == "Constant");
+}
+
 std::string Node::label() const {
   return proto->name().empty() ? fmt::format("node {}", position)
                                : fmt::format("node {} {}", position, quote(proto->name()));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <cerrno>
+#include <clocale>
 #include <csignal>
 #include <cstdlib>
 
@@ -35,6 +36,8 @@ fs::path folder_in(const char* variable, const char* below = "") {
 void prepare_process() {
   for (std::FILE* stream : {stdin, stdout}) _setmode(_fileno(stream), _O_BINARY);
   SetConsoleOutputCP(CP_UTF8);
+  // Without it, `std::filesystem` reads and writes narrow paths in the ANSI code page.
+  std::setlocale(LC_CTYPE, ".UTF-8");
 }
 
 bool is_terminal(std::FILE* stream) { return _isatty(_fileno(stream)) != 0; }

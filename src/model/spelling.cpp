@@ -76,19 +76,23 @@ std::string printable(std::string_view text, std::string_view kept) {
   return result;
 }
 
-std::string quote(std::string_view name) {
-  constexpr size_t longest = 200;
-  if (name.size() <= longest) return "'" + printable(name) + "'";
-  return "'" + printable(name.substr(0, utf8_range::SpanStructurallyValid(name.substr(0, longest)))) + "…'";
+std::string shortened(std::string_view text, size_t longest) {
+  if (text.size() <= longest) return std::string(text);
+  const auto continues = [&](size_t at) { return (static_cast<unsigned char>(text[at]) & 0xC0) == 0x80; };
+  while (longest > 0 && continues(longest)) --longest;
+  return std::string(text.substr(0, longest)) + "…";
 }
+
+std::string quote(std::string_view name) { return "'" + printable(shortened(name, 200)) + "'"; }
 
 std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+bool is_word_character(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+
 bool is_identifier(std::string_view name) {
-  return !name.empty() && !absl::ascii_isdigit(name[0]) &&
-         std::ranges::all_of(name, [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
+  return !name.empty() && !absl::ascii_isdigit(name[0]) && std::ranges::all_of(name, is_word_character);
 }
 
 std::string operator_name(std::string_view domain, std::string_view name, std::string_view overload) {

@@ -8,6 +8,7 @@
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/model/weights.h"
 #include "onnx_lsp/shapes/declarations.h"
+#include "onnx_lsp/shapes/memo.h"
 #include "onnx_lsp/shapes/operator.h"
 #include "onnx_lsp/shapes/signature.h"
 
@@ -35,11 +36,12 @@ struct Frame {
 
 class Run final : public Evaluator {
  public:
-  Run(const Index& index, const Bindings& bindings, const ShouldStop& should_stop)
+  Run(const Index& index, const Bindings& bindings, const ShouldStop& should_stop, Memo& memo)
       : index_(index),
         should_stop_(should_stop),
         symbols_(index, bindings, result_),
         weights_(index.model()),
+        memo_(memo),
         budget_(evaluation_budget + std::ssize(index.nodes())),
         nodes_(index.nodes().size()),
         is_absent_(index.values().size()),
@@ -50,6 +52,7 @@ class Run final : public Evaluator {
   }
 
   Inference infer() {
+    memo_.start_run(index_);
     std::vector<Facts> inputs;
     for (const Value* value : index_.main().inputs)
       inputs.push_back(value != nullptr ? symbols_.input(*value) : Facts());
@@ -66,6 +69,7 @@ class Run final : public Evaluator {
       result_.facts[value->id] = std::move(shown.facts);
       result_.classes[value->id] = 0;
     }
+    memo_.finish_run();
     return std::move(result_);
   }
 
@@ -108,6 +112,7 @@ class Run final : public Evaluator {
     if (!reference || element_count(tensor).value_or(INT64_MAX) > most ||
         reference->length > most_contents * 10)
       return facts_of(tensor);
+    ++effects_;
     try {
       return facts_of(weights_.load(tensor));
     } catch (const Error&) {
@@ -128,11 +133,10 @@ class Run final : public Evaluator {
   [[nodiscard]] bool has_time() const override { return budget_ > evaluation_budget / 2; }
 
   void pin(const Node& node, const Dim& formula, std::int64_t size, bool or_one) override {
+    if (!frame_.is_certain || !formula.is_formula()) return;
     ++effects_;
     // A size left unnamed is as often one that the author did not trouble to write, but a Reshape is a trap.
-    if (!frame_.is_certain || !symbols_.is_of_inputs(formula, node.proto->op_type() != "Reshape") ||
-        equal(formula, size))
-      return;
+    if (!symbols_.is_of_inputs(formula, node.proto->op_type() != "Reshape") || equal(formula, size)) return;
     if (!said_.insert(dims_text({formula.symbols().front(), std::ssize(formula.symbols())})).second) return;
     report(node, {"pinned-dimension",
                   fmt::format("this {} runs only where {} is {}{}, though the inputs declare it dynamic",
@@ -289,24 +293,36 @@ class Run final : public Evaluator {
     return attributes;
   }
 
+  bool consider(const Node& node) {
+    if (node.schema == nullptr || !node.bodies.empty()) return false;
+    absl::InlinedVector<Memo::Input, 4> inputs;
+    for (int position = 0; position < node.proto->input_size(); ++position) {
+      const Facts* facts = input_of(node, position);
+      const Value* value = node.inputs[position];
+      const bool is_classified =
+          value != nullptr && value->origin != Origin::Outside && facts == &result_.of(*value);
+      inputs.push_back({facts, is_classified      ? result_.classes[value->id]
+                               : facts != nullptr ? memo_.classify(*facts)
+                                                  : 0});
+    }
+    return memo_.consider(node, inputs, frame_.is_certain, [&] { return attributes_of(node); });
+  }
+
   void run_node(const Node& node) {
     if (--budget_ % 1024 == 0 && should_stop_ && should_stop_()) throw Cancelled();
     nodes_[node.id].ran_bodies = false;
-    const std::string_view key = memo_.key_of(node, result_.classes, frame_.is_certain);
-    if (const Memo::Results* known = key.empty() ? nullptr : memo_.find(key)) {
-      for (size_t position = 0; position < known->size(); ++position) {
-        if (node.outputs[position] != nullptr)
-          assign(*node.outputs[position], memo_.facts((*known)[position]), (*known)[position]);
-      }
-      return;
-    }
+    const bool is_memorable = consider(node);
+    const auto take = [&](size_t position, Facts facts, FactsClass number) {
+      if (node.outputs[position] != nullptr) assign(*node.outputs[position], std::move(facts), number);
+    };
+    if (is_memorable && memo_.recall(take)) return;
     const size_t effects = effects_ + result_.faults.size();
     std::vector<Facts> outputs;
     try {
       if (node.callee != nullptr) outputs = call(node);
       if (node.schema != nullptr) outputs = run_operator(node);
-      if (!key.empty() && !outputs.empty() && effects == effects_ + result_.faults.size())
-        memo_.remember(key, outputs);
+      if (is_memorable && !outputs.empty() && effects == effects_ + result_.faults.size())
+        memo_.remember(outputs);
     } catch (const Fault& fault) {
       report(node, fault);
     }
@@ -316,9 +332,8 @@ class Run final : public Evaluator {
     }
     outputs.resize(node.outputs.size());
     for (size_t position = 0; position < outputs.size(); ++position) {
-      if (node.outputs[position] == nullptr) continue;
       blame(node, {}, outputs[position]);
-      assign(*node.outputs[position], std::move(outputs[position]));
+      take(position, std::move(outputs[position]), 0);
     }
   }
 
@@ -343,6 +358,7 @@ class Run final : public Evaluator {
     NodeFacts::Inputs inputs;
     for (int position = 0; position < node.proto->input_size(); ++position)
       inputs.push_back(input_of(node, position));
+    ++result_.applied;
     return apply_operator(node, inputs, attributes_of(node), *this);
   }
 
@@ -396,8 +412,8 @@ class Run final : public Evaluator {
   Inference result_;
   Symbols symbols_;
   WeightReader weights_;
-  Memo memo_;
-  /// Counts what a node does beyond giving results, which its memory would not do again.
+  Memo& memo_;
+  /// Counts what a node does or reads beyond its inputs and results, which the memo would leave out.
   size_t effects_ = 0;
   Frame frame_;
   std::int64_t budget_;
@@ -416,8 +432,9 @@ class Run final : public Evaluator {
 
 }  // namespace
 
-Inference infer(const Index& index, const Bindings& bindings, const ShouldStop& should_stop) {
-  return Run(index, bindings, should_stop).infer();
+Inference infer(const Index& index, const Bindings& bindings, const ShouldStop& should_stop, Memo* kept) {
+  Memo fresh;
+  return Run(index, bindings, should_stop, kept != nullptr ? *kept : fresh).infer();
 }
 
 }  // namespace onnx_lsp

@@ -55,10 +55,8 @@ class Context : public onnx::InferenceContext {
   [[nodiscard]] const onnx::TensorProto* getInputData(size_t index) const override {
     // Given more than upstream would give it, libonnx rejects nodes that the checker and runtimes accept.
     const Value* value = index < node_.node.inputs.size() ? node_.node.inputs[index] : nullptr;
-    const bool is_constant =
-        value != nullptr && (value->initializer != nullptr ||
-                             (value->producer != nullptr && value->producer->proto->op_type() == "Constant"));
-    auto tensor = is_constant ? as_tensor(node_.input(static_cast<int>(index))) : std::nullopt;
+    auto tensor = value != nullptr && value->is_constant() ? as_tensor(node_.input(static_cast<int>(index)))
+                                                           : std::nullopt;
     // Its functions read the first element without asking whether there is one.
     return tensor && element_count(*tensor) != 0 ? &data_.emplace_back(std::move(*tensor)) : nullptr;
   }

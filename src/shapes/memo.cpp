@@ -1,13 +1,9 @@
 #include "onnx_lsp/shapes/memo.h"
-#include <bit>
-#include <span>
-#include "onnx_lsp/model/index.h"
+#include <climits>
 
 namespace onnx_lsp {
 namespace {
 
-/// A model with no repeats gains nothing, and should not pay much.
-constexpr size_t most_remembered = 20'000;
 constexpr size_t longest_attribute = 512;
 
 template <class Plain>
@@ -15,72 +11,117 @@ void append(std::string& key, const Plain& plain) {
   key.append(reinterpret_cast<const char*>(&plain), sizeof plain);
 }
 
+bool is_unknown(const Dim& dim) { return !dim.is_known(); }
+
 }  // namespace
 
-FactsClass Memo::classify(const Facts& facts) {
-  if (facts.kind != Kind::Tensor || facts.dtype == 0 || !facts.shape || facts.cause != nullptr) return 0;
-  size_t hash =
-      absl::HashOf(facts.dtype, facts.shape->size(), facts.contents != nullptr, facts.reals != nullptr);
-  for (const Dims* dims : {&*facts.shape, facts.contents.get()}) {
-    for (const Dim& dim : dims != nullptr ? std::span(*dims) : std::span<const Dim>()) {
-      if (!dim.is_known()) return 0;
-      hash = absl::HashOf(hash, dim.hash());
+void Memo::start_run(const Index& index) {
+  capacity_ = 4096 + (4 * index.values().size());
+  classes_.start_run(capacity_);
+  ++run_;
+}
+
+void Memo::finish_run() {
+  if (std::max(classes_.size(), results_.size()) <= capacity_ / 2) return;
+  // A run that used a result met each class that the result names, so none that is kept loses one.
+  classes_.forget_unused();
+  absl::erase_if(results_, [&](const auto& known) { return known.second.last_run != run_; });
+}
+
+bool Memo::add_attribute(const onnx::AttributeProto& attribute) {
+  // Measuring a message writes its size into it, and other threads may be reading this one: protobuf allows
+  // that.
+  const size_t size = attribute.ByteSizeLong();
+  if (size > longest_attribute) return false;
+  append(key_, static_cast<std::uint16_t>(size));
+  key_.resize(key_.size() + size);
+  std::ignore = attribute.SerializeWithCachedSizesToArray(
+      reinterpret_cast<std::uint8_t*>(key_.data() + key_.size() - size));
+  return true;
+}
+
+bool Memo::add_causes(const Facts& facts, FactsClass number, std::string& places) {
+  const auto add = [&](const Node* cause) {
+    const size_t place = std::ranges::find(causes_, cause) - causes_.begin();
+    if (place == causes_.size() && place <= CHAR_MAX) causes_.push_back(cause);
+    places += static_cast<char>(place);
+  };
+  add(facts.cause);
+  if (!classes_[number].is_whole) {
+    for_each_dim(facts, [&](const Dim& dim) {
+      if (is_unknown(dim)) add(dim.cause());
+    });
+  }
+  return causes_.size() <= CHAR_MAX;
+}
+
+bool Memo::consider(const Node& node, std::span<const Input> inputs, bool is_certain,
+                    absl::FunctionRef<std::optional<NodeFacts::Attributes>()> attributes) {
+  key_.clear();
+  symbols_.clear();
+  leasts_.clear();
+  causes_.assign({nullptr, &node});
+  append(key_, reinterpret_cast<std::uintptr_t>(node.schema));
+  append(key_, std::array{node.proto->input_size(), node.proto->output_size(), node.proto->attribute_size(),
+                          (is_certain ? 1 : 0) + (node.scope->opsets->empty() ? 2 : 0)});
+  for (size_t at = 0; at < inputs.size(); ++at) {
+    const auto& [facts, number] = inputs[at];
+    const Value* value = node.inputs[at];
+    if (facts != nullptr && number == 0) return false;
+    append(key_, number);
+    append(key_, std::array{node.proto->input(static_cast<int>(at)).empty(),
+                            value != nullptr && value->is_constant()});
+    if (facts == nullptr) continue;
+    if (!add_causes(*facts, number, key_)) return false;
+    for (const AtomPtr& symbol : classes_[number].symbols) {
+      symbols_.push_back(symbol);
+      append(key_, leasts_.emplace_back(symbol->least));
     }
   }
-  for (const Real& real : facts.reals ? std::span(*facts.reals) : std::span<const Real>()) {
-    if (!real.number()) return 0;
-    hash = absl::HashOf(hash, std::bit_cast<std::uint64_t>(*real.number()));
-  }
-  if (const auto known = by_hash_.find(hash); known != by_hash_.end())
-    return same_claims(this->facts(known->second), facts) ? known->second : 0;
-  if (facts_.size() == most_remembered) return 0;
-  facts_.push_back(facts);
-  return by_hash_[hash] = facts_.size();
-}
-
-std::string_view Memo::key_of(const Node& node, const std::vector<FactsClass>& classes, bool is_certain) {
-  if (node.schema == nullptr || !node.bodies.empty()) return {};
-  key_.clear();
-  append(key_, reinterpret_cast<std::uintptr_t>(node.schema));
-  append(key_, std::array{node.proto->input_size(), node.proto->output_size(),
-                          (is_certain ? 1 : 0) + (node.scope->opsets->empty() ? 2 : 0)});
-  for (size_t at = 0; at < node.inputs.size(); ++at) {
-    const Value* input = node.inputs[at];
-    if (input != nullptr ? classes[input->id] == 0 || !is_ready(*input, node)
-                         : !node.proto->input(static_cast<int>(at)).empty())
-      return {};
-    append(key_, input != nullptr ? classes[input->id] : 0);
-    // libonnx is shown the contents of these alone.
-    append(key_, input != nullptr &&
-                     (input->initializer != nullptr ||
-                      (input->producer != nullptr && input->producer->proto->op_type() == "Constant")));
-  }
   for (const Value* output : node.outputs) append(key_, output != nullptr);
+  bool has_references = false;
   for (const auto& attribute : node.proto->attribute()) {
-    // Measuring a message writes its size into it, and other threads may be reading this one: protobuf allows
-    // that.
-    const size_t size = attribute.ByteSizeLong();
-    if (!attribute.ref_attr_name().empty() || size > longest_attribute) return {};
-    append(key_, static_cast<std::uint16_t>(size));
-    key_.resize(key_.size() + size);
-    std::ignore = attribute.SerializeWithCachedSizesToArray(
-        reinterpret_cast<std::uint8_t*>(key_.data() + key_.size() - size));
+    if (!add_attribute(attribute)) return false;
+    has_references |= !attribute.ref_attr_name().empty();
   }
-  return key_;
+  if (!has_references) return true;
+  const auto resolved = attributes();
+  return resolved &&
+         std::ranges::all_of(*resolved, [&](const auto& each) { return add_attribute(*each.second); });
 }
 
-const Memo::Results* Memo::find(std::string_view key) const {
-  const auto found = results_.find(key);
-  return found != results_.end() ? &found->second : nullptr;
+bool Memo::recall(absl::FunctionRef<void(size_t, Facts, FactsClass)> take) {
+  const auto found = results_.find(key_);
+  if (found == results_.end()) return false;
+  Results& results = found->second;
+  results.last_run = run_;
+  const char* place = results.causes.data();
+  const auto next_cause = [&] { return causes_[static_cast<unsigned char>(*place++)]; };
+  for (size_t position = 0; position < results.classes.size(); ++position) {
+    const FactsClasses::Entry& entry = classes_.restate(results.classes[position], symbols_);
+    Facts facts = entry.facts;
+    facts.cause = next_cause();
+    if (!entry.is_whole)
+      replace_dims(facts, is_unknown, [&](const Dim&) { return Dim::unknown(next_cause()); });
+    take(position, std::move(facts), entry.is_whole ? results.classes[position] : 0);
+  }
+  return true;
 }
 
-void Memo::remember(std::string_view key, const std::vector<Facts>& outputs) {
-  if (results_.size() == most_remembered) return;
-  Results results;
+void Memo::remember(const std::vector<Facts>& outputs) {
+  const bool has_raised_a_symbol = !std::ranges::equal(symbols_, leasts_, {}, &Atom::least);
+  if (has_raised_a_symbol || results_.size() >= capacity_) return;
+  const size_t given_causes = causes_.size();
+  const auto is_given = [&](const AtomPtr& symbol) {
+    return std::ranges::find(symbols_, symbol) != symbols_.end();
+  };
+  Results results{.last_run = run_};
   for (const Facts& output : outputs) {
-    if (results.emplace_back(classify(output)) == 0) return;
+    const FactsClass number = results.classes.emplace_back(classify(output));
+    if (number == 0 || !std::ranges::all_of(classes_[number].symbols, is_given)) return;
+    add_causes(output, number, results.causes);
   }
-  results_.try_emplace(key, std::move(results));
+  if (causes_.size() == given_causes) results_.try_emplace(key_, std::move(results));
 }
 
 }  // namespace onnx_lsp

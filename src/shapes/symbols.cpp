@@ -91,7 +91,9 @@ Dim Symbols::declared(const std::string& name, bool may_be_new) {
   const auto [entry, is_new] = formulas_.try_emplace(name);
   if (is_new) entry->second = parse(name);
   if (entry->second.is_known()) return entry->second;
-  return may_be_new && !is_placeholder(name) ? Dim::symbol(name, 0) : Dim();
+  if (!may_be_new || is_placeholder(name)) return {};
+  Dim& symbol = only_declared_[name];
+  return symbol.is_known() ? symbol : symbol = Dim::symbol(name, 0);
 }
 
 Dim Symbols::make(std::string_view stem, const Node& node, std::int64_t least) {

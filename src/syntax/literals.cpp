@@ -3,13 +3,12 @@
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 #include <span>
+#include "onnx_lsp/model/spelling.h"
 
 namespace onnx_lsp {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
-
-bool is_word(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
 /// As an f-string or `str.format` reads its braces.
 void mask_fields(std::span<char> text) {
@@ -41,7 +40,7 @@ class Scanner {
   std::vector<Literal> run() {
     while (at_ < text_.size()) {
       const std::string_view rest = text_.substr(at_);
-      const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, is_word));
+      const std::string_view word(rest.begin(), std::ranges::find_if_not(rest, is_word_character));
       const char next = word.size() < rest.size() ? rest[word.size()] : '\0';
       if (rest.starts_with(is_python_ ? "#" : "//")) {
         skip_past("\n");

@@ -59,15 +59,16 @@ void Tree::parse(const Text& text, Format dialect, const ShouldStop& should_stop
   if (!skipped.empty()) ts_parser_set_included_ranges(parser.get(), included.data(), included.size());
   std::string_view content = text.str();
   ShouldStop stop = should_stop;
-  const TSInput input{.payload = &content,
-                      .read =
-                          [](void* payload, std::uint32_t offset, TSPoint, std::uint32_t* length) {
-                            const auto& all = *static_cast<std::string_view*>(payload);
-                            const auto rest = all.substr(std::min<size_t>(offset, all.size()));
-                            *length = rest.size();
-                            return rest.begin();
-                          },
-                      .encoding = TSInputEncodingUTF8};
+  const TSInput input{
+      .payload = &content,
+      .read =
+          [](void* payload, std::uint32_t offset, TSPoint, std::uint32_t* length) {
+            const auto& all = *static_cast<std::string_view*>(payload);
+            const auto rest = all.substr(std::min<size_t>(offset, all.size()));
+            *length = rest.size();
+            return rest.data();  // NOLINT(bugprone-suspicious-stringview-data-usage): its length is given
+          },
+      .encoding = TSInputEncodingUTF8};
   const TSParseOptions options{.payload = &stop, .progress_callback = [](TSParseState* state) {
                                  const auto& ask = *static_cast<ShouldStop*>(state->payload);
                                  return ask && ask();

@@ -42,9 +42,9 @@ export class Editor {
     writeFileSync(join(this.folder, ".vscode/settings.json"), JSON.stringify(settings));
   }
 
-  async start() {
+  async start({ isTrusted = true, settings = {} } = {}) {
     mkdirSync(join(this.folder, ".vscode"));
-    this.configure({});
+    this.configure(settings);
     const quiet = {
       "workbench.startupEditor": "none",
       "workbench.colorTheme": "Default Dark Modern",
@@ -53,6 +53,7 @@ export class Editor {
       "editor.minimap.enabled": false,
       "editor.stickyScroll.enabled": false,
       "files.autoSave": "off",
+      "security.workspace.trust.startupPrompt": "never",
       "workbench.editor.restoreViewState": false,
       "extensions.ignoreRecommendations": true,
       "diffEditor.hideUnchangedRegions.enabled": true,
@@ -87,7 +88,8 @@ export class Editor {
       { env, stdio: "pipe" },
     );
     const flags =
-      "--bind-addr 127.0.0.1:0 --auth none --disable-telemetry --disable-update-check --disable-workspace-trust";
+      "--bind-addr 127.0.0.1:0 --auth none --disable-telemetry --disable-update-check" +
+      (isTrusted ? " --disable-workspace-trust" : "");
     this.server = spawn("code-server", [...own, ...flags.split(" ")], {
       env,
       detached: true,

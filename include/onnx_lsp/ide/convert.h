@@ -9,6 +9,8 @@ struct Conversion {
   Format to = Format::Display;
   /// Empty for the sink.
   std::filesystem::path output;
+  /// The file that the model came from, which only a whole binary may replace.
+  std::filesystem::path input;
   bool inline_weights = false;
   /// Text to compare and not to read back: a weight is its checksum alone, and no base is named.
   bool is_brief = false;

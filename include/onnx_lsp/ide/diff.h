@@ -22,8 +22,8 @@ struct Difference {
 /// count.
 std::vector<Difference> diff(const Snapshot& before, const Snapshot& after);
 
-/// A copy of a model with the inner names and the node order of another, so that their texts differ only
+/// A model with the inner names and the node order of another, so that their texts differ only
 /// where they do.
-Model aligned(const Snapshot& snapshot, const Snapshot& like);
+Model aligned(Model model, const Model& like);
 
 }  // namespace onnx_lsp

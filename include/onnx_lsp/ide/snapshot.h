@@ -14,7 +14,8 @@ namespace onnx_lsp {
 /// One version of a document, with all that is known of it. It never changes, and any thread may read it.
 class Snapshot {
  public:
-  explicit Snapshot(Source source, const Bindings& bindings = {}, const ShouldStop& should_stop = {});
+  explicit Snapshot(Source source, const Bindings& bindings = {}, const ShouldStop& should_stop = {},
+                    Memo* kept = nullptr);
   /// A document that holds no model, only the reason why.
   static std::shared_ptr<const Snapshot> of_failure(std::shared_ptr<const Text> text, std::string reason);
 

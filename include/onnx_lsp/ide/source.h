@@ -40,4 +40,7 @@ Source read_source(const std::filesystem::path& path, const std::filesystem::pat
 Source parse_source(std::shared_ptr<const Text> text, Format fallback, Tree& tree,
                     const ShouldStop& should_stop = {}, KeptLines* kept = nullptr);
 
+/// Throws `Error` with the first of its syntax errors, if it has any.
+void require_syntax(const Source& source);
+
 }  // namespace onnx_lsp

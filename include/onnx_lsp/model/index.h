@@ -48,6 +48,8 @@ struct Value {
   std::vector<std::pair<const Scope*, int>> returns;
 
   [[nodiscard]] Part definition() const;
+  /// It has an initializer, or is the result of a Constant.
+  [[nodiscard]] bool is_constant() const;
 };
 
 /// An entry is null for an omitted optional value, and for an undefined one.

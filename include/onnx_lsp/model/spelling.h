@@ -13,11 +13,16 @@ bool is_plain_ascii(std::string_view text);
 /// A model's text on one line, safe for a terminal: controls and bytes that are not UTF-8 become escapes.
 /// The controls in `kept` stay as they are.
 std::string printable(std::string_view text, std::string_view kept = "");
+/// With an ellipsis in place of what is past `longest` bytes. It splits no character.
+std::string shortened(std::string_view text, size_t longest);
+
 /// A model's name as a message gives it: printable, in quotes, and cut short if it is very long.
 std::string quote(std::string_view name);
 /// `1 input`, `2 inputs`.
 std::string count_of(size_t count, std::string_view noun);
 
+/// A letter, a digit or an underscore.
+bool is_word_character(char c);
 bool is_identifier(std::string_view name);
 /// `Relu`, `com.microsoft.Gelu`, `local.Scale:half`.
 std::string operator_name(std::string_view domain, std::string_view name, std::string_view overload);

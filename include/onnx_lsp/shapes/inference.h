@@ -7,10 +7,12 @@
 #include "onnx_lsp/model/diagnostic.h"
 #include "onnx_lsp/model/error.h"
 #include "onnx_lsp/model/index.h"
+#include "onnx_lsp/shapes/classes.h"
 #include "onnx_lsp/shapes/facts.h"
-#include "onnx_lsp/shapes/memo.h"
 
 namespace onnx_lsp {
+
+class Memo;
 
 /// Sizes for some of the inputs' symbols.
 using Bindings = std::map<std::string, std::int64_t, std::less<>>;
@@ -20,18 +22,22 @@ struct Inference {
   std::vector<Facts> facts;
   /// By value id: whether its first declaration says all that is known of its type and shape.
   std::vector<bool> is_as_declared;
-  /// By value id: values of one class, other than 0, have equal facts.
+  /// By value id: values of one class, other than 0, make the same claims.
   std::vector<FactsClass> classes;
   std::vector<Diagnostic> faults;
   /// The names of the inputs' dynamic dimensions, bound or not.
   std::vector<std::string> symbols;
   /// The symbols for sizes that depend on data, and the node that decides each.
   std::map<std::string, const Node*> data_symbols;
+  /// How many times an operator was applied, and its results not recalled.
+  size_t applied = 0;
 
   [[nodiscard]] const Facts& of(const Value& value) const { return facts[value.id]; }
 };
 
-/// Infers node by node, so a faulty node costs only what depends on it.
-Inference infer(const Index& index, const Bindings& bindings = {}, const ShouldStop& should_stop = {});
+/// Infers node by node, so a faulty node costs only what depends on it. `kept` is the memo of the
+/// document's earlier versions.
+Inference infer(const Index& index, const Bindings& bindings = {}, const ShouldStop& should_stop = {},
+                Memo* kept = nullptr);
 
 }  // namespace onnx_lsp

@@ -1,34 +1,62 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <deque>
-#include "onnx_lsp/shapes/facts.h"
+#include <absl/functional/function_ref.h>
+#include "onnx_lsp/model/index.h"
+#include "onnx_lsp/shapes/classes.h"
+#include "onnx_lsp/shapes/node_facts.h"
 
 namespace onnx_lsp {
 
-/// Facts of which all is known have a number that those equal to them share. 0 is for any other.
-using FactsClass = std::uint32_t;
-
-/// What nodes gave, by their operators, attributes and inputs, so that a network's repeated layers are
-/// inferred once.
+/// What nodes gave, by all that their results depend on. A network's repeated layers are inferred once, and
+/// a document that keeps its memo infers again only the nodes that an edit changes, or changes the inputs of.
+/// No result differs for having come from here.
 class Memo {
  public:
-  using Results = absl::InlinedVector<FactsClass, 2>;
+  struct Input {
+    /// Null for an omitted one.
+    const Facts* facts;
+    FactsClass number;
+  };
 
-  FactsClass classify(const Facts& facts);
-  [[nodiscard]] const Facts& facts(FactsClass number) const { return facts_[number - 1]; }
+  void start_run(const Index& index);
+  /// After a run that was not cancelled. What it did not use may be dropped, so memory does not grow with
+  /// edits.
+  void finish_run();
+  FactsClass classify(const Facts& facts) { return classes_.classify(facts); }
 
-  /// All that a node's results depend on, given each value's class by its id. Empty if that cannot be said.
-  /// Valid until the next call.
-  std::string_view key_of(const Node& node, const std::vector<FactsClass>& classes, bool is_certain);
-  [[nodiscard]] const Results* find(std::string_view key) const;
-  void remember(std::string_view key, const std::vector<Facts>& outputs);
+  /// Makes `node` the one that `recall` and `remember` are about. False if it is not one to remember.
+  /// `attributes` gives them with their references resolved.
+  bool consider(const Node& node, std::span<const Input> inputs, bool is_certain,
+                absl::FunctionRef<std::optional<NodeFacts::Attributes>()> attributes);
+  /// Gives `take` each output, with its class if all of it is known. False if nothing is remembered.
+  bool recall(absl::FunctionRef<void(size_t position, Facts, FactsClass)> take);
+  /// For a node that did nothing but give these.
+  void remember(const std::vector<Facts>& outputs);
 
  private:
-  std::deque<Facts> facts_;
-  absl::flat_hash_map<size_t, FactsClass> by_hash_;
+  struct Results {
+    absl::InlinedVector<FactsClass, 2> classes;
+    /// Of their unknowns in turn, each as its place in `causes_`.
+    std::string causes;
+    std::uint64_t last_run = 0;
+  };
+
+  bool add_attribute(const onnx::AttributeProto& attribute);
+  bool add_causes(const Facts& facts, FactsClass number, std::string& places);
+
+  FactsClasses classes_;
   absl::flat_hash_map<std::string, Results> results_;
+  size_t capacity_ = 0;
+  std::uint64_t run_ = 0;
+
+  // Of the node that is being considered.
   std::string key_;
+  /// Those of its inputs, and their least values before it.
+  std::vector<AtomPtr> symbols_;
+  std::vector<std::int64_t> leasts_;
+  /// Null, itself, and those of its inputs' unknowns. A rule passes a cause on and never looks at it.
+  std::vector<const Node*> causes_;
 };
 
 }  // namespace onnx_lsp

@@ -10,7 +10,8 @@
 
 namespace onnx_lsp {
 
-/// The symbols of one run of inference, and what the model's names for dimensions stand for.
+/// The symbols of one run of inference, and what the model's names for dimensions stand for. A name has one
+/// symbol, so what is learnt of its least value holds wherever it stands.
 class Symbols {
  public:
   Symbols(const Index& index, const Bindings& bindings, Inference& result);
@@ -35,6 +36,7 @@ class Symbols {
   Inference& result_;
   absl::flat_hash_map<std::string, Dim> inputs_;
   absl::flat_hash_map<std::string, Dim> formulas_;
+  absl::flat_hash_map<std::string, Dim> only_declared_;
   absl::flat_hash_set<std::string> unnamed_;
   /// With the next suffix to try for each.
   absl::flat_hash_map<std::string, int> taken_;

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <deque>
+#include <span>
+#include "onnx_lsp/shapes/facts.h"
+#include "onnx_lsp/shapes/polynomial.h"
+
+namespace onnx_lsp {
+
+/// Tensors of which the same is claimed share a number, whatever caused their unknowns. 0 is for any other.
+using FactsClass = std::uint32_t;
+
+/// Numbers facts, and keeps the numbers from one run of inference to the next. Each run has symbols of its
+/// own, whose least values it raises, so a class's facts are restated in those before the run sees them.
+class FactsClasses {
+ public:
+  struct Entry {
+    /// Its causes are not to be followed.
+    Facts facts;
+    /// Each once.
+    absl::InlinedVector<AtomPtr, 2> symbols;
+    /// Its dtype, its shape and any contents are all known.
+    bool is_whole = false;
+    std::uint64_t last_run = 0;
+  };
+
+  void start_run(size_t capacity);
+  FactsClass classify(const Facts& facts);
+  /// Of a number that this run has been given.
+  [[nodiscard]] const Entry& operator[](FactsClass number) const { return entries_[number - 1]; }
+  /// Of a number from any run. `symbols` are this run's, and include those that the facts name.
+  const Entry& restate(FactsClass number, std::span<const AtomPtr> symbols);
+  [[nodiscard]] size_t size() const { return by_hash_.size(); }
+  /// Frees the numbers that this run has not met.
+  void forget_unused();
+
+ private:
+  void adopt(Entry& entry, Facts facts) const;
+
+  std::deque<Entry> entries_;
+  std::vector<FactsClass> free_;
+  absl::flat_hash_map<size_t, FactsClass> by_hash_;
+  size_t capacity_ = 0;
+  std::uint64_t run_ = 0;
+};
+
+/// Calls `visit` on each dimension of a tensor, then on each element of its contents.
+template <class Visit>
+void for_each_dim(const Facts& facts, const Visit& visit) {
+  if (facts.shape) std::ranges::for_each(*facts.shape, visit);
+  if (facts.contents) std::ranges::for_each(*facts.contents, visit);
+}
+
+/// In the same order, replaces those that `is_chosen` picks.
+template <class Choose, class Replace>
+void replace_dims(Facts& facts, const Choose& is_chosen, const Replace& replace) {
+  const auto change = [&](Dims& dims) {
+    for (Dim& dim : dims) {
+      if (is_chosen(dim)) dim = replace(dim);
+    }
+  };
+  if (facts.shape) change(*facts.shape);
+  if (!facts.contents || std::ranges::none_of(*facts.contents, is_chosen)) return;
+  auto contents = std::make_shared<Dims>(*facts.contents);
+  change(*contents);
+  facts.contents = std::move(contents);
+}
+
+}  // namespace onnx_lsp
