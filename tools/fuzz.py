@@ -1,18 +1,20 @@
 """Runs libFuzzer targets, from seeds that it makes of the project's own models.
 
-Usage: fuzz.py SECONDS [TARGET...]. With 0 seconds it runs only the seeds and the inputs that once failed.
+Usage: fuzz.py FUZZER SECONDS [TARGET...]. With 0 seconds it runs only the seeds and the inputs that once failed.
 """
 
 import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import onnx
 
 ROOT = Path(__file__).parents[1]
-TARGETS = ["binary", "text", "display", "dimension", "protocol"]
+TARGETS = ["binary", "text", "display", "versions", "dimension", "protocol"]
 AT_CURSOR = ["hover", "definition", "references", "completion", "signatureHelp", "rename", "codeAction", "inlayHint"]
 
 
@@ -44,14 +46,21 @@ def seeds(target: str, stride: int) -> list[bytes]:
         return [b"Content-Length: 2\r\n\r\n{}", *(conversation(texts[-1].read_text(), each) for each in methods)]
     backend = sorted((Path(onnx.__file__).parent / "backend/test/data/node").glob("*/model.onnx"))
     models = texts + [path for path in backend[::stride] if path.stat().st_size < 2000]
-    return [converted(path, "onnx" if target == "binary" else target) for path in models]
+    return [converted(path, {"binary": "onnx", "versions": "text"}.get(target, target)) for path in models]
 
 
-def fuzz(target: str, seconds: int) -> int:
+def dictionary() -> str:
+    schemas = onnx.defs.get_all_schemas()
+    words = {each.name for each in schemas} | {name for each in schemas for name in each.attributes}
+    return "".join(f'"{word}"\n' for word in sorted(words | {"2147483648", "9223372036854775807", "-1"}))
+
+
+def fuzz(fuzzer: Path, seconds: int, target: str) -> int:
     folder = ROOT / "build/fuzz" / target
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds(target, 4 if seconds else 100)):
         (folder / f"corpus/seed{number}").write_bytes(seed)
+    (folder / "words").write_text(dictionary())
     failed_once = [path for path in [ROOT / "tests/fuzz" / target] if path.exists()]
     limits = [
         f"-max_total_time={seconds}" if seconds else "-runs=0",
@@ -60,7 +69,7 @@ def fuzz(target: str, seconds: int) -> int:
         "-malloc_limit_mb=512",
     ]
     with (folder / "log").open("w") as log:
-        command = [ROOT / "build/asan/bin/fuzz", *limits, "corpus", *failed_once]
+        command = [fuzzer, *limits, "-dict=words", "corpus", *failed_once]
         done = subprocess.run(
             list(map(str, command)), cwd=folder, env=os.environ | {"ONNX_LSP_FUZZ_TARGET": target}, stderr=log
         )
@@ -73,4 +82,6 @@ def fuzz(target: str, seconds: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(any([fuzz(target, int(sys.argv[1])) for target in sys.argv[2:] or TARGETS]))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        codes = list(pool.map(partial(fuzz, Path(sys.argv[1]).resolve(), int(sys.argv[2])), sys.argv[3:] or TARGETS))
+    sys.exit(any(codes))

@@ -1,6 +1,7 @@
 #include "onnx_lsp/analysis/diagnostics.h"
 
 #include <algorithm>
+#include <future>
 
 namespace onnx_lsp {
 namespace {
@@ -13,16 +14,8 @@ bool is_past_knowledge(const Index& index, const Part& part) {
   return newest && imported_version(*node->scope->opsets, node->proto->domain()) > *newest;
 }
 
-}  // namespace
-
-Diagnostics diagnose(const Index& index, const Inference& inference, bool is_whole) {
+Diagnostics check_flow_and_data(const Index& index, bool is_whole) {
   Diagnostics found;
-  check_operators(index, found);
-  found.insert(found.end(), inference.faults.begin(), inference.faults.end());
-  for (Diagnostic& each : found) {
-    if (each.severity == Severity::Error && is_past_knowledge(index, each.part))
-      each.severity = Severity::Warning;
-  }
   check_structure(index, found);
   check_tensors(index, found);
   // A fault often leaves something unused, and that is not news.
@@ -31,6 +24,27 @@ Diagnostics diagnose(const Index& index, const Inference& inference, bool is_who
   };
   if (is_whole && !index.model().is_open && std::ranges::none_of(found, breaks_flow))
     check_unused(index, found);
+  return found;
+}
+
+}  // namespace
+
+Diagnostics diagnose(const Index& index, bool is_whole, absl::FunctionRef<const Diagnostics&()> infer) {
+  constexpr size_t many_nodes = 1000;
+  Diagnostics found;
+  auto others =
+      std::async(index.nodes().size() > many_nodes ? std::launch::async : std::launch::deferred, [&] {
+        check_operators(index, found);
+        return check_flow_and_data(index, is_whole);
+      });
+  const Diagnostics& inferred = infer();
+  Diagnostics last = others.get();
+  found.insert(found.end(), inferred.begin(), inferred.end());
+  for (Diagnostic& each : found) {
+    if (each.severity == Severity::Error && is_past_knowledge(index, each.part))
+      each.severity = Severity::Warning;
+  }
+  std::ranges::move(last, std::back_inserter(found));
   return found;
 }
 

@@ -8,10 +8,11 @@
 namespace onnx_lsp {
 
 Snapshot::Snapshot(Source source, const Bindings& bindings, const ShouldStop& should_stop, Memo* kept)
-    : source_(std::move(source)),
-      index_(source_.model),
-      inference_(infer(index_, bindings, should_stop, kept)),
-      diagnostics_(diagnose(index_, inference_, source_.errors.empty())) {
+    : source_(std::move(source)), index_(source_.model) {
+  diagnostics_ = diagnose(index_, source_.errors.empty(), [&]() -> const Diagnostics& {
+    inference_ = infer(index_, bindings, should_stop, kept);
+    return inference_.faults;
+  });
   diagnostics_.insert(diagnostics_.begin(), source_.errors.begin(), source_.errors.end());
 }
 

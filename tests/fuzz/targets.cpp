@@ -13,6 +13,7 @@
 #include "onnx_lsp/ide/summary.h"
 #include "onnx_lsp/model/binary.h"
 #include "onnx_lsp/print/text.h"
+#include "onnx_lsp/shapes/memo.h"
 
 namespace onnx_lsp {
 namespace {
@@ -43,6 +44,34 @@ void text(std::string_view input) {
   use_all_of(parse_source(content, Dialect, tree));
   if (Dialect == Format::Text) find_literals(input, input.size() % 2 == 0 ? Host::Python : Host::Cpp);
   formatted(content, Dialect);
+}
+
+/// A text gives the same after other versions, here with a line left out or doubled, as it does by itself.
+void versions(std::string_view input) {
+  const auto seen = [](std::string text, Memo* memo) {
+    Tree tree;
+    const Snapshot snapshot(parse_source(std::make_shared<Text>(std::move(text)), Format::Text, tree), {}, {},
+                            memo);
+    std::string all;
+    const auto add_cause = [&](const Node* node) {
+      all += node != nullptr ? std::to_string(node->id) + " " : "- ";
+    };
+    for (const Facts& facts : snapshot.inference().facts) {
+      all += describe(facts) + contents_text(facts).value_or("");
+      add_cause(facts.cause);
+      for_each_dim(facts, [&](const Dim& dim) { add_cause(dim.cause()); });
+    }
+    for (const Diagnostic& each : snapshot.diagnostics()) all += each.message;
+    return all;
+  };
+  const size_t begin = std::min(input.find('\n', input.size() / 2), input.size());
+  const size_t end = std::min(input.find('\n', begin + 1), input.size());
+  const std::string whole(input);
+  Memo memo;
+  seen(input.size() % 2 == 0 ? whole.substr(0, begin) + whole.substr(end)
+                             : whole.substr(0, end) + whole.substr(begin),
+       &memo);
+  if (seen(whole, &memo) != seen(whole, nullptr)) std::abort();
 }
 
 /// What is printed of a formula must read back with the same value.
@@ -81,12 +110,11 @@ void protocol(std::string_view input) {
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace onnx_lsp;
-  static const auto target = std::map<std::string, void (*)(std::string_view)>{
-      {"binary", binary},
-      {"text", text<Format::Text>},
-      {"display", text<Format::Display>},
-      {"dimension", dimension},
-      {"protocol", protocol}}.at(std::getenv("ONNX_LSP_FUZZ_TARGET"));
+  static const auto target =
+      std::map<std::string, void (*)(std::string_view)>{
+          {"binary", binary},     {"text", text<Format::Text>}, {"display", text<Format::Display>},
+          {"versions", versions}, {"dimension", dimension},     {"protocol", protocol}}
+          .at(std::getenv("ONNX_LSP_FUZZ_TARGET"));
   try {
     target({data, size});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer

@@ -2,14 +2,16 @@
 
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "onnx_lsp/shapes/inference.h"
 
 namespace onnx_lsp {
 
 using Diagnostics = std::vector<Diagnostic>;
 
-/// Every fault of a model, inference's included. `is_whole` is false if part of its text does not parse.
-Diagnostics diagnose(const Index& index, const Inference& inference, bool is_whole);
+/// Every fault of a model. `is_whole` is false if part of its text does not parse. It calls `infer` for
+/// inference's faults, and in a large model looks for the others meanwhile, on another thread.
+Diagnostics diagnose(const Index& index, bool is_whole, absl::FunctionRef<const Diagnostics&()> infer);
 
 // One family a file.
 
