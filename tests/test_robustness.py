@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import AttributeProto, TensorProto, helper, numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 from support.limits import capped
 from support.tool import HEADER, IS_SANITIZED, ROOT, run
 
@@ -100,9 +101,10 @@ def test_every_operator_at_every_opset_survives_nonsense():
         model = absurd_model(schemas, 0, int(os.environ.get("ONNX_LSP_SWEEP", "10" if IS_SANITIZED else "40")))
         return capped("summary", "-", "--json", stdin=model.SerializeToString(), code=None).returncode in (0, 1)
 
+    both = [*get_all_operator_schema(), *onnx.defs.get_all_schemas_with_history()]
     by_opset = {}
-    for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda each: each.name):
-        by_opset.setdefault((schema.domain, schema.since_version), []).append(schema)
+    for key, schema in sorted({(each.domain, each.since_version, each.name): each for each in both}.items()):
+        by_opset.setdefault(key[:2], []).append(schema)
     failing = {
         opset: [each.name for each in schemas if not survives([each])]
         for opset, schemas in by_opset.items()
