@@ -29,15 +29,16 @@ after(() => editor.stop());
 test("a model opens with the extension's own server, also after a restart", async () => {
   await editor.page.locator(".statusbar", { hasText: "Restricted Mode" }).waitFor();
   await editor.open("pointcloud.onnx", "ir_version");
-  await editor.hover("num_points", "points", "FLOAT");
+  await editor.hover("point_cloud", "point_cloud", "FLOAT [batch, 3, num_points]");
   await editor.command("ONNX: Restart the Server");
-  await editor.hover("num_points", "points", "FLOAT");
+  await editor.hover("point_cloud", "point_cloud", "FLOAT [batch, 3, num_points]");
   assert.ok(!existsSync(file("ran")));
+  assert.equal(await editor.page.locator(".unicode-highlight").count(), 0);
 });
 
 test("the status item shows the log", async () => {
   await editor.page.locator(".statusbar-item:has(.codicon-check)", { hasText: "ONNX" }).click();
-  const channel = editor.page.locator(".part.panel select");
+  const channel = editor.page.locator(".part.panel select").first();
   await eventually(async () => assert.equal(await channel.inputValue(), "ONNX"));
   await editor.page.keyboard.press("Control+j");
 });
