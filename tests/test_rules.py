@@ -169,3 +169,20 @@ def test_an_unknown_operator_s_declared_outputs_are_trusted():
         + "g (float[n] x) => (z) <float[n, 2] y> { y = own.Op (x)  z = Transpose (y) }"
     )
     assert faults(text) == [] and inspect(text)["z"]["shape"] == [2, "n"]
+
+
+def test_calls_that_pass_one_attribute_under_different_names_differ():
+    header = '<ir_version: 10, domain: "l", opset_import: ["" : 21, "l" : 1]>\n'
+    found = inspect(
+        header.replace('domain: "l", ', "")
+        + "g (float[2, 3, 4, 5] x) => () { tail = l.Tail <p = 1> (x)  head = l.Head <p = 1> (x) }"
+        + "".join(
+            header.replace("ir_version: 10, ", "") + function
+            for function in (
+                "Tail <p> (a) => (b) { b = l.Dims <from: int = @p> (a) }",
+                "Head <p> (a) => (b) { b = l.Dims <to: int = @p> (a) }",
+                "Dims <from, to> (a) => (b) { b = Shape <start: int = @from, end: int = @to> (a) }",
+            )
+        )
+    )
+    assert (found["tail"]["value"], found["head"]["value"]) == ([3, 4, 5], [2])

@@ -86,8 +86,12 @@ bool Memo::consider(const Node& node, std::span<const Input> inputs, bool is_cer
   }
   if (!has_references) return true;
   const auto resolved = attributes();
-  return resolved &&
-         std::ranges::all_of(*resolved, [&](const auto& each) { return add_attribute(*each.second); });
+  // What a call gives has the function's name for it, and not the node's.
+  return resolved && std::ranges::all_of(*resolved, [&](const auto& each) {
+           append(key_, each.first.size());
+           key_ += each.first;
+           return add_attribute(*each.second);
+         });
 }
 
 bool Memo::recall(absl::FunctionRef<void(size_t, Facts, FactsClass)> take) {
