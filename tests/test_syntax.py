@@ -131,3 +131,40 @@ def test_deep_nesting_is_refused():
     for text in ("g (" + "seq(" * 5000 + "float" + ")" * 5000 + " x) => () {}",
                  "g () => () {" + "y = If <a = g () => () {" * 5000 + "}> ()" * 5000 + "}"):  # fmt: skip
         assert any("over the limit" in each["message"] for each in faults(text))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("float[n, 3] x", "float32[n, 3] x", "'float32' is not a type; did you mean 'float'?"),
+        ("float[n, 3] x", 'INT64[n, "m"] x', "'INT64' is not a type; did you mean 'int64'?"),
+        ("bool flag", "boool flag", "'boool' is not a type; did you mean 'bool'?"),
+        ("(float[n, 3] y", "(tensor[n, 3] y", "'tensor' is not a type"),
+        ("int64[2] s", "long[2] s", "'long' is not a type; did you mean 'int64'?"),
+        ("= float[1] {2}", "= float64[1] {2}", "'float64' is not a type; did you mean 'double'?"),
+        ("Softmax (x)", "Softmax (x, axis=1)", "an attribute goes before the inputs, as `Softmax <axis = …> (…)`"),
+        ("Softmax (x)", "Transpose (x, perm = [1, 0])", "`Transpose <perm = …> (…)`"),
+    ],
+)
+def test_a_common_mistake_is_named(old, new, message):
+    text = (
+        HEADER
+        + """g (float[n, 3] x,
+        bool flag) => (float[n, 3] y)
+        <int64[2] s = {1, 2}> {
+        c = Constant <value = float[1] {2}> ()
+        y = Softmax (x)
+    }"""
+    )
+    [fault] = faults(text.replace(old, new))
+    assert message in fault["message"] and fault["line"] == text[: text.index(old)].count("\n") + 1
+
+
+def test_a_comma_missing_between_declarations_is_blamed_on_its_line():
+    lines = run("convert", ROOT / "tests/corpus/lstm_dynamo.onnx", "--to", "text").stdout.decode().split("\n")
+    declarations = [at for at, line in enumerate(lines) if re.match(r" *(float|int64).*,$", line)]
+    assert len(declarations) > 20
+    for at in declarations[:20]:
+        found = faults("\n".join([*lines[:at], lines[at][:-1], *lines[at + 1 :]]))
+        [error] = [each for each in found if each["severity"] == "error"]
+        assert (error["line"], error["message"]) == (at + 1, "expected ',' after this")

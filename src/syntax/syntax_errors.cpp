@@ -7,6 +7,7 @@
 
 #include "onnx_lsp/model/spelling.h"
 #include "onnx_lsp/syntax/lower.h"
+#include "onnx_lsp/syntax/mistakes.h"
 
 namespace onnx_lsp {
 namespace {
@@ -125,6 +126,12 @@ class Reporter {
     const bool is_between_nodes = !parent || parent.kind() == "body" || parent.kind() == "document";
     if (dialect_ == Format::Text && has_open_quote(error)) {
       add(error.range(), "expected '\"' to close the string");
+    } else if (auto mistake =
+                   dialect_ == Format::Text ? find_common_mistake(text_, error.range()) : std::nullopt) {
+      const TextRange word = mistake->range.value_or(error.range());
+      // The parser may have taken a misspelt type for a value's name.
+      lowered_.model.unparsed_words.emplace(text_.slice(word));
+      add(word, std::move(mistake->message));
     } else if (!open.empty()) {
       const auto opener = open.back().kind();
       add(open.back().range(),
