@@ -56,9 +56,11 @@ target_link_libraries(onnx-lsp PRIVATE server)
 target_precompile_headers(onnx-lsp REUSE_FROM server)
 set_source_files_properties(server/main.cpp server/lsp/server.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNX_LSP_VERSION="${PROJECT_VERSION}")
-set_target_properties(onnx-lsp PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# The link path leaves out the compiler's own folders, and a conda environment's `lib` is one of those.
+set_target_properties(onnx-lsp PROPERTIES INSTALL_RPATH $<TARGET_FILE_DIR:ONNX::onnx> INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS onnx-lsp)
 install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
 
 set(editor_data ${CMAKE_INSTALL_DATADIR}/onnx-lsp)
 install(DIRECTORY editors/nvim editors/helix editors/zed DESTINATION ${editor_data})

@@ -43,6 +43,11 @@ def test_it_needs_no_glibc_after_2_28_and_has_its_licences(installed):
         assert len(list((installed / "licenses" / name).iterdir())) > 1, name
 
 
+def test_what_cmake_installs_finds_its_libraries(tmp_path):
+    subprocess.run(["cmake", "--install", ROOT / "build", "--prefix", tmp_path], check=True, capture_output=True)
+    assert subprocess.run([tmp_path / "bin/onnx-lsp", "check", POINTCLOUD], env={}).returncode == 0
+
+
 NEOVIM_SCRIPT = """
 local found = {}
 local function ask(method)
