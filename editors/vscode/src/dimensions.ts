@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import type { Server } from "./server";
+import { models, type Server } from "./server";
 
 type Bindings = Record<string, number>;
 
@@ -35,5 +35,28 @@ export async function bindDimensions(server: Server, document: vscode.TextDocume
     "dimensions",
     { ...Object.fromEntries(bound), ...parse(answer) },
     !vscode.workspace.workspaceFolders,
+  );
+}
+
+/** Bindings outlast the model that they were made for, and would make another look static, so they are shown. */
+export function registerBindingsItem(): vscode.Disposable {
+  const item = vscode.window.createStatusBarItem("onnx.bindings", vscode.StatusBarAlignment.Right);
+  item.name = "ONNX dimensions";
+  item.tooltip = "These dimensions are bound in every model that has them. Click to change them.";
+  item.command = "onnx.bindDimensions";
+  const update = (): void => {
+    const bound = Object.entries(vscode.workspace.getConfiguration("onnx").get<Bindings>("dimensions", {}));
+    const editor = vscode.window.activeTextEditor;
+    // A name comes from a model, and `$(…)` in it would be drawn as an icon.
+    const list = bound.map(([name, size]) => `${name.replaceAll("$(", "\\$(")}=${size}`).join(", ");
+    item.text = `$(pin) ${list}`;
+    if (list && editor && vscode.languages.match(models, editor.document)) item.show();
+    else item.hide();
+  };
+  update();
+  return vscode.Disposable.from(
+    item,
+    vscode.window.onDidChangeActiveTextEditor(update),
+    vscode.workspace.onDidChangeConfiguration(update),
   );
 }

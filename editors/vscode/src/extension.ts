@@ -1,7 +1,7 @@
 import * as vscode from "vscode";
 
 import { compareWith, registerComparisons } from "./compare";
-import { bindDimensions } from "./dimensions";
+import { bindDimensions, registerBindingsItem } from "./dimensions";
 import { Files, registerFiles } from "./files";
 import { showGraph } from "./graph";
 import { reveal } from "./links";
@@ -51,6 +51,7 @@ export function activate(context: vscode.ExtensionContext): void {
     registerSummaries(server),
     registerExtractAction(),
     registerStatus(server),
+    registerBindingsItem(),
     vscode.workspace.onDidOpenTextDocument(startFor),
     vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
       if (contentChanges.some(({ text }) => text.includes("("))) startFor(document);

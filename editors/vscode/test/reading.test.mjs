@@ -67,6 +67,10 @@ test("bound dimensions give plain numbers", async () => {
   await editor.page.locator(".quick-input-box input").fill("batch=2, num_points=90");
   await editor.page.keyboard.press("Enter");
   await editor.line("<FLOAT,[2,8,80]>").waitFor();
+  await editor.page.locator(".statusbar-item", { hasText: "batch=2, num_points=90" }).waitFor();
+  await editor.page.keyboard.press("Control+Home");
+  await editor.page.locator(".codelens-decoration", { hasText: /· [\d,]+\smultiply/ }).waitFor();
+  await editor.screenshot("bound");
 });
 
 test("a text shows its error, with hover, the jump and the uses", async () => {

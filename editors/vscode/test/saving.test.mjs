@@ -36,6 +36,9 @@ test("a binary is edited, saved, edited and saved again, undone and reloaded", a
   await editor.page.getByRole("button", { name: "Edit as ONNX text" }).click();
   await editor.line("onnx-lsp base").waitFor();
   await editor.replace("= Relu ", "= Sigmoid ");
+  // The user has auto-save on, which must not reach the model.
+  await editor.page.waitForTimeout(1000);
+  assert.deepEqual(readFileSync(file("model.onnx")), readFileSync(original));
   await save();
   assert.match(changes("model.onnx"), /^[^\n]*Relu → Sigmoid\n$/);
   await editor.replace("= Relu ", "=Tanh");
@@ -66,7 +69,7 @@ test("a syntax error refuses the save and keeps the buffer, which can be reverte
 
 test("Save As writes another binary", async () => {
   await editor.command("File: Save As...");
-  await editor.answer(file("copy.onnx.onnxtxt"));
+  await editor.answer(file("copy.onnx"));
   await eventually(() => assert.match(changes("copy.onnx"), /^[^\n]*Relu → Sigmoid\n$/));
 });
 
