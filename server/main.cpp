@@ -6,6 +6,8 @@
 #include "lsp/server.h"
 #include "onnx_lsp/model/operators.h"
 #include "onnx_lsp/model/platform.h"
+#include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/suggest.h"
 
 namespace onnx_lsp {
 namespace {
@@ -42,6 +44,7 @@ class CommandLine {
       if (use_stdio_ || !server_.pipe.empty() || server_.port != 0) return serve(server_);
       fmt::print(stderr, "{}", app_.help());
     } catch (const CLI::ParseError& error) {
+      if (print_unknown_command()) return static_cast<int>(Exit::CouldNotRun);
       if (app_.exit(error) == 0) return 0;
     } catch (const std::exception& error) {
       print_message(file_ != nullptr ? *file_ : "", Severity::Error, error.what());
@@ -50,6 +53,23 @@ class CommandLine {
   }
 
  private:
+  /// False if the fault in the arguments is another.
+  bool print_unknown_command() const {
+    const std::vector<std::string> unused = app_.remaining();
+    if (!app_.get_subcommands().empty() || unused.empty() || unused.front().starts_with('-') ||
+        app_.count("--help") > 0)
+      return false;
+    Suggestion suggestion(unused.front());
+    std::vector<std::string> names;
+    for (const CLI::App* each : app_.get_subcommands(nullptr))
+      suggestion.consider(names.emplace_back(each->get_name()));
+    print_message("", Severity::Error,
+                  fmt::format("{} is not a command{}", quote(unused.front()),
+                              suggestion.name().empty() ? fmt::format("; they are {}", fmt::join(names, ", "))
+                                                        : suggestion.question()));
+    return true;
+  }
+
   /// Adds a command, and gives its options to be described.
   template <class Options>
   std::pair<CLI::App*, Options*> add(const std::string& name, const std::string& summary,

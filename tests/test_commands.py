@@ -225,3 +225,33 @@ def test_the_manual_s_commands_run(tmp_path):
     path = os.pathsep.join([os.path.dirname(EXECUTABLE), os.path.dirname(tool("dot")), os.environ["PATH"]])
     subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
     assert "Tile" in [node.op_type for node in onnx.load(tmp_path / "part.onnx").graph.node]
+
+
+LLAMA = ROOT / "tests/corpus/llama_dynamo.onnx"
+
+
+@pytest.mark.parametrize("query", ["q_proj", "layers.0.self_attn.q_proj", "layers.0/self_attn/q_proj"])
+def test_a_name_that_is_no_value_lists_the_values_of_its_module(query):
+    for command in (["inspect", LLAMA], ["graph", LLAMA, "--around"], ["extract", LLAMA, "-o", "-", "--outputs"]):
+        assert "\n  linear = MatMul in " in run(*command, query, code=2).stderr
+
+
+def test_a_near_miss_of_a_module_or_a_command_is_named():
+    assert "'model/model/layers.0'?" in run("graph", LLAMA, "--open", "layers.0", code=2).stderr
+    assert "did you mean 'check'?" in run("chek", LLAMA, code=2).stderr
+    assert "they are check, inspect" in run(LLAMA, code=2).stderr
+
+
+@pytest.mark.parametrize("command", ["inspect", "summary", "graph", "convert", "fmt"])
+def test_only_check_takes_a_python_file(command, tmp_path):
+    (path := tmp_path / "m.py").write_text('a = parse_graph("""\ng (float x) => (y) { y = Neg (x) }\n""")\nb = f(a)\n')
+    assert "only `check` reads" in run(command, path, code=2).stderr
+
+
+def test_a_stale_declaration_in_a_binary_says_why_the_excerpt_differs():
+    assert "the view shows the inferred type" in run("check", ROOT / "tests/corpus/lstm_dynamo.onnx").stderr
+
+
+def test_a_pinned_reshape_points_at_its_constant():
+    [fault] = faults("g (float[n, 2, 3] x) => (y)\n<int64[2] to = {1, 6}> {\ny = Reshape (x, to) }")
+    assert fault["code"] == "pinned-dimension" and [each["line"] for each in fault["related"]] == [3]

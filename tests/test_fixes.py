@@ -134,3 +134,17 @@ def test_refactorings(client, place, title, changes, dialect):
     [action] = [each for each in actions(document, document.range(at, at), "refactor") if title in each["title"]]
     document.apply(action["edit"]["changes"][document.uri])
     assert meaning(document.text, dialect) == meaning(changed(CHAIN, *changes), dialect)
+
+
+@pytest.mark.parametrize("dialect", ["text", "display"])
+def test_one_fix_declares_every_stale_value(client, dialect):
+    right = graph("a = Relu (x)", "b = Neg (a)", "y = Abs (b)", own="<float[n, 4] a, float[n, 4] b>")
+    if dialect == "text":
+        source = with_header(right).replace("[n, 4]", "[1, 4]").replace("[1, 4] x", "[n, 4] x")
+    else:
+        source = as_display(right).replace("[n,4]", "[1,4]").replace("[1,4]", "[n,4]", 1)
+    document = client.open(source)
+    one, every = actions(document, document.diagnostics(4)[0]["range"], "quickfix")
+    assert "all" not in one["title"] and "all 3" in every["title"]
+    document.apply(every["edit"]["changes"][document.uri])
+    assert meaning(document.text, dialect) == meaning(right, dialect)

@@ -67,6 +67,14 @@ def test_modules_fold_and_a_search_opens_them(client):
     assert found["matches"] == 2 and "layers.1" in found["boxes"][found["selected"]]["id"]
 
 
+def test_a_search_finds_a_module_that_only_metadata_names(client):
+    view = client.view(ROOT / "tests/corpus/llama_dynamo.onnx")
+    found = picture(view, search="q_proj")
+    assert found["matches"] == 2 and found["boxes"][found["selected"]]["title"] == "MatMul"
+    symbols = client.request("workspace/symbol", {"query": "layers.1.self_attn.q_proj"})
+    assert symbols and all("layers.1.self_attn.q_proj" in each["name"] for each in symbols)
+
+
 def test_functions_and_subgraphs_open(client):
     document = client.open((ROOT / "examples/control_flow.onnxtxt").read_text())
     closed = picture(document)

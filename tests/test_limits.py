@@ -5,7 +5,7 @@ import os
 
 import pytest
 from support.limits import capped
-from support.tool import HEADER
+from support.tool import HEADER, with_header
 
 pytestmark = pytest.mark.optimised
 DEEP = 50_000
@@ -35,6 +35,44 @@ def test_a_chain_of_200_000_nodes(tmp_path):
     ):
         capped(command[0], path, *command[1:])
     assert "[cycle]" in capped("check", "-", stdin=chain(200_000).replace("(v0)", "(v200000)"), code=1).stderr
+
+
+WIDE = 100_000
+
+
+def each(pattern, separator=" "):
+    return separator.join(pattern.format(at=at, next=at + 1) for at in range(WIDE))
+
+
+WIDE_MODELS = {
+    "errors": lambda: f"g (float[2] a, float[3] b) => (float[2] a) {{ {each('v{at} = Add (a, b)')} y = Neg (a) }}",
+    "symbols": lambda: (
+        f"g ({each('float[d{at}] i{at}', ',')}) => (y) {{ y = Concat <axis = 0> ({each('i{at}', ',')}) }}"
+    ),
+    "unnamed sizes": lambda: (
+        f"g (float[4] v0, {each('float[?] i{at}', ',')}) => (y) "
+        f"{{ {each('v{next} = Add (v{at}, i{at})')} y = Neg (v{WIDE}) }}"
+    ),
+    "domains": lambda: (
+        HEADER.replace("21", "21, " + each('"d{at}" : 1', ","))
+        + f"g (float[2] v0) => (y) {{ {each('v{next} = d{at}.Op (v{at})')} y = Neg (v{WIDE}) }}"
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", WIDE_MODELS)
+def test_a_model_with_very_many_of_one_thing(kind, tmp_path):
+    capped("convert", "-", "-o", path := tmp_path / "m.onnx", stdin=with_header(WIDE_MODELS[kind]()))
+    for command in (["inspect", "--json"], ["summary"], ["extract", "--outputs", "y", "-o", tmp_path / "part.onnx"]):
+        capped(command[0], path, *command[1:], code=(0, 1), seconds=15)
+
+
+def test_sequences_that_grow_an_item_at_a_time():
+    grow = "s{0}_0 = SequenceConstruct (x) " + "".join(
+        f"s{{0}}_{at + 1} = SequenceInsert (s{{0}}_{at}, x) " for at in range(1000)
+    )
+    nodes = "".join(map(grow.format, range(20))) + "y = ConcatFromSequence <axis = 0> (s0_1000)"
+    assert b"[2002]" in capped("inspect", "-", "y", stdin=HEADER + f"g (float[2] x) => (y) {{ {nodes} }}").stdout
 
 
 def test_a_text_over_1_gb_is_refused_unread(tmp_path):

@@ -3,7 +3,6 @@
 #include "commands/terminal.h"
 #include "onnx_lsp/ide/extract.h"
 #include "onnx_lsp/model/spelling.h"
-#include "onnx_lsp/model/suggest.h"
 
 namespace onnx_lsp {
 namespace {
@@ -14,15 +13,14 @@ Exit finish(const std::string& file, const Notes& notes) {
 }
 
 /// A list may be one argument with commas in it, unless that is a value's name.
-std::vector<const Value*> find_values(const Scope& scope, const Strings& arguments) {
+std::vector<const Value*> find_values(const Snapshot& snapshot, const Strings& arguments) {
+  const Scope& scope = snapshot.index().main();
   std::vector<const Value*> values;
   for (const std::string& argument : arguments) {
     for (const std::string& name :
          scope.find(argument) != nullptr ? Strings{argument} : Strings(absl::StrSplit(argument, ','))) {
       if (values.emplace_back(scope.find(name)) != nullptr) continue;
-      Suggestion suggestion(name);
-      for (const Value* value : scope.values) suggestion.consider(value->name);
-      throw Error("the main graph has no value {}{}", quote(name), suggestion.question());
+      throw Error("the main graph has no value {}{}", quote(name), values_like(snapshot, name));
     }
   }
   return values;
@@ -62,9 +60,10 @@ Exit run_extract(const ExtractOptions& options) {
   Source source = read_source(options.file);
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
   const Snapshot& snapshot = *keep_snapshot(std::move(source));
-  const Scope& main = snapshot.index().main();
+
   Notes notes;
-  convert(extract(snapshot, {find_values(main, options.inputs), find_values(main, options.outputs)}, notes),
+  convert(extract(snapshot, {find_values(snapshot, options.inputs), find_values(snapshot, options.outputs)},
+                  notes),
           {.to = format_of_name(options.output).value_or(Format::Binary),
            .output = options.output == "-" ? "" : options.output,
            .input = options.file,

@@ -11,13 +11,20 @@ Exit run_graph(const GraphOptions& options) {
   for (const std::string& path : options.open) {
     const auto& all = snapshot.modules().all();
     const auto found = std::ranges::find(all, absl::StripPrefix(path, "/"), &Module::path);
-    if (found == all.end())
-      throw Error("the model has no module {}; `summary --json` lists their paths", quote(path));
+    if (found == all.end()) {
+      const std::vector<bool> matching = snapshot.modules().matching(path);
+      const auto near = std::ranges::find_if(all, [&](const Module& each) { return matching[each.id]; });
+      throw Error("the model has no module {}; {}", quote(path),
+                  near != all.end() ? "did you mean " + quote(near->path()) + "?"
+                                    : "`summary --json` lists their paths");
+    }
     for (const Module* in = &*found; in != nullptr; in = in->parent) viewpoint.is_open[in->path()] = true;
   }
   if (!options.around.empty()) {
     const Value* value = snapshot.index().main().find(options.around);
-    if (value == nullptr) throw Error("the main graph has no value {}", quote(options.around));
+    if (value == nullptr)
+      throw Error("the main graph has no value {}{}", quote(options.around),
+                  values_like(snapshot, options.around));
     viewpoint.focus = value->producer;
     viewpoint.focused_value = value;
   }

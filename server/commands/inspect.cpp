@@ -5,7 +5,6 @@
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/ide/value_report.h"
 #include "onnx_lsp/model/spelling.h"
-#include "onnx_lsp/model/suggest.h"
 
 namespace onnx_lsp {
 namespace {
@@ -110,7 +109,8 @@ std::string value_text(const Snapshot& snapshot, const Value& value, const Inspe
   return text;
 }
 
-std::vector<const Value*> choose(const Index& index, const Strings& names) {
+std::vector<const Value*> choose(const Snapshot& snapshot, const Strings& names) {
+  const Index& index = snapshot.index();
   std::vector<const Value*> chosen;
   for (const Scope& scope : index.scopes()) {
     if (names.empty()) chosen.insert(chosen.end(), scope.values.begin(), scope.values.end());
@@ -122,9 +122,7 @@ std::vector<const Value*> choose(const Index& index, const Strings& names) {
         chosen.push_back(found->second);
     }
     if (chosen.size() > before) continue;
-    Suggestion suggestion(name);
-    for (const Value& value : index.values()) suggestion.consider(value.name);
-    throw Error("the model has no value {}{}", quote(name), suggestion.question());
+    throw Error("the model has no value {}{}", quote(name), values_like(snapshot, name));
   }
   return chosen;
 }
@@ -133,7 +131,7 @@ std::vector<const Value*> choose(const Index& index, const Strings& names) {
 
 Exit run_inspect(const InspectOptions& options) {
   const Snapshot& snapshot = *open_snapshot(options.file, parse_bindings(options.dims));
-  const auto values = choose(snapshot.index(), options.values);
+  const auto values = choose(snapshot, options.values);
   std::string text = options.json ? "{\"values\": [" : "";
   for (const Value* const& value : values) {
     if (options.json) text += &value == values.data() ? "\n" : ",\n";

@@ -9,8 +9,11 @@
 #include <array>
 #include <deque>
 
+#include "onnx_lsp/ide/search.h"
 #include "onnx_lsp/model/platform.h"
 #include "onnx_lsp/model/spelling.h"
+#include "onnx_lsp/model/suggest.h"
+#include "onnx_lsp/syntax/literals.h"
 
 namespace onnx_lsp {
 namespace {
@@ -104,8 +107,29 @@ const Snapshot* keep_snapshot(Source source, const Bindings& bindings) {
 
 const Snapshot* open_snapshot(const std::string& file, const Bindings& bindings) {
   const Snapshot& snapshot = *keep_snapshot(read_source(file), bindings);
+  if (snapshot.has_syntax_errors()) reject_host(file);
   require_symbols(snapshot, bindings);
   return &snapshot;
+}
+
+std::string values_like(const Snapshot& snapshot, const std::string& name) {
+  constexpr size_t most_listed = 20;
+  std::vector<Found> found = search(snapshot, name);
+  std::erase_if(found, std::mem_fn(&Found::is_function));
+  Suggestion suggestion(name);
+  for (const Value& value : snapshot.index().values()) {
+    if (value.name != name) suggestion.consider(value.name);
+  }
+  if (found.empty()) return suggestion.question();
+  std::string text =
+      suggestion.name().empty() ? "; these match it:" : suggestion.question() + " These match it:";
+  for (const Found& each : found | std::views::take(most_listed))
+    text += fmt::format("\n  {}: {}", each.label, printable(each.detail));
+  return found.size() > most_listed ? text + "\n  …" : text;
+}
+
+void reject_host(const std::string& file) {
+  if (host_of_name(file)) throw Error("only `check` reads the ONNX text in a Python or C++ file");
 }
 
 void write_output(std::string_view text) {
@@ -175,6 +199,7 @@ Exit print_diagnostics(const std::string& file, const Snapshot& snapshot, Severi
 
 bool print_syntax_errors(const std::string& file, Source& source) {
   if (source.errors.empty()) return false;
+  reject_host(file);
   Source errors;
   errors.model.is_fragment = true;
   errors.errors = std::move(source.errors);

@@ -38,12 +38,32 @@ class MacCounter {
 };
 
 /// Drops the moments that `moment` is above at every size, and keeps it unless one of them is above it.
-template <class IsWithin>
-void keep_if_peak(std::vector<Moment>& peaks, const Moment& moment, const IsWithin& is_within) {
-  if (std::ranges::any_of(peaks, [&](const Moment& each) { return is_within(moment.bytes, each.bytes); }))
-    return;
-  std::erase_if(peaks, [&](const Moment& each) { return is_within(each.bytes, moment.bytes); });
+template <class Item, class IsWithin>
+void keep_if_peak(std::vector<Item>& peaks, const Item& moment, const IsWithin& is_within) {
+  if (std::ranges::any_of(peaks, [&](const Item& each) { return is_within(moment, each); })) return;
+  std::erase_if(peaks, [&](const Item& each) { return is_within(each, moment); });
   peaks.push_back(moment);
+}
+
+/// Compares whole formulas, which shows more than their coefficients do, and takes longer.
+std::vector<Moment> highest_of(const std::vector<Moment>& moments) {
+  struct Candidate {
+    const Moment* moment;
+    Dim bytes;
+    double estimate;
+  };
+  std::vector<Candidate> kept;
+  for (const Moment& each : moments) {
+    keep_if_peak(kept, {&each, each.bytes.dim(), each.bytes.estimate(typical_size)},
+                 [](const Candidate& a, const Candidate& b) {
+                   return a.estimate <= b.estimate && at_most(a.bytes, b.bytes);
+                 });
+  }
+  std::ranges::stable_sort(kept, std::greater{}, &Candidate::estimate);
+  std::vector<Moment> highest;
+  std::ranges::transform(kept, std::back_inserter(highest),
+                         [](const Candidate& each) { return *each.moment; });
+  return highest;
 }
 
 void find_peaks(const Scope& scope, const Inference& inference, Costs& costs) {
@@ -60,24 +80,25 @@ void find_peaks(const Scope& scope, const Inference& inference, Costs& costs) {
     made[first].push_back(bytes);
     freed[std::clamp(life.last_used.value_or(first), first, count - 1)].push_back(bytes);
   }
-  // A model can make every moment one that no other is above, and then there is no formula worth having.
+  // A model can make every moment one that no other is above, or give every value a symbol of its own. Then
+  // there is no formula worth having, and one moment stands as a lower bound.
   constexpr size_t most_peaks = 256;
+  constexpr size_t most_terms = 256;
   std::vector<Moment> peaks;
   Moment now{};
   for (int at = 0; at < count; ++at) {
     for (const Dim& bytes : made[at]) now.bytes.add(bytes);
     now.node = scope.nodes[at];
-    if (!freed[at].empty()) keep_if_peak(peaks, now, std::mem_fn(&Tally::is_within));
+    if (peaks.size() > most_peaks || now.bytes.term_count() > most_terms) {
+      now.bytes.add(Dim());
+      peaks = {now};
+      break;
+    }
+    if (!freed[at].empty())
+      keep_if_peak(peaks, now, [](const Moment& a, const Moment& b) { return a.bytes.is_within(b.bytes); });
     for (const Dim& bytes : freed[at]) now.bytes.add(bytes, -1);
-    if (peaks.size() <= most_peaks) continue;
-    peaks.resize(1);
-    peaks.front().bytes.add(Dim());
-    break;
   }
-  for (const Moment& each : peaks)
-    keep_if_peak(costs.peaks, each, [](const Tally& a, const Tally& b) { return at_most(a.dim(), b.dim()); });
-  std::ranges::stable_sort(costs.peaks, std::greater{},
-                           [](const Moment& each) { return each.bytes.estimate(typical_size); });
+  costs.peaks = highest_of(peaks);
 }
 
 void add_weight(const Value& value, const Facts& facts, Cost& cost) {

@@ -11,7 +11,7 @@ bool is_past_knowledge(const Index& index, const Part& part) {
   const Node* node = index.node_at(part);
   if (node == nullptr) return false;
   const auto newest = newest_opset(node->proto->domain());
-  return newest && imported_version(*node->scope->opsets, node->proto->domain()) > *newest;
+  return newest && node->opset > *newest;
 }
 
 Diagnostics check_flow_and_data(const Index& index, bool is_whole) {

@@ -1,5 +1,7 @@
 #include "onnx_lsp/analysis/modules.h"
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
@@ -93,6 +95,15 @@ Modules::Modules(const Index& index) {
         all_[in->parent->id].children.push_back(in);
     }
   }
+}
+
+std::vector<bool> Modules::matching(std::string_view query) const {
+  const auto dotted = [](std::string_view path) { return absl::StrReplaceAll(path, {{"/", "."}}); };
+  const std::string wanted = dotted(query);
+  std::vector<bool> found(all_.size());
+  for (const Module& each : all_)
+    found[each.id] = each.parent != nullptr && absl::StrContainsIgnoreCase(dotted(each.path()), wanted);
+  return found;
 }
 
 std::vector<StackFrame> stack_trace(const onnx::NodeProto& node) {

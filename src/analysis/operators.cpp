@@ -66,7 +66,7 @@ class OperatorCheck {
   void check(const Node& node) {
     const onnx::NodeProto& proto = *node.proto;
     if (is_broken(proto) && !index_.model().is_binary) return;
-    const auto opset = imported_version(*node.scope->opsets, proto.domain());
+    const auto opset = node.opset;
     const bool may_lack_import = node.scope->opsets->empty() &&
                                  (index_.model().is_fragment || index_.model().proto().ir_version() < 3);
     if (!opset && !may_lack_import) {

@@ -3,19 +3,12 @@
 namespace onnx_lsp {
 
 void Tally::add_term(const Dim& monomial, std::int64_t coefficient) {
-  std::int64_t* sum = &constant_;
-  auto place = terms_.end();
-  if (monomial.is_formula()) {
-    place = std::ranges::lower_bound(terms_, monomial.hash(), {},
-                                     [](const Entry& each) { return each.monomial.hash(); });
-    if (place == terms_.end() || place->monomial != monomial) place = terms_.insert(place, {monomial, 0});
-    sum = &place->coefficient;
-  }
-  const auto total = (Dim(*sum) + coefficient).integer();
-  *sum = total.value_or(*sum);
+  std::int64_t& sum = monomial.is_formula() ? terms_[monomial] : constant_;
+  const auto total = (Dim(sum) + coefficient).integer();
+  sum = total.value_or(sum);
   // No later subtraction makes up for an overflow.
   if (!total) lacking_ = INT_MAX;
-  if (*sum == 0 && place != terms_.end()) terms_.erase(place);
+  if (sum == 0 && monomial.is_formula()) terms_.erase(monomial);
 }
 
 void Tally::add(const Dim& amount, int times) {
@@ -25,34 +18,33 @@ void Tally::add(const Dim& amount, int times) {
 }
 
 void Tally::add(const Tally& other) {
-  for (const Entry& each : other.terms_) add_term(each.monomial, each.coefficient);
+  for (const auto& [monomial, coefficient] : other.terms_) add_term(monomial, coefficient);
   add_term(1, other.constant_);
   lacking_ += other.lacking_;
 }
 
 Dim Tally::dim() const {
   Terms terms{Term{constant_}};
-  for (const Entry& each : terms_)
-    terms.push_back({each.coefficient, terms_of(each.monomial).front().factors});
+  for (const auto& [monomial, coefficient] : terms_)
+    terms.push_back({coefficient, terms_of(monomial).front().factors});
   return make_sum(std::move(terms));
 }
 
 std::string Tally::text() const {
   if (const Dim whole = dim(); whole.is_known()) return whole.text();
-  std::vector<Entry> sorted = terms_;
-  std::ranges::sort(sorted,
-                    [](const Entry& a, const Entry& b) { return compare(a.monomial, b.monomial) < 0; });
+  std::vector<std::pair<Dim, std::int64_t>> sorted(terms_.begin(), terms_.end());
+  std::ranges::sort(sorted, [](const auto& a, const auto& b) { return compare(a.first, b.first) < 0; });
   std::string text;
-  for (const Entry& each : sorted)
-    text += (text.empty() ? "" : " + ") + (each.monomial * each.coefficient).text();
+  for (const auto& [monomial, coefficient] : sorted)
+    text += (text.empty() ? "" : " + ") + (monomial * coefficient).text();
   return constant_ == 0 ? text : fmt::format("{} + {}", text, constant_);
 }
 
 double Tally::estimate(std::int64_t size) const {
   auto total = static_cast<double>(constant_);
-  for (const Entry& each : terms_) {
-    const auto value = each.monomial.substitute([&](const Dim&) { return size; }).integer();
-    total += static_cast<double>(each.coefficient) * static_cast<double>(value.value_or(INT64_MAX));
+  for (const auto& [monomial, coefficient] : terms_) {
+    const auto value = monomial.substitute([&](const Dim&) { return size; }).integer();
+    total += static_cast<double>(coefficient) * static_cast<double>(value.value_or(INT64_MAX));
   }
   return total;
 }
@@ -62,12 +54,12 @@ bool Tally::is_within(const Tally& other) const {
   auto ours = terms_.begin();
   auto theirs = other.terms_.begin();
   while (ours != terms_.end() || theirs != other.terms_.end()) {
-    const bool is_ours = theirs == other.terms_.end() ||
-                         (ours != terms_.end() && ours->monomial.hash() <= theirs->monomial.hash());
-    const Dim& monomial = (is_ours ? ours : theirs)->monomial;
-    const std::int64_t mine = is_ours ? ours++->coefficient : 0;
+    const bool is_ours =
+        theirs == other.terms_.end() || (ours != terms_.end() && !Order()(theirs->first, ours->first));
+    const Dim& monomial = (is_ours ? ours : theirs)->first;
+    const std::int64_t mine = is_ours ? ours++->second : 0;
     const std::int64_t limit =
-        theirs != other.terms_.end() && theirs->monomial == monomial ? theirs++->coefficient : 0;
+        theirs != other.terms_.end() && theirs->first == monomial ? theirs++->second : 0;
     if (mine > limit || (mine < limit && !at_most(0, monomial))) return false;
   }
   return true;

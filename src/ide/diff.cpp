@@ -1,4 +1,5 @@
 #include "onnx_lsp/ide/diff.h"
+#include <absl/strings/str_split.h>
 #include "onnx_lsp/analysis/matching.h"
 #include "onnx_lsp/analysis/statistics.h"
 #include "onnx_lsp/model/attributes.h"
@@ -13,6 +14,7 @@ using onnx::AttributeProto;
 using onnx::TensorProto;
 using Change = Difference::Change;
 using Entries = std::map<std::string, std::string>;
+using Names = absl::flat_hash_set<std::string_view>;
 
 std::string arrow(std::string_view before, std::string_view after) {
   return fmt::format("{} → {}", before, after);
@@ -269,14 +271,13 @@ class Comparison {
   }
 
   /// Placeholders such as `unk__7` are renumbered too, so only a name that has an input's symbol counts.
-  static std::string declared(const Snapshot& snapshot, const Value& value) {
+  static std::string declared(const Names& symbols, const Value& value) {
     if (value.declarations.empty() || !value.declarations.front()->has_type()) return "none";
     return describe(facts_of(value.declarations.front()->type(), [&](const std::string& name) {
-      const auto is_in_name = [&](const std::string& symbol) {
-        return name.find(symbol) != std::string::npos;
-      };
+      const auto is_symbol = [&](std::string_view word) { return symbols.contains(word); };
+      const std::vector<std::string_view> words = absl::StrSplit(name, absl::ByAnyChar(" +-*/%(),"));
       const bool counts =
-          !name.starts_with("unk__") && std::ranges::any_of(snapshot.inference().symbols, is_in_name);
+          !name.starts_with("unk__") && (is_symbol(name) || std::ranges::any_of(words, is_symbol));
       return counts ? Dim::symbol(name) : Dim();
     }));
   }
@@ -294,8 +295,8 @@ class Comparison {
       const bool is_interface =
           &scope == &after_.index().main() && (value->is_output || value->origin == Origin::Input);
       if (old == nullptr || is_interface) continue;
-      const std::string was = declared(before_, *old);
-      const std::string now = declared(after_, *value);
+      const std::string was = declared(old_symbols_, *old);
+      const std::string now = declared(new_symbols_, *value);
       // A declaration that only one has is no difference if it is right.
       if (was == now ||
           ((was == "none" || now == "none") && !is_misdeclared(*old) && !is_misdeclared(*value)))
@@ -313,6 +314,8 @@ class Comparison {
   const Matching matching_;
   WeightReader old_weights_;
   WeightReader new_weights_;
+  const Names old_symbols_{before_.inference().symbols.begin(), before_.inference().symbols.end()};
+  const Names new_symbols_{after_.inference().symbols.begin(), after_.inference().symbols.end()};
   /// The declarations that contradict what is inferred.
   absl::flat_hash_set<const void*> faulty_;
   std::string scope_;

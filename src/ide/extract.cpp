@@ -24,7 +24,7 @@ class Extraction {
       if (given_.insert(input).second) inputs_.push_back(input);
     }
     for (const Value* output : cut.outputs) {
-      if (std::ranges::count(outputs_, output) == 0) outputs_.push_back(output);
+      if (returned_.insert(output).second) outputs_.push_back(output);
     }
     for (std::vector<const Value*> pending = outputs_; !pending.empty();) {
       const Value* value = pending.back();
@@ -58,8 +58,7 @@ class Extraction {
     // Only the declarations that inference cannot do without: the rest may name symbols that are gone.
     keep(*graph.mutable_value_info(), [&](int at) {
       const Value* value = main_.find(graph.value_info(at).name());
-      return needed_.contains(value) && value->producer != nullptr &&
-             std::ranges::count(outputs_, value) == 0 &&
+      return needed_.contains(value) && value->producer != nullptr && !returned_.contains(value) &&
              (value->producer->schema == nullptr || is_runtime_schema(*value->producer->schema));
     });
     keep(*proto.mutable_functions(),
@@ -92,13 +91,15 @@ class Extraction {
   }
 
   void declare(Repeated<onnx::ValueInfoProto>& list, const std::vector<const Value*>& values, bool is_input) {
+    absl::flat_hash_map<std::string_view, const onnx::ValueInfoProto*> listed;
+    for (const auto& each : list) listed.try_emplace(each.name(), &each);
     Repeated<onnx::ValueInfoProto> declared;
     for (const Value* value : values) {
       const Facts& facts = snapshot_.facts(*value);
       auto& info = *declared.Add();
-      const auto old = std::ranges::find(list, value->name, &onnx::ValueInfoProto::name);
-      if (old != list.end()) info = *old;
-      if (old != list.end() && is_input) continue;
+      const auto old = listed.find(value->name);
+      if (old != listed.end()) info = *old->second;
+      if (old != listed.end() && is_input) continue;
       if (is_input && !facts.has_type())
         throw Error("the type of {} is not known, so it cannot be an input; cut elsewhere",
                     quote(value->name));
@@ -118,6 +119,7 @@ class Extraction {
   std::vector<const Value*> inputs_;
   std::vector<const Value*> outputs_;
   absl::flat_hash_set<const Value*> given_;
+  absl::flat_hash_set<const Value*> returned_;
   absl::flat_hash_set<const Value*> needed_;
   absl::flat_hash_set<const Node*> nodes_;
   absl::flat_hash_set<const onnx::FunctionProto*> functions_;

@@ -135,17 +135,28 @@ std::string insert_cast(Fixing& fix) {
   return fmt::format("Cast {} to {}", quote(input), fix.fault.suggestion);
 }
 
+void redeclare(Fixing& fix, const Value& value) {
+  const std::string type = fix.editor.type(fix.snapshot.facts(value));
+  for (const auto* declaration : value.declarations) fix.editor.replace({declaration, Role::Type}, type);
+  if (value.producer != nullptr)
+    fix.editor.replace({value.producer->proto, Role::Type, value.position}, type);
+  for (const auto& [scope, position] : value.returns)
+    fix.editor.replace({scope->proto(), Role::Type, position}, type);
+}
+
 std::string declare_as_inferred(Fixing& fix) {
   const Value* value = fix.snapshot.index().value_of({fix.fault.part.owner, Role::Name});
   if (value == nullptr) return "";
-  const Facts& facts = fix.snapshot.facts(*value);
-  const std::string type = fix.editor.type(facts);
-  for (const auto* declaration : value->declarations) fix.editor.replace({declaration, Role::Type}, type);
-  if (value->producer != nullptr)
-    fix.editor.replace({value->producer->proto, Role::Type, value->position}, type);
-  for (const auto& [scope, position] : value->returns)
-    fix.editor.replace({scope->proto(), Role::Type, position}, type);
-  return fmt::format("Declare {} as {}", quote(value->name), describe(facts));
+  redeclare(fix, *value);
+  return fmt::format("Declare {} as {}", quote(value->name), describe(fix.snapshot.facts(*value)));
+}
+
+std::string declare_all_as_inferred(Fixing& fix) {
+  const auto& listed = fix.snapshot.inference().misdeclared;
+  const absl::flat_hash_set<const Value*> values(listed.begin(), listed.end());
+  if (values.size() < 2) return "";
+  for (const Value* value : values) redeclare(fix, *value);
+  return fmt::format("Declare all {} contradicted values as inferred", values.size());
 }
 
 std::string sort_nodes(Fixing& fix) {
@@ -193,6 +204,11 @@ struct Fix {
   std::string_view code;
   std::string (*make)(Fixing&);
   bool needs_suggestion = false;
+
+  /// It mends the whole model, so it is offered once.
+  [[nodiscard]] bool is_whole() const {
+    return make == remove_dead_code || make == sort_nodes || make == declare_all_as_inferred;
+  }
 };
 
 constexpr auto fixes = std::to_array<Fix>({
@@ -208,6 +224,9 @@ constexpr auto fixes = std::to_array<Fix>({
     {"declared-type", declare_as_inferred},
     {"declared-shape", declare_as_inferred},
     {"fixed-dimension", declare_as_inferred},
+    {"declared-type", declare_all_as_inferred},
+    {"declared-shape", declare_all_as_inferred},
+    {"fixed-dimension", declare_all_as_inferred},
     {"use-before-definition", sort_nodes},
     {"unused-node", remove_dead_code},
     {"unused-initializer", remove_dead_code},
@@ -220,20 +239,19 @@ constexpr auto fixes = std::to_array<Fix>({
 std::vector<Action> quick_fixes(const Snapshot& snapshot, TextRange range) {
   constexpr size_t most_fixes = 20;
   std::vector<Action> actions;
-  // These mend the whole model at once, so they are offered once.
   absl::flat_hash_set<std::string (*)(Fixing&)> offered;
   for (const Diagnostic& fault : snapshot.diagnostics()) {
-    const auto fix = std::ranges::find(fixes, fault.code, &Fix::code);
-    if (fix == fixes.end() || snapshot.is_view() || (fix->needs_suggestion && fault.suggestion.empty()))
-      continue;
-    const TextRange place = snapshot.locate(fault);
-    if (place.end < range.begin || range.end < place.begin || actions.size() == most_fixes) continue;
-    if ((fix->make == remove_dead_code || fix->make == sort_nodes) && !offered.insert(fix->make).second)
-      continue;
-    Fixing fixing{snapshot, fault, Editor(snapshot)};
-    std::string title = fix->make(fixing);
-    if (Edits edits = fixing.editor.finish(); !title.empty() && !edits.empty())
-      actions.push_back({std::move(title), std::move(edits), &fault});
+    for (const Fix& fix : fixes) {
+      if (fix.code != fault.code || snapshot.is_view() || (fix.needs_suggestion && fault.suggestion.empty()))
+        continue;
+      const TextRange place = snapshot.locate(fault);
+      if (place.end < range.begin || range.end < place.begin || actions.size() == most_fixes) continue;
+      if (fix.is_whole() && !offered.insert(fix.make).second) continue;
+      Fixing fixing{snapshot, fault, Editor(snapshot)};
+      std::string title = fix.make(fixing);
+      if (Edits edits = fixing.editor.finish(); !title.empty() && !edits.empty())
+        actions.push_back({std::move(title), std::move(edits), &fault});
+    }
   }
   return actions;
 }

@@ -127,10 +127,13 @@ void describe_node(const Snapshot& snapshot, const Node& node, const std::vector
 
 std::vector<const Node*> find_nodes(const Snapshot& snapshot, std::string_view query) {
   const auto matches = [&](const std::string& text) { return absl::StrContainsIgnoreCase(text, query); };
+  const std::vector<Showing> showing = choose_shown(snapshot);
+  const std::vector<bool> modules = snapshot.modules().matching(query);
   std::vector<const Node*> found;
   for (const Node& node : snapshot.index().nodes()) {
     if (matches(node.proto->name()) || matches(node.proto->op_type()) ||
-        std::ranges::any_of(node.proto->output(), matches))
+        std::ranges::any_of(node.proto->output(), matches) ||
+        (modules[snapshot.modules().of(node).id] && showing[node.id] == Showing::Shown))
       found.push_back(&node);
   }
   return found;

@@ -1,6 +1,7 @@
 #include "onnx_lsp/ide/search.h"
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/spelling.h"
@@ -40,11 +41,26 @@ bool has_shape(const Facts& facts, const Sizes& sizes) {
   });
 }
 
+/// The operator of a value's producer, with the node's name or its module if that is what holds the query.
+std::optional<std::string> producer_match(const Snapshot& snapshot, const Value& value,
+                                          std::string_view query, const std::vector<bool>& matching_modules) {
+  if (value.producer == nullptr) return std::nullopt;
+  const onnx::NodeProto& node = *value.producer->proto;
+  if (absl::StrContainsIgnoreCase(node.op_type(), query)) return node.op_type();
+  if (absl::StrContainsIgnoreCase(node.name(), query)) return node.op_type() + " " + node.name();
+  const Module& module = snapshot.modules().of(*value.producer);
+  if (!matching_modules[module.id]) return std::nullopt;
+  const std::string path = module.path();
+  return node.op_type() + " in " +
+         (absl::StrContainsIgnoreCase(path, query) ? path : absl::StrReplaceAll(path, {{"/", "."}}));
+}
+
 }  // namespace
 
 std::vector<Found> search(const Snapshot& snapshot, std::string_view query) {
   query = absl::StripAsciiWhitespace(query);
   const auto sizes = read_shape(query);
+  const std::vector<bool> modules = snapshot.modules().matching(query);
   std::vector<Found> found;
   for (const Scope& scope : snapshot.index().scopes()) {
     if (scope.function != nullptr && found.size() < most_found &&
@@ -54,18 +70,14 @@ std::vector<Found> search(const Snapshot& snapshot, std::string_view query) {
   }
   for (const Value& value : snapshot.index().values()) {
     if (found.size() == most_found) break;
-    const onnx::NodeProto& producer =
-        value.producer != nullptr ? *value.producer->proto : onnx::NodeProto::default_instance();
     std::string label(value.name);
     if (sizes) {
       if (!has_shape(snapshot.facts(value), *sizes)) continue;
       (label += " ") += query;
     } else if (!absl::StrContainsIgnoreCase(label, query)) {
-      if (!absl::StrContainsIgnoreCase(producer.op_type(), query) &&
-          !absl::StrContainsIgnoreCase(producer.name(), query))
-        continue;
-      label += " = " + producer.op_type() +
-               (absl::StrContainsIgnoreCase(producer.op_type(), query) ? "" : " " + producer.name());
+      const auto reason = producer_match(snapshot, value, query, modules);
+      if (!reason) continue;
+      label += " = " + *reason;
     }
     found.push_back({printable(label), describe(snapshot.facts(value)), snapshot.locate(value.definition())});
   }

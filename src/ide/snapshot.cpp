@@ -14,6 +14,9 @@ Snapshot::Snapshot(Source source, const Bindings& bindings, const ShouldStop& sh
     return inference_.faults;
   });
   diagnostics_.insert(diagnostics_.begin(), source_.errors.begin(), source_.errors.end());
+  for (Diagnostic& each : diagnostics_) {
+    if (is_view() && each.part.role == Role::Type) each.message += " (the view shows the inferred type)";
+  }
 }
 
 std::shared_ptr<const Snapshot> Snapshot::of_failure(std::shared_ptr<const Text> text, std::string reason) {
@@ -50,6 +53,15 @@ const Modules& Snapshot::modules() const {
 bool Snapshot::is_shape(const Value& value) const {
   std::call_once(has_shape_values_, [&] { shape_values_ = find_shape_values(index_); });
   return shape_values_[value.id];
+}
+
+bool Snapshot::has_error(const Node& node) const {
+  std::call_once(has_faulty_nodes_, [&] {
+    for (const Diagnostic& each : diagnostics_) {
+      if (each.severity == Severity::Error) faulty_nodes_.insert(index_.node_at(each.part));
+    }
+  });
+  return faulty_nodes_.contains(&node);
 }
 
 TextRange Snapshot::locate(const Part& part) const {

@@ -56,11 +56,7 @@ std::vector<const Node*> causes_of_unknown(const Facts& facts) {
 }
 
 std::string why_unknown(const Snapshot& snapshot, const Node& node) {
-  const auto is_here = [&](const Diagnostic& each) {
-    return each.severity == Severity::Error && snapshot.index().node_at(each.part) == &node;
-  };
-  if (is_broken(*node.proto) || std::ranges::any_of(snapshot.diagnostics(), is_here))
-    return "the node has an error";
+  if (is_broken(*node.proto) || snapshot.has_error(node)) return "the node has an error";
   if (node.callee != nullptr) return "its function's body does not decide it";
   if (node.schema == nullptr) return "its operator is not known, and the model does not declare the result";
   if (node.proto->op_type() == "If") return "its branches differ, and the condition is not known";

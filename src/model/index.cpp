@@ -39,6 +39,10 @@ class Index::Builder {
     Scope& scope = index_.scopes_.emplace_back(std::move(fields));
     scope.id = index_.scopes_.size() - 1;
     index_.scope_by_proto_[scope.proto()] = &scope;
+    if (scope.owner == nullptr) {
+      for (const auto& opset : *scope.opsets)
+        imports_[{scope.opsets, canonical_domain(opset.domain())}] = opset.version();
+    }
     return scope;
   }
 
@@ -118,9 +122,11 @@ class Index::Builder {
 
   void bind_operator(Node& node) {
     const onnx::NodeProto& proto = *node.proto;
-    if (const auto opset = imported_version(*node.scope->opsets, proto.domain())) {
-      const auto [known, is_new] = schemas_.try_emplace({proto.domain(), proto.op_type(), *opset});
-      if (is_new) known->second = find_schema(proto.domain(), proto.op_type(), *opset);
+    if (const auto import = imports_.find({node.scope->opsets, canonical_domain(proto.domain())});
+        import != imports_.end()) {
+      node.opset = import->second;
+      const auto [known, is_new] = schemas_.try_emplace({proto.domain(), proto.op_type(), import->second});
+      if (is_new) known->second = find_schema(proto.domain(), proto.op_type(), import->second);
       node.schema = known->second;
     } else if (index_.model_.is_fragment && node.scope->opsets->empty()) {
       node.schema = guess_schema(proto);
@@ -183,6 +189,7 @@ class Index::Builder {
   }
 
   Index& index_;
+  absl::flat_hash_map<std::pair<const Opsets*, std::string_view>, std::int64_t> imports_;
   absl::flat_hash_map<std::tuple<std::string_view, std::string_view, std::string_view>, Scope*> functions_;
   absl::flat_hash_map<std::tuple<std::string_view, std::string_view, std::int64_t>, const onnx::OpSchema*>
       schemas_;

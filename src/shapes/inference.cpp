@@ -138,12 +138,17 @@ class Run final : public Evaluator {
     // A size left unnamed is as often one that the author did not trouble to write, but a Reshape is a trap.
     if (!symbols_.is_of_inputs(formula, node.proto->op_type() != "Reshape") || equal(formula, size)) return;
     if (!said_.insert(dims_text({formula.symbols().front(), std::ssize(formula.symbols())})).second) return;
-    report(node, {"pinned-dimension",
-                  fmt::format("this {} runs only where {} is {}{}, though the inputs declare it dynamic",
-                              printable(node.proto->op_type()), printable(formula.text()), size,
-                              or_one ? " or 1" : ""),
-                  {node.proto, Role::Operator},
-                  Severity::Warning});
+    Diagnostic fault{
+        "pinned-dimension",
+        fmt::format("this {} runs only where {} is {}{}, though the inputs declare it dynamic",
+                    printable(node.proto->op_type()), printable(formula.text()), size, or_one ? " or 1" : ""),
+        {node.proto, Role::Operator},
+        Severity::Warning};
+    const Value* target =
+        node.proto->op_type() == "Reshape" && node.inputs.size() > 1 ? node.inputs[1] : nullptr;
+    if (target != nullptr && target->is_constant())
+      fault.related.push_back({target->definition(), "the shape is this constant; one size in it may be -1"});
+    report(node, std::move(fault));
   }
 
  private:
@@ -223,6 +228,8 @@ class Run final : public Evaluator {
              const Facts& inferred) {
     auto fault = check_declaration(value, declaration, declared, inferred, symbols_);
     if (!fault) return;
+    if (result_.misdeclared.empty() || result_.misdeclared.back() != &value)
+      result_.misdeclared.push_back(&value);
     // One traced size is stale in every declaration after it, so it is named once, and at each output.
     const bool is_new =
         fault->suggestion.empty() || said_.insert(std::exchange(fault->suggestion, "")).second;

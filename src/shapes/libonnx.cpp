@@ -85,15 +85,16 @@ class Context : public onnx::InferenceContext {
  private:
   /// libonnx only copies and compares names, so a formula's number does for one.
   std::string name_of(const Dim& dim) {
-    const size_t at = std::ranges::find(formulas_, dim) - formulas_.begin();
-    if (at == formulas_.size()) formulas_.push_back(dim);
-    return std::to_string(at);
+    const auto [known, is_new] = numbers_.try_emplace(dim, formulas_.size());
+    if (is_new) formulas_.push_back(dim);
+    return std::to_string(known->second);
   }
 
   const NodeFacts& node_;
   std::vector<onnx::TypeProto> inputs_;
   std::vector<onnx::TypeProto> outputs_;
   Dims formulas_;
+  absl::flat_hash_map<Dim, size_t> numbers_;
   mutable std::deque<onnx::TensorProto> data_;
 };
 

@@ -35,6 +35,9 @@ class Modules {
   /// Each after its parent.
   [[nodiscard]] const std::deque<Module>& all() const { return all_; }
 
+  /// By module id: whether its path holds `query`, in any case, with `.` and `/` alike.
+  [[nodiscard]] std::vector<bool> matching(std::string_view query) const;
+
  private:
   std::deque<Module> all_;
   std::vector<const Module*> of_node_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/btree_map.h>
+
 #include "onnx_lsp/shapes/polynomial.h"
 
 namespace onnx_lsp {
@@ -13,6 +15,7 @@ class Tally {
 
   [[nodiscard]] bool is_known() const { return lacking_ == 0; }
   [[nodiscard]] bool is_zero() const { return is_known() && constant_ == 0 && terms_.empty(); }
+  [[nodiscard]] size_t term_count() const { return terms_.size(); }
   // Each of these is of the part that is known.
   /// Unknown if it is too long for a `Dim`.
   [[nodiscard]] Dim dim() const;
@@ -23,15 +26,16 @@ class Tally {
   [[nodiscard]] bool is_within(const Tally& other) const;
 
  private:
-  struct Entry {
-    Dim monomial;
-    std::int64_t coefficient;
+  struct Order {
+    bool operator()(const Dim& a, const Dim& b) const {
+      return a.hash() != b.hash() ? a.hash() < b.hash() : compare(a, b) < 0;
+    }
   };
 
   void add_term(const Dim& monomial, std::int64_t coefficient);
 
-  /// Sorted by the monomial's hash.
-  std::vector<Entry> terms_;
+  /// The coefficient of each monomial.
+  absl::btree_map<Dim, std::int64_t, Order> terms_;
   std::int64_t constant_ = 0;
   std::int64_t lacking_ = 0;
 };

@@ -14,7 +14,7 @@ struct Found {
   bool is_function = false;
 };
 
-/// Values by name, by their producer's name or operator, or by shape, and functions by name.
+/// Values by name, by their producer's name, operator or module, or by shape, and functions by name.
 /// A shape is written as `[8,255,52,52]`, `{8,255,52,52}` or `(8,255,52,52)`. Its numbers also match
 /// formulas.
 std::vector<Found> search(const Snapshot& snapshot, std::string_view query);

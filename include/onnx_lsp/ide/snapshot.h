@@ -37,6 +37,7 @@ class Snapshot {
   [[nodiscard]] const Text& text() const;
   [[nodiscard]] const SourceMap& map() const;
   [[nodiscard]] bool is_shape(const Value& value) const;
+  [[nodiscard]] bool has_error(const Node& node) const;
   [[nodiscard]] const Modules& modules() const;
 
   [[nodiscard]] TextRange locate(const Part& part) const;
@@ -57,10 +58,12 @@ class Snapshot {
   mutable std::once_flag has_text_;
   mutable std::once_flag has_map_;
   mutable std::once_flag has_shape_values_;
+  mutable std::once_flag has_faulty_nodes_;
   mutable std::once_flag has_modules_;
   mutable std::optional<Modules> modules_;
   mutable std::optional<SourceMap> map_;
   mutable std::vector<bool> shape_values_;
+  mutable absl::flat_hash_set<const Node*> faulty_nodes_;
 };
 
 /// `FLOAT,[batch,4]`, as the display dialect annotates a value.

@@ -66,6 +66,8 @@ struct Node {
   /// What it runs: a function of the model, a known operator, or neither.
   const Scope* callee = nullptr;
   const onnx::OpSchema* schema = nullptr;
+  /// The version of its domain that is imported.
+  std::optional<std::int64_t> opset;
 
   /// `node 4 'Slice_4'`, for messages.
   [[nodiscard]] std::string label() const;

@@ -49,6 +49,10 @@ class Dim {
   /// Whether the two are known and have the same normal form.
   friend bool operator==(const Dim& a, const Dim& b);
   [[nodiscard]] size_t hash() const;
+  template <class State>
+  friend State AbslHashValue(State state, const Dim& dim) {  // NOLINT(readability-identifier-naming)
+    return State::combine(std::move(state), dim.hash());
+  }
 
  private:
   std::shared_ptr<const Sum> sum_;

@@ -25,6 +25,8 @@ struct Inference {
   /// By value id: values of one class, other than 0, make the same claims.
   std::vector<FactsClass> classes;
   std::vector<Diagnostic> faults;
+  /// Whose declarations contradict what is inferred. Not all of them have a fault.
+  std::vector<const Value*> misdeclared;
   /// The names of the inputs' dynamic dimensions, bound or not.
   std::vector<std::string> symbols;
   /// The symbols for sizes that depend on data, and the node that decides each.

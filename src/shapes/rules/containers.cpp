@@ -8,6 +8,9 @@
 namespace onnx_lsp {
 namespace {
 
+/// An insertion or an erasure copies the items. Past this many, only what they have in common is followed.
+constexpr size_t most_copied_items = 128;
+
 Facts element_of(const Facts& container) {
   return container.element ? *container.element : Facts{.cause = container.cause};
 }
@@ -35,7 +38,8 @@ void sequence_construct(NodeFacts& node) {
 
 void sequence_insert(NodeFacts& node) {
   const Facts& sequence = node.input(0);
-  if (const auto at = place(node, node.has(2) ? node.scalar(2) : sequence.length, true)) {
+  const auto at = place(node, node.has(2) ? node.scalar(2) : sequence.length, true);
+  if (at && sequence.items->size() < most_copied_items) {
     std::vector<Facts> items = *sequence.items;
     items.insert(items.begin() + *at, node.input(1));
     return node.set(0, Facts::sequence(std::move(items), {}));
@@ -47,7 +51,8 @@ void sequence_insert(NodeFacts& node) {
 void sequence_erase(NodeFacts& node) {
   const Facts& sequence = node.input(0);
   const auto at = place(node, node.has(1) ? node.scalar(1) : -1);
-  if (!at) return node.set(0, Facts::container(Kind::Sequence, element_of(sequence), sequence.length - 1));
+  if (!at || sequence.items->size() > most_copied_items)
+    return node.set(0, Facts::container(Kind::Sequence, element_of(sequence), sequence.length - 1));
   std::vector<Facts> items = *sequence.items;
   items.erase(items.begin() + *at);
   node.set(0, Facts::sequence(std::move(items), element_of(sequence)));
