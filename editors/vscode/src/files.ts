@@ -23,6 +23,11 @@ export function fileOf(uri: vscode.Uri): vscode.Uri {
   return vscode.Uri.from({ scheme: "file", path: uri.path.replace(/(\.onnx)\.(onnxir|onnxtxt)$/i, "$1") });
 }
 
+/** `showTextDocument` would keep the model and its problems for minutes after its tab is closed. */
+export async function openEditor(uri: vscode.Uri, viewColumn: vscode.ViewColumn | undefined): Promise<void> {
+  await vscode.commands.executeCommand("vscode.open", uri, { viewColumn, preview: false });
+}
+
 export function isBinary(file: vscode.Uri): boolean {
   return /\.onnx$/i.test(file.path);
 }

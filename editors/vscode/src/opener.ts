@@ -2,7 +2,7 @@ import { setTimeout } from "node:timers/promises";
 import * as vscode from "vscode";
 
 import { showComparison } from "./compare";
-import { fileOf, isBinary, viewOf } from "./files";
+import { fileOf, isBinary, openEditor, viewOf } from "./files";
 import { describe } from "./server";
 
 /** A diff opens one editor for each side, and nothing but their arriving together says that they are a pair. */
@@ -11,10 +11,7 @@ const pairingTime = 100;
 async function showView(model: vscode.Uri, viewColumn: vscode.ViewColumn | undefined): Promise<void> {
   if (model.scheme !== "file")
     throw new Error("Only a model on disk can be shown. Save a copy, and open that.");
-  await vscode.window.showTextDocument(await vscode.workspace.openTextDocument(viewOf(model)), {
-    viewColumn,
-    preview: false,
-  });
+  await openEditor(viewOf(model), viewColumn);
 }
 
 function tabs(): vscode.Tab[] {

@@ -1,10 +1,10 @@
 import * as vscode from "vscode";
 
-import { fileOf, textOf } from "./files";
+import { fileOf, openEditor, textOf } from "./files";
 import { models, type Server, writeModel } from "./server";
 
 export async function editAsText({ document, viewColumn }: vscode.TextEditor): Promise<void> {
-  await vscode.window.showTextDocument(textOf(fileOf(document.uri)), { viewColumn, preview: false });
+  await openEditor(textOf(fileOf(document.uri)), viewColumn);
 }
 
 function askWhere(

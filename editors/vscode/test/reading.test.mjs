@@ -11,6 +11,7 @@ const pointcloud = join(root, "examples/pointcloud.onnx");
 
 before(async () => {
   copyFileSync(pointcloud, file("pointcloud.onnx"));
+  copyFileSync(join(root, "tests/corpus/lstm_dynamo.onnx"), file("lstm.onnx"));
   writeFileSync(file("pointer.onnx"), "version https://git-lfs.github.com/spec/v1\n");
   writeFileSync(
     file("faulty.onnxtxt"),
@@ -91,6 +92,16 @@ test("a file that is no model says why, and reloads when it is one", async () =>
   await editor.open("pointer.onnx", "LFS");
   copyFileSync(pointcloud, file("pointer.onnx"));
   await editor.line("ir_version").waitFor();
+});
+
+test("a closed model takes its problems with it", async () => {
+  const none = editor.page.locator('[id="status.problems"][aria-label*="No Problems"]');
+  editor.configure({});
+  await editor.open("lstm.onnx", "ir_version");
+  await editor.page.locator('[id="status.problems"][aria-label*="Warnings"]').waitFor();
+  await editor.closeAll();
+  await none.waitFor({ timeout: 10000 });
+  await editor.open("pointcloud.onnx", "ir_version");
 });
 
 test("a missing server says what to do", async () => {
