@@ -168,3 +168,8 @@ def test_a_comma_missing_between_declarations_is_blamed_on_its_line():
         found = faults("\n".join([*lines[:at], lines[at][:-1], *lines[at + 1 :]]))
         [error] = [each for each in found if each["severity"] == "error"]
         assert (error["line"], error["message"]) == (at + 1, "expected ',' after this")
+
+
+def test_a_nul_in_a_text_is_named(tmp_path):
+    (path := tmp_path / "m.onnxtxt").write_text(HEADER + "g () => () {}\0\n")
+    assert "NUL byte on line 2" in run("check", path, code=2).stderr

@@ -56,7 +56,14 @@ Source read_content(Bytes& bytes, const fs::path& path) {
   const auto named = format_of_name(path.filename().string());
   const auto binary = [&] {
     Source source;
-    source.model = path != "-" && fs::is_regular_file(path) ? read_binary(path) : read_binary(bytes, "");
+    try {
+      source.model = path != "-" && fs::is_regular_file(path) ? read_binary(path) : read_binary(bytes, "");
+    } catch (const Error&) {
+      const auto nul = std::ranges::find(head, '\0');
+      if (nul == head.end() || head.starts_with('\b') || named.value_or(Format::Binary) == Format::Binary)
+        throw;
+      throw Error("the text has a NUL byte on line {}", std::count(head.begin(), nul, '\n') + 1);
+    }
     return source;
   };
   reject_lookalikes(absl::StripPrefix(head, "\uFEFF"));
