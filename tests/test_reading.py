@@ -104,6 +104,12 @@ def test_hover_on_an_attribute(client):
     assert "from outside" in document.hover('(%"|x')
 
 
+def test_a_long_attribute_is_cut_between_characters(client):
+    for lead in ("", "a", "aa"):
+        document = client.open(f"""%"y"<?,?> ⬅️ my::Note(%"x") {{text='{lead}{"語" * 100}'}}""")
+        assert "語…" in document.hover("{|text")
+
+
 def test_the_example_reads_as_a_short_formula(client):
     view = client.view(POINTCLOUD)
     assert "<?,?>" not in view.text

@@ -98,7 +98,7 @@ Paragraphs explain_attribute(const Node& node, const onnx::AttributeProto& attri
   std::string value = element_of(attribute.type()) == onnx::AttributeProto::GRAPH
                           ? "graph " + attribute.g().name()
                           : attribute_repr(attribute);
-  if (value.size() > longest_value) value = value.substr(0, longest_value) + "…";
+  value = shortened(value, longest_value);
   const bool is_dtype =
       node.schema != nullptr && attribute.has_i() && is_dtype_attribute(*node.schema, attribute.name());
   if (is_dtype && attribute.i() > 0 && attribute.i() <= onnx::TensorProto::DataType_MAX)

@@ -73,7 +73,7 @@ Source read_content(Bytes& bytes, const fs::path& path) {
   const auto format = detect_format(content);
   if (!format && named == Format::Binary) {
     throw Error("the file is text, not an ONNX model; it starts with {}",
-                quote(content.substr(0, std::min<size_t>(content.find('\n'), 60))));
+                quote(shortened(content.substr(0, content.find('\n')), 60)));
   }
   const Format found = format.value_or(named.value_or(Format::Text));
   if (found == Format::Json || found == Format::Textproto) return read_message(content, found);

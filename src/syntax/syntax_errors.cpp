@@ -141,7 +141,7 @@ class Reporter {
     } else {
       const TextRange first = tokens.empty() ? error.range() : tokens.front().range();
       const bool needs_comma = !is_between_nodes && before && before.is_named() && is_list(parent);
-      add(first, fmt::format("unexpected {}; expected {}", quote(text_.slice(first).substr(0, 40)),
+      add(first, fmt::format("unexpected {}; expected {}", quote(shortened(text_.slice(first), 40)),
                              needs_comma ? "',' or the end of the list" : expected));
     }
   }
