@@ -19,11 +19,10 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def median(measure: Callable[[], Cost], runs: int = 5) -> Cost:
-    """A run of over two seconds is not repeated."""
-    costs = [measure()]
-    costs += [measure() for _ in range(runs - 1 if costs[0].seconds < 2 else 0)]
-    return Cost(*map(statistics.median, zip(*costs)))
+def in_turn(*measures: Callable[[], Cost], runs: int = 5) -> list[Cost]:
+    """The median of each. They take turns, so that a slow spell of the machine falls on all of them."""
+    rounds = [[measure() for measure in measures] for _ in range(runs)]
+    return [Cost(*map(statistics.median, zip(*costs))) for costs in zip(*rounds)]
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -43,16 +42,13 @@ def process(*arguments: object, output: Path = Path(os.devnull)) -> Cost:
 
 
 def command(*arguments: object) -> Cost:
-    return median(lambda: process(EXECUTABLE, *arguments))
+    return process(EXECUTABLE, *arguments)
 
 
 def peer(work: str, model: Path) -> Cost:
-    def once() -> Cost:
-        report = model.with_suffix(".seconds")
-        megabytes = process(sys.executable, ROOT / "bench/peers.py", work, model, output=report).megabytes
-        return Cost(float(report.read_text()), megabytes)
-
-    return median(once, 3)
+    report = model.with_suffix(".seconds")
+    megabytes = process(sys.executable, ROOT / "bench/peers.py", work, model, output=report).megabytes
+    return Cost(float(report.read_text()), megabytes)
 
 
 class Server:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import models
-from measure import Cost, Server, command, median, peer, process, timed
+from measure import Cost, Server, command, in_turn, peer, process, timed
 
 NODES = 20_000
 AT_CURSOR = ["hover", "definition", "completion", "inlayHint"]
@@ -50,9 +50,11 @@ def share(what: str, ours: float, whole: float, target: float) -> None:
 
 def check() -> None:
     model = models.binary(NODES)
-    ours, python = command("check", model), peer("check", model)
+    ours, python, symbolic = in_turn(
+        partial(command, "check", model), partial(peer, "check", model), partial(peer, "symbolic", model)
+    )
     faster("`check` beside Python's load, check and infer", ours.seconds, python.seconds, 2)
-    faster("`check` beside `symbolic_shape_infer`", ours.seconds, peer("symbolic", model).seconds, 10)
+    faster("`check` beside `symbolic_shape_infer`", ours.seconds, symbolic.seconds, 10)
     row(
         "memory of `check` over Python's",
         f"{ours.megabytes:.0f} MB",
@@ -75,18 +77,13 @@ def first_hover() -> None:
         ("first hover", models.binary(NODES), 5),
         ("the same with 1 GB", models.binary(NODES, 1024), 30),
     ):
-        faster(
-            f"{name} beside `onnx_ir`",
-            median(partial(open_and_hover, model)).seconds,
-            peer("print", model).seconds,
-            target,
-        )
+        ours, theirs = in_turn(partial(open_and_hover, model), partial(peer, "print", model))
+        faster(f"{name} beside `onnx_ir`", ours.seconds, theirs.seconds, target)
 
 
 def weights() -> None:
     for name, model in (("1 GB inline", models.binary(NODES, 1024)), ("10 GB external", models.external(NODES))):
-        runs = [(open_and_hover(model), open_and_hover(models.binary(NODES))) for _ in range(7)]
-        heavy, light = (Cost(*map(statistics.median, zip(*side))) for side in zip(*runs))
+        heavy, light = in_turn(partial(open_and_hover, model), partial(open_and_hover, models.binary(NODES)), runs=15)
         share(f"first hover, {name} over tiny weights", heavy.seconds, light.seconds, 1.2)
         row(
             f"MB more for {name}",
@@ -109,7 +106,7 @@ class Editing(Server):
         start = time.perf_counter()
         self.open(path.as_uri(), text)
         self.diagnostics()
-        self.cold = Cost(time.perf_counter() - start, self.megabytes())
+        self.cold = time.perf_counter() - start
 
     def change(self, count: int, word: str = "Sub") -> float:
         """The median time from an edit to its diagnostics, with a typist's pause before it."""
@@ -135,14 +132,17 @@ class Editing(Server):
 
 
 def editing() -> None:
-    def open_cold(path: Path) -> Cost:
+    def open_once(path: Path) -> float:
         with Editing(path) as server:
             return server.cold
 
-    cold = median(partial(open_cold, models.unlike(NODES))).seconds
+    def cold_open(path: Path) -> float:
+        return statistics.median(open_once(path) for _ in range(5))
+
+    cold = cold_open(models.unlike(NODES))
     with Editing(models.unlike(NODES)) as server:
         share("an edit over a cold open, where no two layers are alike", server.change(20), cold, 0.1)
-    cold = median(partial(open_cold, models.text(NODES))).seconds
+    cold = cold_open(models.text(NODES))
     with Editing(models.text(NODES)) as server:
         share("an edit to diagnostics, over a cold open", server.change(20), cold, 0.1)
         share("the same for a half-typed line", server.change(20, "Ad("), cold, 0.1)
@@ -170,9 +170,7 @@ def scaling() -> None:
         return lambda nodes: command(*(each(nodes) if callable(each) else each for each in arguments))
 
     def asking(method: str) -> Callable[[int], Cost]:
-        return lambda nodes: median(
-            lambda: Cost(timed(lambda: servers[nodes].ask(method)), servers[nodes].megabytes()), 3
-        )
+        return lambda nodes: Cost(timed(lambda: servers[nodes].ask(method)), servers[nodes].megabytes())
 
     out = models.FOLDER / "out.onnx"
     works = {f"`{name}`": on(name, models.binary) for name in ("check", "inspect", "convert", "summary", "graph")}
@@ -186,7 +184,7 @@ def scaling() -> None:
         servers = {NODES: small, 200_000: large}
         costs = {}
         for name, work in works.items():
-            ten, one = costs[name] = work(200_000), work(NODES)
+            ten, one = costs[name] = in_turn(partial(work, 200_000), partial(work, NODES))
             share(f"{name}, ten times the nodes", ten.seconds, one.seconds, 12)
     name, (ten, one) = max(costs.items(), key=lambda item: item[1][0].megabytes / item[1][1].megabytes)
     row(
