@@ -60,7 +60,6 @@ Exit run_extract(const ExtractOptions& options) {
   Source source = read_source(options.file);
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
   const Snapshot& snapshot = *keep_snapshot(std::move(source));
-
   Notes notes;
   convert(extract(snapshot, {find_values(snapshot, options.inputs), find_values(snapshot, options.outputs)},
                   notes),

@@ -76,6 +76,10 @@ std::string excerpt(const Text& text, TextRange range, Severity severity) {
                      end < line.end ? "…" : "", std::string(width(before), ' '), coloured(carets, severity));
 }
 
+void reject_host(const std::string& file) {
+  if (host_of_name(file)) throw Error("only `check` reads the ONNX text in a Python or C++ file");
+}
+
 }  // namespace
 
 Bindings parse_bindings(const Strings& dims) {
@@ -126,10 +130,6 @@ std::string values_like(const Snapshot& snapshot, const std::string& name) {
   for (const Found& each : found | std::views::take(most_listed))
     text += fmt::format("\n  {}: {}", each.label, printable(each.detail));
   return found.size() > most_listed ? text + "\n  …" : text;
-}
-
-void reject_host(const std::string& file) {
-  if (host_of_name(file)) throw Error("only `check` reads the ONNX text in a Python or C++ file");
 }
 
 void write_output(std::string_view text) {

@@ -22,8 +22,6 @@ const Snapshot* open_snapshot(const std::string& file, const Bindings& bindings 
 /// The end of a message that there is no such value: the name that may be meant, or the values that a search
 /// for it finds.
 std::string values_like(const Snapshot& snapshot, const std::string& name);
-/// Throws `Error` for a Python or C++ file, whose literals only `check` reads.
-void reject_host(const std::string& file);
 
 void write_output(std::string_view text);
 /// `file: severity: message`, on standard error.

@@ -152,8 +152,7 @@ std::string declare_as_inferred(Fixing& fix) {
 }
 
 std::string declare_all_as_inferred(Fixing& fix) {
-  const auto& listed = fix.snapshot.inference().misdeclared;
-  const absl::flat_hash_set<const Value*> values(listed.begin(), listed.end());
+  const auto& values = fix.snapshot.inference().misdeclared;
   if (values.size() < 2) return "";
   for (const Value* value : values) redeclare(fix, *value);
   return fmt::format("Declare all {} contradicted values as inferred", values.size());
@@ -237,13 +236,13 @@ constexpr auto fixes = std::to_array<Fix>({
 }  // namespace
 
 std::vector<Action> quick_fixes(const Snapshot& snapshot, TextRange range) {
+  if (snapshot.is_view()) return {};
   constexpr size_t most_fixes = 20;
   std::vector<Action> actions;
   absl::flat_hash_set<std::string (*)(Fixing&)> offered;
   for (const Diagnostic& fault : snapshot.diagnostics()) {
     for (const Fix& fix : fixes) {
-      if (fix.code != fault.code || snapshot.is_view() || (fix.needs_suggestion && fault.suggestion.empty()))
-        continue;
+      if (fix.code != fault.code || (fix.needs_suggestion && fault.suggestion.empty())) continue;
       const TextRange place = snapshot.locate(fault);
       if (place.end < range.begin || range.end < place.begin || actions.size() == most_fixes) continue;
       if (fix.is_whole() && !offered.insert(fix.make).second) continue;

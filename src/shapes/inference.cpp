@@ -228,8 +228,7 @@ class Run final : public Evaluator {
              const Facts& inferred) {
     auto fault = check_declaration(value, declaration, declared, inferred, symbols_);
     if (!fault) return;
-    if (result_.misdeclared.empty() || result_.misdeclared.back() != &value)
-      result_.misdeclared.push_back(&value);
+    result_.misdeclared.insert(&value);
     // One traced size is stale in every declaration after it, so it is named once, and at each output.
     const bool is_new =
         fault->suggestion.empty() || said_.insert(std::exchange(fault->suggestion, "")).second;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <map>
 #include <string>
 #include <vector>
@@ -26,7 +28,7 @@ struct Inference {
   std::vector<FactsClass> classes;
   std::vector<Diagnostic> faults;
   /// Whose declarations contradict what is inferred. Not all of them have a fault.
-  std::vector<const Value*> misdeclared;
+  absl::flat_hash_set<const Value*> misdeclared;
   /// The names of the inputs' dynamic dimensions, bound or not.
   std::vector<std::string> symbols;
   /// The symbols for sizes that depend on data, and the node that decides each.
