@@ -59,6 +59,10 @@ target_precompile_headers(server PRIVATE cmake/precompiled.h <nlohmann/json.hpp>
 
 add_executable(onnx-lsp server/main.cpp)
 target_link_libraries(onnx-lsp PRIVATE server)
+if(LINUX)
+  # Protobuf's package names all of Abseil, and each library that is loaded adds to the time to start.
+  target_link_options(onnx-lsp PRIVATE LINKER:--as-needed)
+endif()
 target_precompile_headers(onnx-lsp REUSE_FROM server)
 set_source_files_properties(server/main.cpp server/lsp/server.cpp server/cli/check_formats.cpp PROPERTIES
   COMPILE_DEFINITIONS ONNX_LSP_VERSION="${PROJECT_VERSION}")

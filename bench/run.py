@@ -118,25 +118,45 @@ class Editing(Server):
     def __init__(self, path: Path) -> None:
         super().__init__()
         text = path.read_text()
-        self.adds = [
-            (number, line.rindex("Add (")) for number, line in enumerate(text.split("\n")) if " = Add (" in line
-        ]
+        self.lines = text.split("\n")
+        self.adds = [(number, line.rindex("Add (")) for number, line in enumerate(self.lines) if " = Add (" in line]
         start = time.perf_counter()
         self.open(path.as_uri(), text)
         self.diagnostics()
         self.cold = time.perf_counter() - start
 
-    def change(self, count: int, word: str = "Sub ") -> float:
-        """The median time from an edit to its diagnostics, with a typist's pause before it."""
-        times = []
-        for step in range(count):
-            line, column = self.adds[step // 2 * 37 % len(self.adds)]
-            time.sleep(0.1 if count < 100 else 0)
-            start = time.perf_counter()
-            self.edit(line, column, *((len(word), "Add") if step % 2 else (3, word)))
-            self.diagnostics()
-            times.append(time.perf_counter() - start)
-        return statistics.median(times[::2])
+    def wait_for(self, line: int, column: int, length: int, text: str, pause: float) -> float:
+        """The time from an edit to its diagnostics, with a typist's pause before it."""
+        time.sleep(pause)
+        start = time.perf_counter()
+        self.edit(line, column, length, text)
+        self.diagnostics()
+        return time.perf_counter() - start
+
+    def change(self, count: int, word: str = "Sub ", offset: int = 0, length: int = 3) -> float:
+        """The median time of an edit to an Add, at an offset from its operator. Each is taken back."""
+        times, pause = [], 0.1 if count < 100 else 0
+        for step in range(count // 2):
+            line, column = self.adds[step * 37 % len(self.adds)]
+            column += offset
+            times.append(self.wait_for(line, column, length, word, pause))
+            self.wait_for(line, column, len(word), self.lines[line][column : column + length], pause)
+        return statistics.median(times)
+
+    def type_line(self) -> float:
+        """The mean time of a key, as a new node is typed in the middle of the text."""
+        line, column = self.adds[len(self.adds) // 2]
+        used = self.lines[line][column + len("Add (") :].split(",")[0]
+        self.change(2)
+        times = [self.wait_for(line, len(self.lines[line]), 0, "\n", 0.05)]
+        words = "fresh = Softmax <axis = 0> ("
+        # The name of the input comes whole, as it does from completion.
+        for at, key in [*enumerate(words), (len(words), used), (len(words + used), ")")]:
+            times.append(self.wait_for(line + 1, at, 0, key, 0.05))
+        self.wait_for(line + 1, 0, len(words + used) + 1, "", 0)
+        self.lines.insert(line + 1, "")
+        self.adds = [(number + (number > line), at) for number, at in self.adds]
+        return statistics.mean(times)
 
     def p95(self, method: str) -> float:
         times = []
@@ -147,6 +167,16 @@ class Editing(Server):
             self.ask(f"textDocument/{method}", position={"line": line, "character": column + 6}, range=screen)
             times.append(time.perf_counter() - start)
         return statistics.quantiles(times, n=20)[-1]
+
+
+EDITS: dict[str, Callable[[Editing], float]] = {
+    "changes an operator": lambda server: server.change(20),
+    "changes a type": lambda server: server.change(20, "Equal"),
+    "leaves a line half typed": lambda server: server.change(20, "Ad("),
+    "is a key of a new line": Editing.type_line,
+    "adds a node": lambda server: server.change(20, "Constant <value_int = 1> () added = Add"),
+    "misspells an input": lambda server: server.change(20, "nowhere, ", len("Add ("), 0),
+}
 
 
 def cold_open(path: Path) -> float:
@@ -163,11 +193,6 @@ def editing() -> None:
         share("an edit over a cold open, where no two layers are alike", server.change(20), cold, 0.1)
     cold = cold_open(models.text(NODES))
     with Editing(models.text(NODES)) as server:
-        share("an edit to diagnostics, over a cold open", server.change(20), cold, 0.03)
-        share("the same for a half-typed line", server.change(20, "Ad("), cold, 0.1)
-        share("the same for an edit that changes a type", server.change(20, "Equal"), cold, 0.03)
-        added = "Constant <value_int = 1> () added = Add"
-        share("the same for an edit that adds a node", server.change(20, added), cold, 0.03)
         for method in AT_CURSOR:
             share(f"{method} p95 over a cold open", server.p95(method), cold, 0.01)
         row(
@@ -180,7 +205,6 @@ def editing() -> None:
     with Editing(models.text(2_000)) as small, Editing(models.text(200_000)) as large:
         for method in AT_CURSOR:
             share(f"{method} p95, 200,000 nodes over 2,000", large.p95(method), small.p95(method), 2)
-        share("an edit, 200,000 nodes over 2,000", large.change(10), small.change(20), 3)
         small.change(500)
         early = small.megabytes("VmRSS")
         small.change(5000)
@@ -189,16 +213,22 @@ def editing() -> None:
 
 
 def scopes() -> None:
-    for name, kind in {
-        "a function": kinds.nested_functions,
-        "a branch": kinds.in_one_if,
-        "a mixture of experts": kinds.experts,
-        "a tree ensemble's graph": kinds.trees,
+    for name, text in {
+        "the main graph": models.text,
+        "a function": partial(kinds.text_of, kinds.nested_functions),
+        "a branch": partial(kinds.text_of, kinds.in_one_if),
     }.items():
+        cold = cold_open(text(NODES))
+        with Editing(text(2_000)) as small, Editing(text(NODES)) as usual, Editing(text(200_000)) as large:
+            for what, edit in EDITS.items():
+                share(f"an edit in {name} that {what}, over a cold open", edit(usual), cold, 0.03)
+                share("the same at 200,000 nodes over 2,000", edit(large), edit(small), 3)
+    for name, kind in {"a mixture of experts": kinds.experts, "a tree ensemble's graph": kinds.trees}.items():
         path = kinds.text_of(kind, NODES)
         cold = cold_open(path)
         with Editing(path) as server:
-            share(f"an edit in {name}, over a cold open", server.change(20), cold, 0.03)
+            for what in ("changes an operator", "is a key of a new line"):
+                share(f"an edit in {name} that {what}, over a cold open", EDITS[what](server), cold, 0.03)
 
 
 def texts() -> None:

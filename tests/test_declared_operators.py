@@ -15,6 +15,7 @@ MORE = f"""
   kept = NonZero (z)
 }}
 {DOMAIN}Scramble (x) => (y) {{ y = Identity (x) }}
+{DOMAIN}Window (x, k) => (y) {{ y = Conv (x, k) }}
 {DOMAIN}Score (float[n, k] a, float[m, k] b) => (float[n, m] scores) {{ }}
 """
 
@@ -104,6 +105,19 @@ def test_the_editor_shows_completes_and_finds_a_declared_operator(client, projec
     declarations.write_text(declarations.read_text().replace("int64[1] {0}", "int8[1] {0}"))
     document.edit((0, 0, "\n"))
     assert "INT8 [batch, 16]" in document.hover("pick|ed =")
+
+
+def test_what_a_body_shows_of_a_size_goes_with_the_node(client, project):
+    inputs = "float[1, 2, w] signal, float[3, 2, 5] kernel"
+    text = f"""{HEADER.replace("21", "9")}g ({inputs}) => (wide, after) {{
+      wide = com.example.Window (signal, kernel)
+      after = Slice <axes = [2], starts = [0], ends = [4]> (signal)
+    }}"""
+    document = client.open(text, (project / "m.onnxtxt").as_uri())
+    assert "FLOAT [1, 2, 4]" in document.hover("aft|er =")
+    call = "com.example.Window (signal, kernel)"
+    document.edit((text.index(call), text.index(call) + len(call), "Relu (signal)"))
+    assert "FLOAT [1, 2, min(" in document.hover("aft|er =")
 
 
 def test_a_quick_fix_starts_a_declaration_and_a_project(fresh, tmp_path):

@@ -84,6 +84,15 @@ def test_lines_in_a_string_are_not_taken_for_nodes():
     assert node.attribute[0].s.decode() == words
 
 
+@pytest.mark.parametrize("between", ["", "# a comment\n"])
+def test_the_lines_around_a_very_long_one_may_belong_to_its_node(between):
+    inputs = ", ".join(["x"] * 30_000)
+    nodes = f"a = Concat ({inputs})\n{between}<axis = 0>\n[last]\n{between}y = Sum ({inputs})\n"
+    text = f"{HEADER}g (float[n] x) => (a, y) {{\n{nodes}}}\n"
+    first, last = onnx.load_from_string(run("convert", "-", "--to", "onnx", stdin=text).stdout).graph.node
+    assert (first.attribute[0].name, last.name) == ("axis", "last")
+
+
 def test_an_error_in_the_second_half_is_on_its_line():
     nodes = chain("y", 9000).replace("(y_7000)", "(y_7000")
     (fault,) = faults(f"g (float[n] x) => (float[n] y) {{\n{nodes}}}\n")

@@ -1,6 +1,5 @@
 #include "lsp/documents.h"
 
-#include "onnx_lsp/snapshot/revision.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -87,8 +86,7 @@ void Document::commit(std::int64_t version, const Bindings& bindings) {
     if (last) last->snapshot = nullptr;
     for (const auto& [range, length] : edits) {
       self->tree_.edit(range, length);
-      if (!self->change_) self->change_ = {range.begin, range.begin, range.begin};
-      self->change_->add(range, length);
+      self->change_.add(range, length);
     }
     self->snapshot_of(*version);
     self->published_ = version;
@@ -151,14 +149,8 @@ SnapshotPtr Document::snapshot_of(Version& version) {
     version.snapshot = Snapshot::of_failure(version.text, error.what());
   }
   outdated_ = std::exchange(last_built_, version.snapshot);
-  change_.reset();
+  change_ = {};
   return version.snapshot;
-}
-
-SnapshotPtr Document::revise_last(const Version& version, AnalysisOptions options) {
-  if (!change_ || is_misnamed(Uri(uri_))) return nullptr;
-  options.memo = &memo_;
-  return revise(last_built_, version.text, *change_, options, kept_);
 }
 
 SnapshotPtr Document::build(const Version& version, const ShouldStop& should_stop) {
@@ -169,8 +161,12 @@ SnapshotPtr Document::build(const Version& version, const ShouldStop& should_sto
   if (uri.is_view()) {
     if (SnapshotPtr view = views_.find(uri, *version.text, options)) return view;
     if (uri.is_compact()) throw Error("this compact view is of another version of the model; open it again");
-  } else if (SnapshotPtr revised = revise_last(version, options)) {
-    return revised;
+  }
+  AnalysisOptions with_memo = options;
+  with_memo.memo = &memo_;
+  const bool has_wrong_name = is_misnamed(uri);
+  if (!uri.is_view() && !has_wrong_name) {
+    if (SnapshotPtr revised = revise(last_built_, version.text, change_, with_memo, kept_)) return revised;
   }
   // An editor that shows a binary as text may have replaced its control characters.
   constexpr size_t head_size = 4096;
@@ -183,13 +179,12 @@ SnapshotPtr Document::build(const Version& version, const ShouldStop& should_sto
         "plugin that opens its view");
   }
   if (host_) return analyse_host(version.text, *host_, options);
-  constexpr TextOffset long_text = 1 << 20;
-  const auto work = std::exchange(is_new_, false) && version.text->size() > long_text ? announce_() : nullptr;
+  constexpr TextOffset slow_text = 1 << 20;
+  const auto work = std::exchange(is_new_, false) && version.text->size() > slow_text ? announce_() : nullptr;
   Source source = parse_source(version.text, dialect_, {should_stop, &tree_, &kept_});
   uri.place(source.model);
-  source.is_misnamed = is_misnamed(uri);
-  options.memo = &memo_;
-  return analyse_dumps(std::move(source), options);
+  source.is_misnamed = has_wrong_name;
+  return analyse_dumps(std::move(source), with_memo);
 }
 
 }  // namespace onnx_lsp

@@ -13,6 +13,7 @@
 #include "lsp/workers.h"
 #include "onnx_lsp/shapes/memo.h"
 #include "onnx_lsp/snapshot/embedded.h"
+#include "onnx_lsp/snapshot/revision.h"
 #include "onnx_lsp/snapshot/snapshot.h"
 #include "project/project.h"
 
@@ -99,8 +100,6 @@ class Document : public std::enable_shared_from_this<Document> {
   /// Only the strand calls this.
   SnapshotPtr snapshot_of(Version& version);
   void forget_earlier_versions();
-  /// Makes a version's snapshot out of the last one that was built. Returns null if that cannot be done.
-  SnapshotPtr revise_last(const Version& version, AnalysisOptions options);
   SnapshotPtr build(const Version& version, const ShouldStop& should_stop);
 
   const std::string uri_;
@@ -120,7 +119,7 @@ class Document : public std::enable_shared_from_this<Document> {
   KeptLines kept_;
   /// The snapshot that was built last, and what has changed in the text since.
   SnapshotPtr last_built_;
-  std::optional<TextChange> change_;
+  TextChange change_;
   /// The snapshot before the last. Taking it apart takes time, so that is left until the last is published.
   SnapshotPtr outdated_;
   Memo memo_;

@@ -74,7 +74,8 @@ class PendingRun {
     results_.failure.message = cause;
     if (last_node_ == no_id) return std::move(results_);
     // A node in a subgraph stands for the loop or the branch that was running.
-    const Node& last = index.nodes()[last_node_];
+    const auto nodes = index.nodes();
+    const Node& last = nodes[last_node_];
     const Node& place = last.scope->owner != nullptr ? *last.scope->owner : last;
     results_.failure.node = static_cast<int>(place.id);
     results_.failure.message +=

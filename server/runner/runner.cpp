@@ -111,7 +111,8 @@ class Runner {
     run_with_probes(make_runnable(snapshot, true), feeds, request_, [&](size_t id, const TensorView& tensor) {
       // The model itself may hold a node that poses as a probe.
       if (id >= index.values().size()) return;
-      const Value& value = index.values()[id];
+      const auto values = index.values();
+      const Value& value = values[id];
       see(value, tensor);
       if (value.scope == &index.main())
         share_ = std::min(1.0, static_cast<double>(++seen) / static_cast<double>(index.main().nodes.size()));

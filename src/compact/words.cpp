@@ -93,7 +93,7 @@ std::string CompactWords::type(const Facts& facts) {
 }
 
 std::string CompactWords::type(const Value& value) {
-  const FactsClass number = inference_.classes[value.id];
+  const FactsClass number = inference_.classes[value.row];
   if (number == 0) return type(inference_.of(value));
   std::string& known = types_[number];
   return known.empty() ? known = type(inference_.of(value)) : known;

@@ -11,7 +11,7 @@ constexpr std::uint64_t largest_stand_in = std::uint64_t{64} << 20;
 
 const Facts& facts_in(const Application& applied, const Value* value) {
   static const Facts nothing;
-  return value != nullptr ? applied.facts[value->id] : nothing;
+  return value != nullptr ? applied.facts[value->row] : nothing;
 }
 
 Facts stated(const Facts& facts, Detail detail) {

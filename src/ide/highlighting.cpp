@@ -34,9 +34,7 @@ std::vector<Highlight> highlights(const Snapshot& snapshot, TextRange range) {
 std::vector<TextRange> selection_ranges(const Snapshot& snapshot, TextOffset cursor) {
   std::vector<TextRange> ranges;
   const auto add = [&](TextRange range) {
-    if (ranges.empty() ||
-        (range != ranges.back() && range.touches(ranges.back().begin) && range.touches(ranges.back().end)))
-      ranges.push_back(range);
+    if (ranges.empty() || (range != ranges.back() && range.holds(ranges.back()))) ranges.push_back(range);
   };
   if (const Mark* token = snapshot.map().token_at(cursor)) add(token->range);
   for (const Mark* extent : snapshot.map().extents_at(cursor)) add(extent->range);

@@ -16,7 +16,7 @@ std::optional<InlayHint> type_hint(const Snapshot& snapshot, const Node& node, c
   const Facts& facts = snapshot.facts(*value);
   const auto annotation = snapshot.map().find({node.proto, Role::Type, token.part.index});
   // A `value_info` of ONNX text is far from its node, so it does not count as saying so here.
-  const bool is_said = snapshot.inference().is_as_declared[value->id] && (annotation || value->is_output) &&
+  const bool is_said = snapshot.inference().is_as_declared[value->row] && (annotation || value->is_output) &&
                        value->scope->root().callers.empty();
   if (is_said || (annotation && snapshot.text().slice(*annotation) == "<" + display_type(facts) + ">"))
     return std::nullopt;

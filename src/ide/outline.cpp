@@ -49,7 +49,7 @@ class Outliner {
  private:
   static OutlineItem item(ItemKind kind, std::string_view name, std::string detail, TextRange range,
                           std::optional<TextRange> name_range) {
-    const bool is_inside = name_range && range.touches(name_range->begin) && range.touches(name_range->end);
+    const bool is_inside = name_range && range.holds(*name_range);
     return {kind, absl::StripAsciiWhitespace(name).empty() ? "(unnamed)" : printable(name), std::move(detail),
             range, is_inside ? *name_range : TextRange{range.begin, range.begin}};
   }

@@ -41,18 +41,10 @@ void visit_attribute(const onnx::AttributeProto& attribute, const std::string& n
   for (const auto& graph : attribute.graphs()) visit_graph(graph, visit);
 }
 
-void visit_nodes(const Repeated<onnx::NodeProto>& nodes, const Visit& visit) {
-  for (const auto& node : nodes) {
-    for (const auto& attribute : node.attribute()) {
-      visit_attribute(attribute, node.output().empty() ? attribute.name() : node.output(0), visit);
-    }
-  }
-}
-
 void visit_graph(const onnx::GraphProto& graph, const Visit& visit) {
   for (const auto& tensor : graph.initializer()) visit(tensor, tensor.name());
   for (const auto& sparse : graph.sparse_initializer()) visit_sparse(sparse, sparse.values().name(), visit);
-  visit_nodes(graph.node(), visit);
+  for (const auto& node : graph.node()) for_each_tensor(node, visit);
 }
 
 }  // namespace
@@ -101,12 +93,17 @@ void refer_to_embedded(TensorProto& tensor, const std::string& location, std::ui
 
 void omit_data(TensorProto& tensor) { set_entry(tensor, omitted_key, "data"); }
 
+void for_each_tensor(const onnx::NodeProto& node, const Visit& visit) {
+  for (const auto& attribute : node.attribute())
+    visit_attribute(attribute, node.output().empty() ? attribute.name() : node.output(0), visit);
+}
+
 void for_each_tensor(const Model& model, const Visit& visit) {
   visit_graph(model.proto().graph(), visit);
   for (const auto& function : model.proto().functions()) {
     for (const auto& attribute : function.attribute_proto())
       visit_attribute(attribute, attribute.name(), visit);
-    visit_nodes(function.node(), visit);
+    for (const auto& node : function.node()) for_each_tensor(node, visit);
   }
   for (const auto& training : model.proto().training_info()) {
     visit_graph(training.initialization(), visit);

@@ -13,10 +13,6 @@ bool is_before_or_around(const Mark& a, const Mark& b) {
   return a.range.begin != b.range.begin ? a.range.begin < b.range.begin : a.range.end > b.range.end;
 }
 
-bool holds(TextRange outer, TextRange inner) {
-  return outer.touches(inner.begin) && outer.touches(inner.end);
-}
-
 }  // namespace
 
 SourceMap::SourceMap(const std::shared_ptr<const SourceMap>& earlier, TextRange old_range, TextRange range,
@@ -25,19 +21,29 @@ SourceMap::SourceMap(const std::shared_ptr<const SourceMap>& earlier, TextRange 
       replacements_(earlier->replacements_),
       marks_(std::move(marks)) {
   const auto shifted = [&](TextRange each) {
-    const TextOffset shift = each.begin >= old_range.end ? range.end - old_range.end : 0;
-    return TextRange{each.begin + shift, each.end + shift};
+    return each.moved(each.begin >= old_range.end ? range.end - old_range.end : 0);
   };
   for (const Mark& mark : earlier->base_ ? std::span(earlier->marks_) : std::span<const Mark>()) {
-    if (!holds(old_range, mark.range)) marks_.push_back({mark.part, shifted(mark.range)});
+    if (!old_range.holds(mark.range)) marks_.push_back({mark.part, shifted(mark.range)});
   }
-  auto own = std::ranges::lower_bound(replacements_, old_range, {}, &Replacement::now);
-  if (own == replacements_.end() || own->now != old_range) {
-    const TextOffset begin = moved(old_range.begin, &Replacement::now, &Replacement::in_base);
-    own = replacements_.insert(own, {{begin, begin + old_range.end - old_range.begin}});
+  // The earlier replacements that the new one touches become one with it.
+  const auto first = std::ranges::partition_point(
+      replacements_, [&](const Replacement& each) { return each.now.end < old_range.begin; });
+  const auto last = std::ranges::partition_point(
+      replacements_, [&](const Replacement& each) { return each.now.begin <= old_range.end; });
+  Replacement joined{{moved(old_range.begin, &Replacement::now, &Replacement::in_base),
+                      moved(old_range.end, &Replacement::now, &Replacement::in_base)},
+                     range};
+  if (first != last && first->now.begin <= old_range.begin) {
+    joined.in_base.begin = first->in_base.begin;
+    joined.now.begin = first->now.begin;
   }
-  own->now = range;
-  while (++own != replacements_.end()) own->now = shifted(own->now);
+  if (first != last && last[-1].now.end >= old_range.end) {
+    joined.in_base.end = last[-1].in_base.end;
+    joined.now.end = last[-1].now.end + range.end - old_range.end;
+  }
+  for (auto later = last; later != replacements_.end(); ++later) later->now = shifted(later->now);
+  replacements_.insert(replacements_.erase(first, last), joined);
 }
 
 TextOffset SourceMap::moved(TextOffset offset, Side from, Side to) const {
@@ -59,29 +65,13 @@ void SourceMap::merge(std::span<const Mark> of_base, std::vector<Mark>& own,
   auto next = own.begin();
   for (const Mark& mark : of_base) {
     while (replaced != replacements_.end() && replaced->in_base.end <= mark.range.begin) ++replaced;
-    if (replaced != replacements_.end() && holds(replaced->in_base, mark.range)) continue;
+    if (replaced != replacements_.end() && replaced->in_base.holds(mark.range)) continue;
     const Mark kept{mark.part, moved_from_base(mark.range)};
     while (next != own.end() && is_before(*next, kept)) all.push_back(*next++);
     all.push_back(kept);
   }
   all.insert(all.end(), next, own.end());
   own = std::move(all);
-}
-
-const void* SourceMap::owner_of(TextRange range) const {
-  const auto is_it = [&](const Mark& mark) { return mark.part.role == Role::Whole && mark.range == range; };
-  if (!base_) {
-    const auto own = std::ranges::equal_range(extents(), Mark{{}, range}, is_before_or_around);
-    const auto found = std::ranges::find_if(own, is_it);
-    return found != own.end() ? found->part.owner : nullptr;
-  }
-  if (const auto found = std::ranges::find_if(marks_, is_it); found != marks_.end()) return found->part.owner;
-  const auto overlaps = [&](const Replacement& each) {
-    return each.now.begin < range.end && range.begin < each.now.end;
-  };
-  if (std::ranges::any_of(replacements_, overlaps)) return nullptr;
-  const TextOffset begin = moved(range.begin, &Replacement::now, &Replacement::in_base);
-  return base_->owner_of({begin, begin + range.end - range.begin});
 }
 
 std::span<const Mark> SourceMap::tokens() const {

@@ -11,7 +11,7 @@ Dim NodeShapes::integer(std::string_view name, Dim otherwise) const {
 }
 
 std::optional<Dims> NodeShapes::shape_of(const Values& values, size_t position) const {
-  return position < values.size() && values[position] != nullptr ? facts_[values[position]->id].shape
+  return position < values.size() && values[position] != nullptr ? facts_[values[position]->row].shape
                                                                  : std::nullopt;
 }
 

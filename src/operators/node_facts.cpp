@@ -228,7 +228,7 @@ Dims NodeFacts::broadcast(const Dims& a, const Dims& b, int first, int second) c
 
 void NodeFacts::assume(const Dim& dim, std::int64_t least) const {
   require({.slack = dim - least});
-  if (evaluator.is_certain()) assume_at_least(dim, least);
+  if (evaluator.is_certain()) evaluator.assume(dim, least);
 }
 
 Dims NodeFacts::possible_zeros() const {

@@ -15,7 +15,7 @@ void CallFacts::infer() {
     if (found == wanted_.end()) return;
     // A call in a loop is met once for each iteration that is followed.
     for (auto& [value, known] : found->second)
-      known = known ? join(*known, facts[value->id]) : facts[value->id];
+      known = known ? join(*known, facts[value->row]) : facts[value->row];
   };
   std::ignore = onnx_lsp::infer(snapshot_.index(), options);
 }

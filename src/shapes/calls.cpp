@@ -3,12 +3,12 @@
 namespace onnx_lsp {
 
 void Calls::start(const Inference& result) {
-  const auto& values = index_.values();
+  const auto values = index_.values();
   const auto is_of_function = [](const Value& value) { return value.scope->root().function != nullptr; };
   // The index has all values of the main graph before those of the functions.
   first_shown_ = std::ranges::partition_point(values, std::not_fn(is_of_function)) - values.begin();
   shown_.reserve(values.size() - first_shown_);
-  for (size_t id = first_shown_; id < values.size(); ++id) shown_.push_back({result.facts[id]});
+  for (size_t id = first_shown_; id < values.size(); ++id) shown_.push_back({result.of(values[id])});
 }
 
 void Calls::record(const Value& value, const Facts& facts) {
@@ -34,19 +34,19 @@ void Calls::skip(const Scope& function) {
 
 void Calls::finish(Inference& result) {
   for (size_t at = 0; at < shown_.size(); ++at) {
-    result.facts[first_shown_ + at] = std::move(shown_[at].facts);
-    result.classes[first_shown_ + at] = 0;
+    const size_t row = index_.values()[first_shown_ + at].row;
+    result.facts[row] = std::move(shown_[at].facts);
+    result.classes[row] = 0;
   }
 }
 
-std::int64_t Calls::enter(const Node& call, const NodeFacts::Inputs& inputs, std::int64_t outer_instance) {
+void Calls::enter(const Node& call, const NodeFacts::Inputs& inputs) {
   const Scope& function = *call.callee;
   for (size_t position = 0; position < function.inputs.size(); ++position) {
     if (function.inputs[position] != nullptr)
       is_absent_[function.inputs[position]->id] = position >= inputs.size() || inputs[position] == nullptr;
   }
   is_running_[function.id] = true;
-  return instances_.try_emplace({outer_instance, &call}, instances_.size() + 1).first->second;
 }
 
 }  // namespace onnx_lsp

@@ -85,6 +85,7 @@ void Findings::finish() {
 void Findings::pin(const Node& node, const Dim& formula, std::int64_t size, bool or_one) {
   // A size left unnamed is as often one that the author did not trouble to write, but a Reshape is a trap.
   if (!symbols_.is_of_inputs(formula, node.proto->op_type() != "Reshape") || equal(formula, size)) return;
+  ++count_;
   if (!said_.insert(dims_text({formula.symbols().front(), std::ssize(formula.symbols())})).second) return;
   Diagnostic fault{
       .code = codes::pinned_dimension,
@@ -100,6 +101,7 @@ void Findings::check(const Value& value, const onnx::ValueInfoProto& declaration
                      const Facts& inferred) {
   auto fault = check_declaration(value, declaration, declared, inferred, symbols_);
   if (!fault) return;
+  ++count_;
   result_.misdeclared.insert(&value);
   if (fault->code == codes::declared_shape && fault->severity == Severity::Error &&
       disputes_.explains(value, declared)) {
@@ -132,6 +134,7 @@ void Findings::excuse_avoidable(Diagnostic& fault) const {
 
 /// A fault that only a call brings out is the call's.
 void Findings::report(const Node& node, Diagnostic fault) {
+  ++count_;
   if (frame_.is_trial || has_error_[node.id]) return;
   const Node& blamed = frame_.call != nullptr ? *frame_.call : node;
   if (has_error_[blamed.id]) return;
@@ -147,7 +150,7 @@ void Findings::report(const Node& node, Diagnostic fault) {
   result_.faults.push_back(std::move(fault));
 }
 
-void Findings::report(const Node& node, const Fault& fault) {
+void Findings::report(const Node& node, const NodeFacts::Inputs& inputs, const Fault& fault) {
   if (frame_.is_dead && fault.code != codes::type_mismatch) return;
   Diagnostic diagnostic{.code = fault.code, .message = fault.message, .part = {node.proto, Role::Operator}};
   if (const auto* attribute = find_attribute(node.proto->attribute(), fault.attribute))
@@ -157,10 +160,10 @@ void Findings::report(const Node& node, const Fault& fault) {
   }
   for (const int position : fault.inputs) {
     const Value* value = std::cmp_less(position, node.inputs.size()) ? node.inputs[position] : nullptr;
-    if (value == nullptr) continue;
+    if (value == nullptr || inputs[position] == nullptr) continue;
     diagnostic.related.push_back(
         {value->definition(),
-         fmt::format("{} is {}{}", quote(value->name), describe(result_.of(*value)),
+         fmt::format("{} is {}{}", quote(value->name), describe(*inputs[position]),
                      value->producer != nullptr ? ", from " + value->producer->label() : "")});
   }
   report(node, std::move(diagnostic));

@@ -1,7 +1,6 @@
 #include "onnx_lsp/shapes/memo.h"
 
-#include <absl/cleanup/cleanup.h>
-
+#include <atomic>
 #include <climits>
 
 namespace onnx_lsp {
@@ -35,19 +34,11 @@ Facts with_causes(const FactsClasses::Entry& entry, const NextCause& next_cause)
 void Memo::start_run(const Index& index) {
   capacity_ = least_capacity + (capacity_per_value * index.values().size());
   classes_.start_run(capacity_);
-  ++run_;
-  index_ = &index;
-  is_finished_ = has_looked_at_operators_ = false;
-  meetings_.assign(1, {});
-  last_meetings_.assign(index.nodes().size(), 0);
-}
-
-void Memo::meet(const Node& node) {
-  meetings_.push_back({.earlier = std::exchange(last_meetings_[node.id], meetings_.size())});
+  static std::atomic<std::uint64_t> runs = 0;
+  run_ = ++runs;
 }
 
 void Memo::finish_run() {
-  is_finished_ = true;
   if (std::max(classes_.size(), results_.size()) <= capacity_ / 2) return;
   // A run that used a result met each class that the result names, so none that is kept loses one.
   classes_.forget_unused();
@@ -83,8 +74,6 @@ bool Memo::add_causes(const Facts& facts, FactsClass number, std::string& places
 
 bool Memo::consider(const Node& node, std::span<const Input> inputs, bool is_certain,
                     absl::FunctionRef<std::optional<NodeFacts::Attributes>()> attributes) {
-  inputs_.assign(inputs.begin(), inputs.end());
-  is_certain_ = is_certain;
   key_.clear();
   symbols_.clear();
   leasts_.clear();
@@ -125,10 +114,8 @@ bool Memo::consider(const Node& node, std::span<const Input> inputs, bool is_cer
 bool Memo::recall(absl::FunctionRef<void(size_t, Facts, FactsClass)> take) {
   const auto found = results_.find(key_);
   if (found == results_.end()) return false;
-  Results& results = found->second;
-  results.last_run = run_;
-  meetings_.back().results = &results;
-  const auto& [classes, causes] = results.outputs;
+  auto& [classes, causes, last_run] = found->second;
+  last_run = run_;
   const char* place = causes.data();
   const auto next_cause = [&] { return causes_[static_cast<unsigned char>(*place++)]; };
   for (size_t position = 0; position < classes.size(); ++position) {
@@ -138,75 +125,20 @@ bool Memo::recall(absl::FunctionRef<void(size_t, Facts, FactsClass)> take) {
   return true;
 }
 
-std::optional<Memo::Classified> Memo::classify_outputs(const std::vector<Facts>& outputs) {
+void Memo::remember(const std::vector<Facts>& outputs) {
   const bool has_raised_a_symbol = !std::ranges::equal(symbols_, leasts_, {}, &Atom::least);
-  if (has_raised_a_symbol) return std::nullopt;
+  if (has_raised_a_symbol || results_.size() >= capacity_) return;
   const size_t given_causes = causes_.size();
   const auto is_given = [&](const AtomPtr& symbol) {
     return std::ranges::find(symbols_, symbol) != symbols_.end();
   };
-  Classified classified;
+  Results results{.last_run = run_};
   for (const Facts& output : outputs) {
-    const FactsClass number = classified.classes.emplace_back(classify(output));
-    if (number == 0 || !std::ranges::all_of(classes_[number].symbols, is_given)) return std::nullopt;
-    add_causes(output, number, classified.causes);
+    const FactsClass number = results.classes.emplace_back(classify(output));
+    if (number == 0 || !std::ranges::all_of(classes_[number].symbols, is_given)) return;
+    add_causes(output, number, results.causes);
   }
-  return causes_.size() == given_causes ? std::optional(std::move(classified)) : std::nullopt;
-}
-
-void Memo::remember(const std::vector<Facts>& outputs) {
-  auto classified = results_.size() < capacity_ ? classify_outputs(outputs) : std::nullopt;
-  if (!classified) return;
-  Results results{.leasts = {leasts_.begin(), leasts_.end()},
-                  .is_certain = is_certain_,
-                  .outputs = std::move(*classified),
-                  .last_run = run_};
-  for (const auto& [facts, number] : inputs_) {
-    results.inputs.classes.push_back(number);
-    if (facts != nullptr) add_causes(*facts, number, results.inputs.causes);
-  }
-  meetings_.back().results = &results_.try_emplace(key_, std::move(results)).first->second;
-}
-
-bool Memo::gives_again(const Node& node, const Results& before, Apply apply) {
-  // The causes are remembered as places in `causes_`, where 0 is null and 1 is the node. A rule never looks
-  // at a cause, so any distinct nodes can stand for the others.
-  static const std::array<Node, CHAR_MAX + 1> others;
-  const char* next_place = before.inputs.causes.data();
-  const auto next_cause = [&] {
-    const auto place = static_cast<unsigned char>(*next_place++);
-    return place == 0 ? nullptr : place == 1 ? &node : &others[place];
-  };
-  std::deque<Facts> facts;
-  std::vector<Input> inputs;
-  NodeFacts::Inputs given;
-  std::vector<std::pair<AtomPtr, std::int64_t>> final_leasts;
-  for (const FactsClass number : before.inputs.classes) {
-    given.push_back(number != 0 ? &facts.emplace_back(with_causes(classes_[number], next_cause)) : nullptr);
-    inputs.push_back({given.back(), number});
-    if (number == 0) continue;
-    for (const AtomPtr& symbol : classes_[number].symbols) final_leasts.emplace_back(symbol, symbol->least);
-  }
-
-  // The node must not see what later nodes have shown of the symbols.
-  for (size_t at = 0; at < final_leasts.size(); ++at) final_leasts[at].first->least = before.leasts[at];
-  const absl::Cleanup restore = [&] {
-    for (const auto& [symbol, least] : final_leasts) symbol->least = least;
-  };
-  if (!consider(node, inputs, before.is_certain, [] { return std::nullopt; })) return false;
-  const auto outputs = apply(given, before.is_certain);
-  return outputs && classify_outputs(*outputs) == before.outputs;
-}
-
-bool Memo::gives_as_before(const Index& index, const Node& node, Apply apply) {
-  if (&index != index_ || !is_finished_ || has_looked_at_operators_) return false;
-  absl::flat_hash_set<const Results*> tried;
-  for (std::uint32_t at = last_meetings_[node.id]; at != 0; at = meetings_[at].earlier) {
-    const Results* before = meetings_[at].results;
-    if (before == nullptr || (tried.insert(before).second && !gives_again(node, *before, apply)))
-      return false;
-  }
-  return !tried.empty();
+  if (causes_.size() == given_causes) results_.try_emplace(key_, std::move(results));
 }
 
 }  // namespace onnx_lsp

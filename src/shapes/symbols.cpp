@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -30,28 +31,39 @@ std::string identifier_from(std::string_view text) {
 }  // namespace
 
 Symbols::Symbols(const Index& index, const AnalysisOptions& options, Inference& result)
-    : options_(options), result_(result) {
-  for (const Value& value : index.values()) {
-    const bool is_input = value.scope == &index.main() && value.origin == Origin::Input;
-    for (const auto* declaration : value.declarations) {
-      facts_of(declaration->type(), [&](const std::string& name) {
-        taken_.try_emplace(name, 2);
-        if (is_input && declaration == value.declarations.front() && is_identifier(name) && !is_unnamed(name))
-          add_input_symbol(name);
-        return Dim();
-      });
-    }
+    : bindings_(options.bindings), may_be_zero_(options.may_be_zero), result_(result) {
+  const auto for_each_name = [](const onnx::ValueInfoProto& declaration, const auto& visit) {
+    facts_of(declaration.type(), [&](const std::string& name) {
+      visit(name);
+      return Dim();
+    });
+  };
+  for (const Value* input : index.main().inputs) {
+    if (input == nullptr) continue;
+    for_each_name(*input->declarations.front(), [&](const std::string& name) {
+      if (is_identifier(name) && !is_unnamed(name)) add_input_symbol(name);
+    });
+  }
+  const auto take_names = [&](const Repeated<onnx::ValueInfoProto>& declarations) {
+    for (const auto& each : declarations)
+      for_each_name(each, [&](const std::string& name) { taken_.try_emplace(name, 2); });
+  };
+  for (const Scope& scope : index.scopes()) {
+    take_names(scope.value_info());
+    if (scope.graph == nullptr) continue;
+    take_names(scope.graph->input());
+    take_names(scope.graph->output());
   }
 }
 
 Dim Symbols::add_input_symbol(const std::string& name) {
   const auto [entry, is_new] = inputs_.try_emplace(name);
   if (!is_new) return entry->second;
-  const auto bound = options_.bindings.find(name);
+  const auto bound = bindings_.find(name);
   result_.symbols.push_back(name);
-  return entry->second = bound != options_.bindings.end()
+  return entry->second = bound != bindings_.end()
                              ? bound->second
-                             : Dim::symbol(name, std::ranges::count(options_.may_be_zero, name) > 0 ? 0 : 1);
+                             : Dim::symbol(name, std::ranges::count(may_be_zero_, name) > 0 ? 0 : 1);
 }
 
 Dim Symbols::parse(const std::string& name) {
@@ -104,6 +116,19 @@ Dim Symbols::make(std::string_view stem, const Node& node, std::int64_t least) {
   const std::string name = unused(std::string(stem));
   result_.data_symbols[name] = &node;
   return Dim::symbol(name, least);
+}
+
+Dim Symbols::assume(const Dim& dim, std::int64_t least) {
+  auto raise = assume_at_least(dim, least);
+  if (!raise) return {};
+  formulas_.clear();
+  return raises_.emplace_back(std::move(*raise)).symbol;
+}
+
+void Symbols::forget_assumptions() {
+  for (const auto& [symbol, from] : raises_ | std::views::reverse) as_atom(symbol)->least = from;
+  raises_.clear();
+  formulas_.clear();
 }
 
 bool Symbols::is_batch(const Dim& symbol) const {

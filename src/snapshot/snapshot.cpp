@@ -13,12 +13,12 @@ Snapshot::Snapshot(Source source, const AnalysisOptions& options,
       registry_(options.registry),
       literals_(std::move(literals)),
       indexed_(std::make_unique<Indexed>(std::move(source), *registry_)) {
-  analyse(options);
+  analyse([&] { return indexed_->inferrer.infer(index(), options); });
 }
 
-void Snapshot::analyse(const AnalysisOptions& options) {
-  diagnostics_ = diagnose(index(), *registry_, source().errors.empty(), flow_, [&]() -> const Diagnostics& {
-    inference_ = infer(index(), options);
+void Snapshot::analyse(absl::FunctionRef<Inference()> infer) {
+  diagnostics_ = indexed_->checks.run(source().errors.empty(), [&]() -> const Diagnostics& {
+    inference_ = infer();
     return inference_.faults;
   });
   diagnostics_.insert(diagnostics_.begin(), source().errors.begin(), source().errors.end());

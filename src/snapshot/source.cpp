@@ -98,7 +98,7 @@ Source parse_as_it_is(std::shared_ptr<const Text> text, Format fallback, const P
   Tree& tree = last_tree != nullptr ? *last_tree : own_tree;
   const auto shown = detect_format(text->str());
   const Format dialect = shown == Format::Display || shown == Format::Text ? *shown : fallback;
-  if (constexpr TextOffset long_text = 64 << 10; kept == nullptr || text->size() < long_text) {
+  if (kept == nullptr || text->size() < long_text) {
     tree.parse(*text, dialect, should_stop);
     return {lower(tree, text), dialect, std::move(text)};
   }

@@ -188,7 +188,7 @@ void KeptLines::share(Lowered& lowered, const LineOwner& owner, size_t at, TextO
   if (line.function != nullptr) owner.functions->UnsafeArenaAddAllocated(line.function);
   for (auto* declaration : line.declarations) owner.declarations->UnsafeArenaAddAllocated(declaration);
   for (const Mark& mark : std::span(marks_).subspan(line.first_mark, line.end_mark - line.first_mark))
-    lowered.marks.push_back({mark.part, {mark.range.begin + shift, mark.range.end + shift}});
+    lowered.marks.push_back({mark.part, mark.range.moved(shift)});
 }
 
 void KeptLines::finish(const Lowered& lowered) {

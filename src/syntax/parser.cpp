@@ -2,10 +2,8 @@
 
 #include <absl/strings/ascii.h>
 
+#include "onnx_lsp/syntax/entries.h"
 #include "onnx_lsp/syntax/parser_memory.h"
-
-extern "C" const TSLanguage* tree_sitter_onnxir();
-extern "C" const TSLanguage* tree_sitter_onnxtxt();
 
 namespace onnx_lsp {
 namespace {
@@ -66,9 +64,7 @@ Parsed run_parser(const ParserTask& task) {
   const auto memory = task.is_for_reuse ? nullptr : std::make_shared<ParserMemory>();
   const ParserMemory::Use use(memory.get());
   const std::unique_ptr<TSParser, decltype(&ts_parser_delete)> parser(ts_parser_new(), ts_parser_delete);
-  ts_parser_set_language(parser.get(),
-                         task.dialect == Format::Display ? tree_sitter_onnxir() : tree_sitter_onnxtxt());
-  ts_parser_set_included_ranges(parser.get(), task.included.data(), task.included.size());
+  ts_parser_set_language(parser.get(), Vocabulary::of(task.dialect).language);
   Parsed parsed;
   std::string_view text = task.text;
   std::string blanked;

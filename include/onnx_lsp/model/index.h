@@ -7,11 +7,12 @@
 
 #include <cstdint>
 #include <deque>
+#include <mutex>
 #include <optional>
+#include <ranges>
 #include <string_view>
 #include <vector>
 
-#include <mutex>
 #include "onnx_lsp/model/model.h"
 #include "onnx_lsp/model/opsets.h"
 #include "onnx_lsp/model/source_map.h"
@@ -25,6 +26,8 @@ namespace onnx_lsp {
 struct Node;
 struct Operator;
 struct Scope;
+struct NodeChange;
+struct Splice;
 
 /// An operator as it is at one opset.
 struct OperatorVersion {
@@ -59,6 +62,9 @@ enum class Origin : std::uint8_t { Input, Initializer, Result, Outside };
 struct Value {
   /// The value's place in `Index::values`, for tables that are kept beside the index.
   size_t id = 0;
+  /// The value's place in the tables that outlast a splice, such as those of `Inference`. Unlike `id`, it
+  /// never changes.
+  size_t row = 0;
   std::string_view name;
   const Scope* scope = nullptr;
   Origin origin = Origin::Result;
@@ -136,6 +142,12 @@ struct Scope {
   [[nodiscard]] const void* proto() const {
     return graph != nullptr ? static_cast<const void*>(graph) : function;
   }
+  [[nodiscard]] const Repeated<onnx::NodeProto>& node_protos() const {
+    return graph != nullptr ? graph->node() : function->node();
+  }
+  [[nodiscard]] const Repeated<onnx::ValueInfoProto>& value_info() const {
+    return graph != nullptr ? graph->value_info() : function->value_info();
+  }
   [[nodiscard]] const Scope* parent() const { return owner != nullptr ? owner->scope : nullptr; }
   /// Gives the main graph or the function that this scope is in, which may be the scope itself.
   [[nodiscard]] const Scope& root() const { return owner != nullptr ? parent()->root() : *this; }
@@ -155,6 +167,16 @@ const Node* ancestor_in(const Scope& scope, const Node* node);
 /// Whether `value` is produced before `node` runs.
 bool is_ready(const Value& value, const Node& node);
 
+/// Shows a list of pointers as a list of what they point to.
+struct Pointee {
+  template <class Item>
+  const Item& operator()(const Item* item) const {
+    return *item;
+  }
+};
+template <class Item>
+using Listed = std::ranges::transform_view<std::ranges::ref_view<const std::vector<Item*>>, Pointee>;
+
 /// A model's scopes, with each value's producer and uses. It points into the model.
 class Index {
  public:
@@ -165,15 +187,22 @@ class Index {
   Index& operator=(const Index&) = delete;
   ~Index() = default;
 
-  /// Gives a node another message, in the index and in the model. The two messages must have the same outputs
-  /// and no subgraph, and the old one must stay alive. The index is then as if it were made afresh.
-  void replace(const Node& node, onnx::NodeProto& proto, const OperatorFinder* operators);
+  /// Whether `splice` can make a change. It cannot if a name that comes or goes means something else too.
+  [[nodiscard]] bool can_splice(const NodeChange& change) const;
+  /// Makes a change in the index and in the model, whose old messages must stay alive. The index is then as
+  /// if it were made afresh, but for the rows of values.
+  Splice splice(const NodeChange& change, const OperatorFinder* operators);
 
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Scope& main() const { return scopes_.front(); }
   [[nodiscard]] const std::deque<Scope>& scopes() const { return scopes_; }
-  [[nodiscard]] const std::deque<Node>& nodes() const { return nodes_; }
-  [[nodiscard]] const std::deque<Value>& values() const { return values_; }
+  /// Gives the nodes scope by scope, with those of a subgraph after those of the scope around it.
+  [[nodiscard]] Listed<Node> nodes() const { return {std::views::all(nodes_), {}}; }
+  /// Gives the values, in the same order of scopes.
+  [[nodiscard]] Listed<Value> values() const { return {std::views::all(values_), {}}; }
+  [[nodiscard]] size_t row_count() const { return value_store_.size(); }
+  /// Gives the values that redefine others, in order.
+  [[nodiscard]] const std::vector<const Value*>& redefinitions() const { return redefinitions_; }
 
   /// Gives the node whose message is `proto`, the owner of a `Part`. Returns null for any other message.
   [[nodiscard]] const Node* node_of(const void* proto) const;
@@ -188,13 +217,27 @@ class Index {
 
  private:
   class Builder;
+  class Splicer;
+
+  /// An entry of `value_info` that names no value of its own scope.
+  struct LooseDeclaration {
+    const Scope* scope;
+    const onnx::ValueInfoProto* proto;
+  };
 
   void list_messages(const Node& node) const;
 
   const Model& model_;
   std::deque<Scope> scopes_;
-  std::deque<Node> nodes_;
-  std::deque<Value> values_;
+  /// The stores keep what a splice has removed too, so that no address comes to mean something else.
+  std::deque<Node> node_store_;
+  std::deque<Value> value_store_;
+  std::vector<Node*> nodes_;
+  std::vector<Value*> values_;
+  std::vector<const Value*> redefinitions_;
+  /// The uses and the declarations that a new value of their name would take up.
+  absl::flat_hash_map<std::string_view, std::vector<Use>> undefined_uses_;
+  absl::flat_hash_map<std::string_view, std::vector<LooseDeclaration>> loose_declarations_;
   absl::flat_hash_map<const void*, const Scope*> scope_by_proto_;
   mutable std::once_flag has_nodes_by_proto_;
   /// Each node, by its own message and by those of its attributes.

@@ -77,9 +77,9 @@ class Model : public Provenance {
   [[nodiscard]] const Memory& memory() const { return arena_; }
   /// Keeps another model's messages alive, so that this one may hold them. None changes while both do.
   void borrow(Memory memory) { borrowed_ = std::move(memory); }
-  /// Keeps alive a node that was read by itself, so that it may take the place of one of this model's.
+  /// Keeps alive nodes that were read by themselves, so that they may take the place of some of this model's.
   void adopt(Memory memory) { adopted_.push_back(std::move(memory)); }
-  [[nodiscard]] size_t adopted_count() const { return adopted_.size(); }
+  [[nodiscard]] const std::vector<Memory>& adopted() const { return adopted_; }
   /// Gives the memory of one of the model's graphs or functions, which is its own or the borrowed one.
   [[nodiscard]] const Memory& memory_of(const google::protobuf::Arena* arena) const {
     return arena == arena_.get() ? arena_ : borrowed_;

@@ -64,6 +64,8 @@ void set_entry(onnx::TensorProto& tensor, std::string_view key, std::string_view
 /// Visits each tensor, with the name users know it by: its own, or that of its node's first output.
 void for_each_tensor(const Model& model,
                      const std::function<void(const onnx::TensorProto&, const std::string&)>& visit);
+void for_each_tensor(const onnx::NodeProto& node,
+                     const std::function<void(const onnx::TensorProto&, const std::string&)>& visit);
 
 /// Calls `change` on each tensor of a model whose data has this kind of storage.
 void change_tensors(Model& model, Storage storage,

@@ -23,6 +23,9 @@ struct TextRange {
 
   /// Whether a cursor is in the range or at either edge of it.
   [[nodiscard]] bool touches(TextOffset cursor) const { return begin <= cursor && cursor <= end; }
+  [[nodiscard]] bool holds(TextRange inner) const { return touches(inner.begin) && touches(inner.end); }
+  /// Gives the range at another place. The shift wraps around for a move backwards.
+  [[nodiscard]] TextRange moved(TextOffset shift) const { return {begin + shift, end + shift}; }
   auto operator<=>(const TextRange&) const = default;
 };
 
@@ -94,14 +97,11 @@ struct Mark {
 class SourceMap {
  public:
   explicit SourceMap(std::vector<Mark> marks) : marks_(std::move(marks)) {}
-  /// Makes the map of a text in which one node, that had `old_range` in `earlier`, has given way to another.
-  /// The marks of the rest are shared with `earlier`, and are moved only when they are asked for.
+  /// Makes the map of a text in which some nodes, that lay within `old_range` in `earlier`, have given way to
+  /// those in `range`. The marks of the rest are shared with `earlier`, and are moved only when asked for.
   SourceMap(const std::shared_ptr<const SourceMap>& earlier, TextRange old_range, TextRange range,
             std::vector<Mark> marks);
 
-  /// Gives the message that a range spells the whole of, such as a node. Returns null if there is none, or
-  /// if the range holds a node that has been replaced.
-  [[nodiscard]] const void* owner_of(TextRange range) const;
   [[nodiscard]] std::optional<TextRange> find(const Part& part) const;
   /// Gives the part's range. If the text lacks the part, it gives that of the owner's operator, name or
   /// whole.
@@ -117,14 +117,14 @@ class SourceMap {
   [[nodiscard]] std::span<const Mark> extents() const;
 
  private:
-  /// The range of a node in the base, and that of the node which has taken its place.
+  /// A stretch of the base, and the one that has taken its place.
   struct Replacement {
     TextRange in_base;
     TextRange now;
   };
   using Side = TextRange Replacement::*;
 
-  /// Takes an offset that is in no replaced node from one text to the other.
+  /// Takes an offset that is in no replaced stretch from one text to the other.
   [[nodiscard]] TextOffset moved(TextOffset offset, Side from, Side to) const;
   [[nodiscard]] TextRange moved_from_base(TextRange range) const;
   /// Merges a table of the base, without its replaced marks, into the like table of this map's own marks.
@@ -134,7 +134,7 @@ class SourceMap {
 
   /// The map of an earlier text, which has all the marks that `marks_` lacks. It is null in most maps.
   std::shared_ptr<const SourceMap> base_;
-  /// The nodes of the base that have been replaced, in the order of the text.
+  /// The stretches of the base that have been replaced, in the order of the text.
   std::vector<Replacement> replacements_;
   std::vector<Mark> marks_;
   mutable std::once_flag has_tokens_;

@@ -12,7 +12,7 @@ namespace onnx_lsp {
 /// The inferred shapes of one node's inputs and outputs, from which its cost is counted.
 class NodeShapes {
  public:
-  /// `facts` has the facts of every value, by the value's id.
+  /// `facts` has the facts of every value, by the value's row.
   NodeShapes(const Node& node, std::span<const Facts> facts) : node(node), facts_(facts) {}
 
   /// Gives the shape of an input. Returns nothing if the input is omitted, or its rank is unknown.

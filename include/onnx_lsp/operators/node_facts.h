@@ -68,6 +68,8 @@ class Evaluator {
   virtual Dim new_symbol(const Node& node, std::string_view stem, std::int64_t least) = 0;
   /// Whether the node runs whenever the model does.
   [[nodiscard]] virtual bool is_certain() const = 0;
+  /// Has the later nodes take it that `dim >= least`.
+  virtual void assume(const Dim& dim, std::int64_t least) = 0;
   /// Reports that the node runs only where `formula` is `size`, or is 1 if `or_one` is set.
   virtual void pin(const Node& node, const Dim& formula, std::int64_t size, bool or_one) = 0;
   /// Whether a symbol is taken to be the number of samples.

@@ -21,9 +21,8 @@ class Calls {
   /// Puts what held at all calls into `result`.
   void finish(Inference& result);
 
-  /// Begins a call that gives its function these inputs, of which an omitted one is null. Returns the number
-  /// of the chain of calls, given that of the chain around the call.
-  std::int64_t enter(const Node& call, const NodeFacts::Inputs& inputs, std::int64_t outer_instance);
+  /// Begins a call that gives its function these inputs, of which an omitted one is null.
+  void enter(const Node& call, const NodeFacts::Inputs& inputs);
   void leave(const Node& call) { is_running_[call.callee->id] = false; }
   [[nodiscard]] bool is_running(const Scope& function) const { return is_running_[function.id]; }
   /// Whether the value is an input of a function, and the call that is running has left it out.
@@ -43,7 +42,6 @@ class Calls {
   std::vector<Shown> shown_;
   size_t first_shown_ = 0;
   absl::flat_hash_set<const Scope*> skipped_;
-  absl::flat_hash_map<std::pair<std::int64_t, const Node*>, std::int64_t> instances_;
 };
 
 }  // namespace onnx_lsp

@@ -13,8 +13,8 @@ class Findings {
   /// Starts to collect diagnostics in `result`. `frame` is the run's own, and changes as the run goes on.
   Findings(const Index& index, const Frame& frame, const Symbols& symbols, Inference& result);
 
-  /// Reports a fault that a rule threw for a node.
-  void report(const Node& node, const Fault& fault);
+  /// Reports a fault that a rule threw for a node with these inputs.
+  void report(const Node& node, const NodeFacts::Inputs& inputs, const Fault& fault);
   /// Reports a declaration that contradicts what is inferred for its value.
   void check(const Value& value, const onnx::ValueInfoProto& declaration, const Facts& declared,
              const Facts& inferred);
@@ -35,6 +35,11 @@ class Findings {
   /// Takes back the warning of each swallowed batch that the model restores before any output.
   void finish();
 
+  /// Counts what has been found so far, with what was left unsaid because of an earlier diagnostic.
+  [[nodiscard]] size_t count() const { return count_; }
+  /// Whether a dispute or a swallowed batch is being followed through the graph.
+  [[nodiscard]] bool has_lineage() { return !disputes_.lineage().is_empty() || !swallowed_.is_empty(); }
+
  private:
   void report(const Node& node, Diagnostic fault);
   void excuse_avoidable(Diagnostic& fault) const;
@@ -50,6 +55,7 @@ class Findings {
   std::vector<bool> has_error_;
   /// A key for each warning that is given only once, and has been given.
   absl::flat_hash_set<std::string> said_;
+  size_t count_ = 0;
 };
 
 }  // namespace onnx_lsp

@@ -36,6 +36,8 @@ struct Frame {
     return inner;
   }
 
+  bool operator==(const Frame&) const = default;
+
   static bool repeats(Pass pass) {
     return pass == Pass::Iteration || pass == Pass::PossibleIteration || pass == Pass::Trial;
   }

@@ -26,11 +26,11 @@ using Bindings = std::map<std::string, std::int64_t, std::less<>>;
 
 /// All that one run of inference has found out about a model.
 struct Inference {
-  /// The facts of each value, by value id. A value of a function has what holds at all of the calls.
+  /// The facts of each value, by its row. A value of a function has what holds at all of the calls.
   std::vector<Facts> facts;
-  /// Whether a value's first declaration says all that is known of its type and shape, by value id.
+  /// Whether a value's first declaration says all that is known of its type and shape, by its row.
   std::vector<bool> is_as_declared;
-  /// The class of each value's facts, by value id. Values of one class, other than 0, make the same claims.
+  /// The class of each value's facts, by its row. Values of one class, other than 0, make the same claims.
   std::vector<FactsClass> classes;
   std::vector<Diagnostic> faults;
   /// The values whose declarations contradict what is inferred. Not all of them have a fault.
@@ -45,11 +45,13 @@ struct Inference {
   absl::flat_hash_map<const Node*, Limit> limits;
   /// How many times an operator was applied, and its results were not recalled from the memo.
   size_t applied = 0;
+  /// How many times the run came to a node.
+  size_t visited = 0;
   /// The conditions that the nodes put on sizes, each with the first node that needs it. They are gathered
   /// only on request.
   std::vector<std::pair<Condition, const Node*>> conditions;
 
-  [[nodiscard]] const Facts& of(const Value& value) const { return facts[value.id]; }
+  [[nodiscard]] const Facts& of(const Value& value) const { return facts[value.row]; }
 };
 
 /// A node as one run of inference met it. A node in a function is met once for each call.
@@ -60,7 +62,7 @@ struct Application {
   NodeFacts::Inputs inputs;
   /// The node's attributes, with references resolved. There is no list if one of them is not known.
   std::optional<NodeFacts::Attributes> attributes;
-  /// The facts of every value so far, by value id, with the node's own results among them.
+  /// The facts of every value so far, by its row, with the node's own results among them.
   const std::vector<Facts>& facts;
 };
 
@@ -80,12 +82,31 @@ struct AnalysisOptions {
   /// If this is given, it is called after each node that the main graph leads to, other than a call.
   std::function<void(const Application&)> observe;
   /// If this is given, it is called after each call that the main graph leads to. It gets the chain of calls,
-  /// the outermost first, and the facts of every value by id, with the function's as this call gives them.
+  /// the outermost first, and the facts of every value by row, with the function's as this call gives them.
   std::function<void(std::span<const Node* const>, const std::vector<Facts>&)> observe_call;
 };
 
 /// Infers the facts of every value, node by node, so a faulty node costs only what depends on it.
 Inference infer(const Index& index, const AnalysisOptions& options = {});
+
+/// Infers a model whose index is spliced from time to time. Each result is what `infer` gives.
+class Inferrer {
+ public:
+  Inferrer();
+  Inferrer(const Inferrer&) = delete;
+  Inferrer& operator=(const Inferrer&) = delete;
+  ~Inferrer();
+
+  /// Infers the whole model. If the options have a memo, it keeps what `update` needs.
+  Inference infer(const Index& index, const AnalysisOptions& options);
+  /// Infers the nodes that a splice reaches, and keeps the rest of `last`, which is this object's last
+  /// result. The bindings, the operators and the files of the weights must be as they were.
+  Inference update(Inference last, const Index& index, const Splice& splice, const AnalysisOptions& options);
+
+ private:
+  class Kept;
+  std::unique_ptr<Kept> kept_;
+};
 
 /// Gives a node's results the types and shapes that a function of another model gives for the node's inputs.
 /// Throws `Fault` if the function's body cannot take them.

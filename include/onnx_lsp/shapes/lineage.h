@@ -18,6 +18,7 @@ class Lineage {
   void pass_through(const Node& node);
   /// Adds the inputs of a subgraph if its node reads a value of the lineage.
   void pass_into(const Scope& body);
+  [[nodiscard]] bool is_empty() const { return members_.empty(); }
   [[nodiscard]] bool contains(const Value& value) const { return !members_.empty() && members_[value.id]; }
   [[nodiscard]] bool contains_any(const Values& values) const;
 

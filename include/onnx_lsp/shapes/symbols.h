@@ -24,6 +24,11 @@ class Symbols {
   Dim declared(const std::string& name, bool may_be_new);
   /// Makes a new symbol for a size that `node` takes from data.
   Dim make(std::string_view stem, const Node& node, std::int64_t least);
+  /// Records that the model runs only where `dim >= least`. Returns the symbol whose least value that raises,
+  /// or an unknown.
+  Dim assume(const Dim& dim, std::int64_t least);
+  /// Gives each symbol the least value that it was made with.
+  void forget_assumptions();
 
   /// Whether `dim` is a formula of the inputs' symbols alone. With `named`, only the symbols that the model
   /// itself names count.
@@ -37,10 +42,13 @@ class Symbols {
   Dim parse(const std::string& name);
   std::string unused(const std::string& stem);
 
-  const AnalysisOptions& options_;
+  Bindings bindings_;
+  std::vector<std::string> may_be_zero_;
   Inference& result_;
   absl::flat_hash_map<std::string, Dim> inputs_;
+  /// What each name stands for, given the least values that the symbols have now.
   absl::flat_hash_map<std::string, Dim> formulas_;
+  std::vector<Raise> raises_;
   absl::flat_hash_map<std::string, Dim> only_declared_;
   absl::flat_hash_set<std::string> unnamed_;
   /// The first size of each input that has several axes.

@@ -10,7 +10,7 @@
 #include "onnx_lsp/shapes/inference.h"
 #include "onnx_lsp/snapshot/source.h"
 #include "onnx_lsp/snapshot/view.h"
-#include "onnx_lsp/syntax/node_line.h"
+#include "onnx_lsp/syntax/stretch.h"
 
 namespace onnx_lsp {
 
@@ -29,10 +29,10 @@ class Snapshot {
   /// no model of its own.
   explicit Snapshot(Source source, const AnalysisOptions& options = {},
                     std::optional<std::vector<Embedded>> literals = std::nullopt);
-  /// Takes over the parts of an earlier snapshot, with `line` in the place of `node`. Only `revise` calls
-  /// this.
-  Snapshot(Snapshot&& earlier, const Node& node, NodeLine line, std::shared_ptr<const Text> text,
-           const AnalysisOptions& options);
+  /// Takes over the parts of an earlier snapshot, and makes a change to its nodes. `stretch` has the new
+  /// nodes, and stands where `old_range` was. Only `revise` calls this.
+  Snapshot(Snapshot&& earlier, const NodeChange& change, TextRange old_range, Stretch stretch,
+           std::shared_ptr<const Text> text, const AnalysisOptions& options);
   /// Makes the snapshot of a document that holds no model. Its one diagnostic gives the reason why.
   static std::shared_ptr<const Snapshot> of_failure(std::shared_ptr<const Text> text, std::string reason);
 
@@ -49,6 +49,8 @@ class Snapshot {
   [[nodiscard]] const Facts& facts(const Value& value) const { return inference_.of(value); }
   [[nodiscard]] const std::vector<Diagnostic>& diagnostics() const { return diagnostics_; }
   [[nodiscard]] bool has_syntax_errors() const { return !source().errors.empty(); }
+  /// Gives the stretches in which revisions have found syntax errors, in the order of the text.
+  [[nodiscard]] const std::vector<BrokenStretch>& broken_stretches() const { return broken_; }
 
   /// Whether the snapshot's text is a view of a binary, textproto or JSON, which cannot be edited.
   [[nodiscard]] bool is_view() const {
@@ -85,16 +87,18 @@ class Snapshot {
   [[nodiscard]] const Value* value_at(TextOffset cursor) const;
 
  private:
-  /// A source and its index, which points into it. So the two stay in one place when they change hands.
+  /// A source, and all that points into it. So they stay in one place when they change hands.
   struct Indexed {
     Indexed(Source read, const Registry& registry)
-        : source(std::move(read)), index(source.model, &registry) {}
+        : source(std::move(read)), index(source.model, &registry), checks(index, registry) {}
     Source source;
     Index index;
+    Checks checks;
+    Inferrer inferrer;
   };
 
-  /// Infers and checks the whole model, but for what `flow_` already holds.
-  void analyse(const AnalysisOptions& options);
+  /// Checks the model. `infer` gives its inference.
+  void analyse(absl::FunctionRef<Inference()> infer);
   [[nodiscard]] View print(bool is_compact) const;
   [[nodiscard]] TextRange locate(const SourceMap& map, const Part& part) const;
 
@@ -104,7 +108,7 @@ class Snapshot {
   std::unique_ptr<Indexed> indexed_;
   Inference inference_;
   std::vector<Diagnostic> diagnostics_;
-  std::optional<FlowFaults> flow_;
+  std::vector<BrokenStretch> broken_;
   mutable std::once_flag has_text_;
   mutable std::once_flag has_map_;
   mutable std::once_flag has_shape_values_;

@@ -83,7 +83,7 @@ class KeptLines {
   };
 
   [[nodiscard]] TextRange moved(size_t line, TextOffset shift) const {
-    return {lines_[line].range.begin + shift, lines_[line].range.end + shift};
+    return lines_[line].range.moved(shift);
   }
   /// Finds the runs among `siblings` that a window has. The ends of each are positions in `siblings`.
   std::vector<Run> find_runs(const Text& text, const std::vector<size_t>& siblings, Window& window) const;

@@ -5,7 +5,6 @@
 #include <tree_sitter/api.h>
 
 #include <memory>
-#include <span>
 
 #include "onnx_lsp/support/error.h"
 #include "onnx_lsp/syntax/format.h"
@@ -17,8 +16,6 @@ struct ParserTask {
   std::string_view text;
   Format dialect = Format::Text;
   ShouldStop should_stop;
-  /// The only parts of the text to read. If there are none, all of it is read.
-  std::span<const TSRange> included;
   /// A tree of the text's last version, or null.
   const TSTree* old_tree = nullptr;
   /// Whether the tree will be edited, or be an `old_tree`. If not, it is made and freed faster.

@@ -3,44 +3,36 @@
 // Wraps tree-sitter, which parses both dialects.
 
 #include <absl/container/inlined_vector.h>
-#include <tree_sitter/api.h>
 
 #include <memory>
+#include <span>
 #include <string_view>
 
-#include <span>
 #include "onnx_lsp/support/error.h"
-#include "onnx_lsp/syntax/format.h"
+#include "onnx_lsp/syntax/entries.h"
 #include "onnx_lsp/syntax/text.h"
 
 namespace onnx_lsp {
 
-/// Lines of a body that were parsed apart from the rest of their text, on another thread.
-struct Graft {
-  TextRange range;
-  std::shared_ptr<TSTree> tree;
-  /// The syntax of the lines, and the id of the body in the main tree that they belong in.
-  std::vector<TSNode> lines;
-  const void* body = nullptr;
-};
+/// A text of this many bytes is parsed in parts, and never from its last tree.
+constexpr TextOffset long_text = 64 << 10;
 
 /// A node of a syntax tree. It may be null.
 class Syntax {
  public:
   Syntax() = default;
-  Syntax(TSNode node, const char* text, const Graft* graft) : node_(node), text_(text), graft_(graft) {}
+  Syntax(const SyntaxEntry* entry, const char* text, const Vocabulary* vocabulary)
+      : entry_(entry), text_(text), vocabulary_(vocabulary) {}
 
-  explicit operator bool() const { return node_.id != nullptr; }
+  explicit operator bool() const { return vocabulary_ != nullptr; }
   /// Gives the name of the node's grammar rule, or a keyword's or punctuation mark's own text.
-  [[nodiscard]] std::string_view kind() const { return *this ? ts_node_type(node_) : ""; }
-  [[nodiscard]] TextRange range() const { return {ts_node_start_byte(node_), ts_node_end_byte(node_)}; }
-  [[nodiscard]] std::string_view text() const {
-    return *this ? std::string_view(text_ + range().begin, text_ + range().end) : "";
-  }
-  [[nodiscard]] bool is_named() const { return ts_node_is_named(node_); }
-  [[nodiscard]] bool is_error() const { return ts_node_is_error(node_); }
-  [[nodiscard]] bool is_missing() const { return ts_node_is_missing(node_); }
-  [[nodiscard]] bool has_error() const { return ts_node_has_error(node_); }
+  [[nodiscard]] std::string_view kind() const { return *this ? vocabulary_->kinds[entry_->kind] : ""; }
+  [[nodiscard]] TextRange range() const { return entry_->range; }
+  [[nodiscard]] std::string_view text() const { return {text_ + range().begin, text_ + range().end}; }
+  [[nodiscard]] bool is_named() const { return entry_->is_named; }
+  [[nodiscard]] bool is_error() const { return entry_->is_error; }
+  [[nodiscard]] bool is_missing() const { return entry_->is_missing; }
+  [[nodiscard]] bool has_error() const { return entry_->has_error; }
 
   /// Gives the child that is in a field of the grammar rule. It is null if there is none.
   Syntax operator[](std::string_view field) const;
@@ -51,9 +43,11 @@ class Syntax {
   [[nodiscard]] List items() const;
 
  private:
-  TSNode node_{};
-  const char* text_ = nullptr;
-  const Graft* graft_ = nullptr;
+  static constexpr SyntaxEntry none{};
+
+  const SyntaxEntry* entry_ = &none;
+  const char* text_ = "";
+  const Vocabulary* vocabulary_ = nullptr;
 };
 
 /// The syntax tree of a text in one of the two dialects. Its next parse reuses what edits leave of it.
@@ -70,18 +64,16 @@ class Tree {
   /// Gives the stretches that were read as blank, because the parser was lost in them after a syntax error.
   [[nodiscard]] const std::vector<TextRange>& passed_over() const { return passed_over_; }
   [[nodiscard]] Syntax root(const Text& text) const {
-    return {ts_tree_root_node(tree_.get()), text.str().data(), &graft_};
+    return {entries_.data(), text.str().data(), &Vocabulary::of(dialect_)};
   }
 
  private:
-  /// Parses the second half of a long text on another thread. Returns false if that cannot be done, or if the
-  /// text has an error.
-  bool parse_in_halves(const Text& text, const ShouldStop& should_stop);
+  void parse_short(const Text& text, const ShouldStop& should_stop);
+  void parse_long(const Text& text, const ShouldStop& should_stop, std::span<const TextRange> skipped);
 
-  std::shared_ptr<TSTree> tree_;
-  /// Whether the next parse may reuse the tree.
-  bool is_reusable_ = false;
-  Graft graft_;
+  SyntaxEntries entries_;
+  /// Tree-sitter's own tree, if the next parse may reuse it.
+  std::shared_ptr<TSTree> reusable_;
   Format dialect_ = Format::Text;
   std::vector<TextRange> passed_over_;
 };

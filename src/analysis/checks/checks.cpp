@@ -14,41 +14,101 @@ bool is_past_knowledge(const Index& index, const Part& part) {
   return newest && node->opset > *newest;
 }
 
-FlowFaults check_flow_and_data(const Index& index, bool is_whole) {
-  FlowFaults flow;
-  Diagnostics& found = flow.found;
-  check_structure(index, found);
-  flow.weight_files = check_tensors(index, found);
-  // A fault often leaves something unused, and that is not news.
-  const auto breaks_flow = [](const Diagnostic& each) {
-    return each.code == codes::undefined_value || each.code == codes::missing_output ||
-           each.code == codes::redefined_value;
-  };
-  if (is_whole && !index.model().is_open && index.model().unparsed_words.empty() &&
-      std::ranges::none_of(found, breaks_flow))
-    check_unused(index, found);
-  return flow;
+bool has_any(const Diagnostics& found, std::initializer_list<Code> codes) {
+  return std::ranges::any_of(
+      found, [&](const Diagnostic& each) { return std::ranges::count(codes, each.code) > 0; });
+}
+
+/// Whether a splice may have given a node the name of another.
+bool may_repeat_a_name(const Splice& splice) {
+  // The check itself takes as long as this many searches.
+  if (constexpr size_t few = 8; splice.new_nodes.size() > splice.old_protos.size() + few) return true;
+  std::vector<std::string_view> old_names;
+  for (const auto* proto : splice.old_protos) old_names.push_back(proto->name());
+  return std::ranges::any_of(splice.new_nodes, [&](const Node* node) {
+    const std::string& name = node->proto->name();
+    if (const auto old = std::ranges::find(old_names, name); old != old_names.end()) {
+      old_names.erase(old);
+      return false;
+    }
+    return !name.empty() && std::ranges::count(splice.scope->node_protos(), name, &onnx::NodeProto::name) > 1;
+  });
 }
 
 }  // namespace
 
-Diagnostics diagnose(const Index& index, const Registry& registry, bool is_whole,
-                     std::optional<FlowFaults>& flow, absl::FunctionRef<const Diagnostics&()> infer) {
+Checks::Checks(const Index& index, const Registry& registry)
+    : index_(index), registry_(registry), unused_(index) {
+  suspects_.nodes.reserve(index.nodes().size());
+  for (const Node& node : index.nodes()) suspects_.nodes.push_back(&node);
+  for (const Scope& scope : index.scopes()) suspects_.scopes.insert(&scope);
+}
+
+bool Checks::note(const Splice& splice) {
+  auto& nodes = suspects_.nodes;
+  std::erase_if(nodes, [&](const Node* node) { return std::ranges::count(splice.removed_nodes, node) > 0; });
+  nodes.insert(nodes.end(), splice.changed_nodes.begin(), splice.changed_nodes.end());
+  std::ranges::sort(nodes, {}, &Node::id);
+  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+  if (may_repeat_a_name(splice)) suspects_.scopes.insert(splice.scope);
+  if (splice.has_calls) of_functions_.reset();
+  unused_.note(splice);
+
+  if (!of_tensors_ || weight_files_.have_changed()) {
+    of_tensors_.reset();
+    return false;
+  }
+  // A file that was at fault may have been put right in a way that its stamp does not show.
+  if (has_any(*of_tensors_, {codes::base_changed, codes::external_data})) {
+    const Diagnostics before = std::move(*of_tensors_);
+    return std::ranges::equal(before, check_all_tensors(), {}, &Diagnostic::message, &Diagnostic::message);
+  }
+  if (std::ranges::any_of(splice.old_protos, has_tensor_to_check, Pointee()) ||
+      std::ranges::any_of(splice.new_nodes,
+                          [](const Node* node) { return has_tensor_to_check(*node->proto); }))
+    of_tensors_.reset();
+  return true;
+}
+
+const Diagnostics& Checks::check_all_tensors() {
+  Diagnostics& found = of_tensors_.emplace();
+  weight_files_ = check_tensors(index_, found);
+  return found;
+}
+
+void Checks::check_flow(bool is_whole, Verdict& verdict) {
+  Diagnostics& found = verdict.found;
+  const auto add = [&](const Diagnostics& more) { found.insert(found.end(), more.begin(), more.end()); };
+  check_structure(index_, suspects_, verdict);
+  add(of_functions_ ? *of_functions_ : of_functions_.emplace(check_functions(index_)));
+  add(of_tensors_ ? *of_tensors_ : check_all_tensors());
+  // A fault often leaves something unused, and that is not news.
+  if (is_whole && !index_.model().is_open && index_.model().unparsed_words.empty() &&
+      !has_any(found, {codes::undefined_value, codes::missing_output, codes::redefined_value}))
+    unused_.report(!has_any(found, {codes::use_before_definition, codes::cycle, codes::outer_output}), found);
+}
+
+Diagnostics Checks::run(bool is_whole, absl::FunctionRef<const Diagnostics&()> infer) {
   constexpr size_t many_nodes = 1000;
-  Diagnostics found;
+  Verdict of_operators;
+  Verdict of_flow;
   auto others =
-      std::async(index.nodes().size() > many_nodes ? std::launch::async : std::launch::deferred, [&] {
-        check_operators(index, registry, found);
-        if (!flow) flow = check_flow_and_data(index, is_whole);
+      std::async(suspects_.nodes.size() > many_nodes ? std::launch::async : std::launch::deferred, [&] {
+        check_operators(index_, registry_, suspects_, of_operators);
+        check_flow(is_whole, of_flow);
       });
   const Diagnostics& inferred = infer();
   others.get();
+  suspects_ = std::move(of_flow.again);
+  std::ranges::copy(of_operators.again.nodes, std::back_inserter(suspects_.nodes));
+
+  Diagnostics found = std::move(of_operators.found);
   found.insert(found.end(), inferred.begin(), inferred.end());
   for (Diagnostic& each : found) {
-    if (each.severity == Severity::Error && is_past_knowledge(index, each.part))
+    if (each.severity == Severity::Error && is_past_knowledge(index_, each.part))
       each.severity = Severity::Warning;
   }
-  found.insert(found.end(), flow->found.begin(), flow->found.end());
+  std::ranges::move(of_flow.found, std::back_inserter(found));
   return found;
 }
 

@@ -68,9 +68,10 @@ class OperatorCheck {
   OperatorCheck(const Index& index, const Registry& registry, Diagnostics& found)
       : index_(index), registry_(registry), found_(found) {}
 
-  void check(const Node& node) {
+  /// Returns whether the node's operator is in order.
+  bool check(const Node& node) {
     const onnx::NodeProto& proto = *node.proto;
-    if (is_broken(proto) && !index_.model().is_binary) return;
+    if (is_broken(proto) && !index_.model().is_binary) return true;
     const auto opset = node.opset;
     const bool may_lack_import =
         node.scope->opsets->empty() &&
@@ -81,7 +82,10 @@ class OperatorCheck {
       deprecated(node);
     } else if (node.schema == nullptr && node.callee == nullptr) {
       unknown(node, opset);
+    } else {
+      return true;
     }
+    return false;
   }
 
  private:
@@ -157,10 +161,13 @@ class OperatorCheck {
 
 }  // namespace
 
-void check_operators(const Index& index, const Registry& registry, Diagnostics& found) {
-  if (!index.model().is_fragment) check_versions(index, found);
-  OperatorCheck check(index, registry, found);
-  for (const Node& node : index.nodes()) check.check(node);
+void check_operators(const Index& index, const Registry& registry, const Suspects& suspects,
+                     Verdict& verdict) {
+  if (!index.model().is_fragment) check_versions(index, verdict.found);
+  OperatorCheck check(index, registry, verdict.found);
+  for (const Node* node : suspects.nodes) {
+    if (!check.check(*node)) verdict.again.nodes.push_back(node);
+  }
 }
 
 }  // namespace onnx_lsp

@@ -1,4 +1,4 @@
-// Faults in how values, nodes and functions are named and connected.
+// Faults in how values and nodes are named and connected.
 
 #include <algorithm>
 
@@ -14,23 +14,44 @@ constexpr int most_suggestions = 20;
 
 class StructureCheck {
  public:
-  StructureCheck(const Index& index, Diagnostics& found) : index_(index), found_(found) {}
+  StructureCheck(const Index& index, Verdict& verdict)
+      : index_(index), found_(verdict.found), again_(verdict.again) {}
 
-  void run() {
+  void run(const Suspects& suspects) {
+    // Most nodes are in order, so one pass picks out those that are not.
+    absl::flat_hash_map<const Scope*, std::vector<const Node*>> with_undefined;
+    absl::flat_hash_map<const Scope*, std::vector<const Value*>> too_late;
+    for (const Node* node : suspects.nodes) {
+      const auto is_late = [&](const Value* value) { return value != nullptr && !is_ready(*value, *node); };
+      const bool has_undefined = has_undefined_input(*node);
+      if (has_undefined) with_undefined[node->scope].push_back(node);
+      for (const Value* value : node->inputs | std::views::filter(is_late))
+        too_late[value->scope].push_back(value);
+      const bool has_bad_reference = attribute_references(*node);
+      if (has_undefined || has_bad_reference || std::ranges::any_of(node->inputs, is_late))
+        again_.nodes.push_back(node);
+    }
     for (const Scope& scope : index_.scopes()) {
-      undefined_values(scope);
+      const auto users = with_undefined.extract(&scope);
+      undefined_values(scope, users ? std::span(users.mapped()) : std::span<const Node* const>());
       outer_outputs(scope);
-      order(scope);
-      node_names(scope);
+      if (const auto values = too_late.extract(&scope)) order(scope, std::move(values.mapped()));
+      if (suspects.scopes.contains(&scope)) node_names(scope);
     }
-    for (const Value& value : index_.values()) {
-      if (value.redefines != nullptr) redefinition(value);
-    }
+    for (const Value* value : index_.redefinitions()) redefinition(*value);
     untyped_inputs();
-    functions();
   }
 
  private:
+  static bool is_undefined(const Node& node, int position) {
+    return node.inputs[position] == nullptr && !node.proto->input(position).empty();
+  }
+
+  static bool has_undefined_input(const Node& node) {
+    return std::ranges::any_of(std::views::iota(0, static_cast<int>(node.inputs.size())),
+                               [&](int position) { return is_undefined(node, position); });
+  }
+
   Diagnostic& add(const Code& code, const Part& part, std::string message,
                   std::vector<Related> related = {}) {
     return found_.emplace_back(
@@ -53,7 +74,7 @@ class StructureCheck {
     return suggestion;
   }
 
-  void undefined_values(const Scope& scope) {
+  void undefined_values(const Scope& scope, std::span<const Node* const> users) {
     absl::flat_hash_map<std::string_view, size_t> reported;
     const auto report = [&](const std::string& name, const Part& part, const Node* user) {
       if (index_.model().unparsed_words.contains(name)) return;
@@ -68,11 +89,10 @@ class StructureCheck {
               suggestion.question())
           .suggestion = suggestion.name();
     };
-    for (const Node* node : scope.nodes) {
+    for (const Node* node : users) {
       for (int position = 0; position < node->proto->input_size() && !is_broken(*node->proto); ++position) {
-        const std::string& name = node->proto->input(position);
-        if (node->inputs[position] == nullptr && !name.empty())
-          report(name, {node->proto, Role::Input, position}, node);
+        if (is_undefined(*node, position))
+          report(node->proto->input(position), {node->proto, Role::Input, position}, node);
       }
     }
     for (int position = 0; std::cmp_less(position, scope.outputs.size()); ++position) {
@@ -93,13 +113,16 @@ class StructureCheck {
     }
   }
 
-  void order(const Scope& scope) {
+  /// Reports the values of a scope that are used before they are produced.
+  void order(const Scope& scope, std::vector<const Value*> values) {
+    std::ranges::sort(values, {}, &Value::id);
+    values.erase(std::ranges::unique(values).begin(), values.end());
     std::vector<int> component;
     absl::flat_hash_set<int> cycles;
-    for (const Value* value : scope.values) {
+    for (const Value* value : values) {
       const auto* early =
           std::ranges::find_if(value->uses, [&](const Use& use) { return !is_ready(*value, *use.node); });
-      if (early == value->uses.end() || is_broken(*early->node->proto)) continue;
+      if (is_broken(*early->node->proto)) continue;
       if (component.empty()) component = strong_components(dependencies(scope));
       const Part use{early->node->proto, Role::Input, early->input};
       const std::vector<Related> producer{
@@ -126,6 +149,7 @@ class StructureCheck {
       if (node->proto->name().empty()) continue;
       const auto [first, is_new] = named.try_emplace(node->proto->name(), node);
       if (is_new) continue;
+      again_.scopes.insert(&scope);
       // ONNX Runtime refuses a graph with two, but renames a function's nodes as it inlines them.
       add(codes::duplicate_node_name, {node->proto, Role::Name},
           fmt::format("node {} already has the name {}", first->second->position, quote(node->proto->name())),
@@ -158,34 +182,10 @@ class StructureCheck {
     }
   }
 
-  void functions() {
-    std::vector<std::vector<int>> calls(index_.scopes().size());
-    absl::flat_hash_map<std::string, const Scope*> named;
-    for (const Scope& scope : index_.scopes()) {
-      for (const Node* caller : scope.callers)
-        calls[caller->scope->root().id].push_back(static_cast<int>(scope.id));
-      if (scope.function == nullptr) continue;
-      if (const auto [first, is_new] = named.try_emplace(scope.path(), &scope); !is_new) {
-        add(codes::redefined_function, {scope.function, Role::Name},
-            fmt::format("the function {} is already defined", quote(scope.path())),
-            {{{first->second->function, Role::Name}, "it is first defined here"}});
-      }
-    }
-    const std::vector<int> component = strong_components(calls);
-    absl::flat_hash_set<int> cycles;
-    for (const Node& node : index_.nodes()) {
-      const Scope& root = node.scope->root();
-      attribute_references(node, root);
-      if (node.callee == nullptr || component[node.callee->id] != component[root.id] ||
-          !cycles.insert(component[root.id]).second)
-        continue;
-      add(codes::recursive_function, {node.proto, Role::Operator},
-          fmt::format("this call leads back to {}, and a function cannot be recursive", quote(root.path())),
-          {{{node.callee->function, Role::Name}, "the function that it calls"}});
-    }
-  }
-
-  void attribute_references(const Node& node, const Scope& root) {
+  /// Returns whether it has found a fault.
+  bool attribute_references(const Node& node) {
+    const Scope& root = node.scope->root();
+    const size_t before = found_.size();
     for (const auto& attribute : node.proto->attribute()) {
       const std::string& name = attribute.ref_attr_name();
       if (name.empty() || index_.model().is_open || (root.function == nullptr && index_.model().is_fragment))
@@ -200,15 +200,19 @@ class StructureCheck {
             .severity = Severity::Warning;
       }
     }
+    return found_.size() > before;
   }
 
   const Index& index_;
   Diagnostics& found_;
+  Suspects& again_;
   int suggestions_left_ = most_suggestions;
 };
 
 }  // namespace
 
-void check_structure(const Index& index, Diagnostics& found) { StructureCheck(index, found).run(); }
+void check_structure(const Index& index, const Suspects& suspects, Verdict& verdict) {
+  StructureCheck(index, verdict).run(suspects);
+}
 
 }  // namespace onnx_lsp

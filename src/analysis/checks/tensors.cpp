@@ -38,6 +38,16 @@ std::optional<std::string> size_fault(const TensorProto& tensor, const std::opti
 
 }  // namespace
 
+bool has_tensor_to_check(const onnx::NodeProto& node) {
+  bool has_one = false;
+  for_each_tensor(node, [&](const TensorProto& tensor, const std::string&) {
+    const auto reference = find_reference(tensor);
+    has_one |= reference ? reference->storage != Storage::Omitted
+                         : tensor.data_type() == TensorProto::UNDEFINED || size_fault(tensor, reference);
+  });
+  return has_one;
+}
+
 FileStamps check_tensors(const Index& index, Diagnostics& found) {
   WeightReader weights(index.model());
   absl::flat_hash_set<std::string> causes;

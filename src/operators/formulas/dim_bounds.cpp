@@ -129,17 +129,18 @@ bool at_most(const Dim& a, const Dim& b) {
   return !(is_plain(a) && is_plain(b)) && Prover().never_negative(b - a);
 }
 
-void assume_at_least(const Dim& dim, std::int64_t least) {
-  if (!dim.is_formula() || at_most(least, dim)) return;
+std::optional<Raise> assume_at_least(const Dim& dim, std::int64_t least) {
+  if (!dim.is_formula() || at_most(least, dim)) return std::nullopt;
   const auto symbols = dim.symbols();
-  if (symbols.size() != 1) return;
+  if (symbols.size() != 1) return std::nullopt;
   constexpr std::int64_t furthest = 1024;
   const Atom& symbol = *as_atom(symbols.front());
   for (std::int64_t size = symbol.least; size < furthest; ++size) {
     if (below(dim.substitute([&](const Dim&) { return size; }), least)) continue;
-    symbol.least = size;
-    return;
+    if (size == symbol.least) break;
+    return Raise{symbols.front(), std::exchange(symbol.least, size)};
   }
+  return std::nullopt;
 }
 
 }  // namespace onnx_lsp

@@ -2,9 +2,11 @@
 
 // Finds the faults of a model. Each family of checks has a file of its own.
 
+#include <absl/functional/function_ref.h>
+
 #include <vector>
 
-#include <absl/functional/function_ref.h>
+#include "onnx_lsp/model/splice.h"
 #include "onnx_lsp/shapes/inference.h"
 #include "onnx_lsp/support/file.h"
 
@@ -12,31 +14,88 @@ namespace onnx_lsp {
 
 using Diagnostics = std::vector<Diagnostic>;
 
-/// What the checks of structure, of tensors and of unused parts have found. Of a node, they read only its
-/// names, the function that it calls, and its attributes that are tensors or references.
-struct FlowFaults {
-  Diagnostics found;
-  /// The paths at which the weights were sought.
-  FileStamps weight_files;
+/// The nodes that checks look at. A node that they pass is not looked at again until a splice changes it.
+struct Suspects {
+  /// The nodes, in the order of their ids.
+  std::vector<const Node*> nodes;
+  /// The scopes in which two nodes may have one name.
+  absl::flat_hash_set<const Scope*> scopes;
 };
 
-/// Finds every fault of a model. `is_whole` is false if part of the model's text does not parse. `infer` is
-/// called for the faults that inference finds, and in a large model the other checks run meanwhile, on
-/// another thread. `flow` is taken as it is if it is given, and is filled in otherwise.
-Diagnostics diagnose(const Index& index, const Registry& registry, bool is_whole,
-                     std::optional<FlowFaults>& flow, absl::FunctionRef<const Diagnostics&()> infer);
+/// What some checks have found.
+struct Verdict {
+  Diagnostics found;
+  /// What the next checks must look at again. That includes what was at fault and has no diagnostic of its
+  /// own. The nodes are in no order.
+  Suspects again;
+};
 
-// Each of the checks below adds the faults of one family to `found`.
+/// Finds the parts of a model that no output depends on, and follows them through splices.
+class Unused {
+ public:
+  explicit Unused(const Index& index) : index_(index) {}
 
-/// Checks how values, nodes and functions are named and connected.
-void check_structure(const Index& index, Diagnostics& found);
+  void note(const Splice& splice);
+  /// Reports the unused nodes, initializers and inputs, and the functions that nothing calls. `is_ordered`
+  /// says that each value is produced before all its uses.
+  void report(bool is_ordered, Diagnostics& found);
+
+ private:
+  void find_all();
+  void follow_changes();
+  void judge(const Value& given);
+  [[nodiscard]] bool is_needed(const Value* value) const;
+
+  const Index& index_;
+  bool is_known_ = false;
+  absl::flat_hash_set<const Node*> nodes_;
+  /// The unused inputs and initializers.
+  absl::flat_hash_set<const Value*> givens_;
+  /// What splices have touched since the last report.
+  absl::flat_hash_set<const Node*> touched_nodes_;
+  absl::flat_hash_set<const Value*> touched_values_;
+};
+
+/// Runs all checks on a model, and after a splice on what that may have changed.
+class Checks {
+ public:
+  Checks(const Index& index, const Registry& registry);
+
+  /// Notes a splice of the index. Returns whether the weights that the model refers to are as they were.
+  bool note(const Splice& splice);
+  /// Finds every fault of the model. `is_whole` is false if part of the model's text does not parse. `infer`
+  /// is called for the faults that inference finds. Where there are many nodes to look at, the other checks
+  /// run meanwhile, on another thread.
+  Diagnostics run(bool is_whole, absl::FunctionRef<const Diagnostics&()> infer);
+
+ private:
+  const Diagnostics& check_all_tensors();
+  void check_flow(bool is_whole, Verdict& verdict);
+
+  const Index& index_;
+  const Registry& registry_;
+  Suspects suspects_;
+  // Each of these lists is kept until a splice may have changed it.
+  std::optional<Diagnostics> of_functions_;
+  std::optional<Diagnostics> of_tensors_;
+  /// The paths at which the weights were sought.
+  FileStamps weight_files_;
+  Unused unused_;
+};
+
+// Each of the checks below finds the faults of one family.
+
+/// Checks how values and nodes are named and connected.
+void check_structure(const Index& index, const Suspects& suspects, Verdict& verdict);
+/// Checks that no function is defined twice, or leads back to itself.
+Diagnostics check_functions(const Index& index);
 /// Checks the model's IR version and opsets, and that each node names an operator that exists in them.
-void check_operators(const Index& index, const Registry& registry, Diagnostics& found);
+void check_operators(const Index& index, const Registry& registry, const Suspects& suspects,
+                     Verdict& verdict);
 /// Checks that each tensor's data fits its shape and is where the model says, without reading any weight.
 /// Returns the paths at which it sought them.
 FileStamps check_tensors(const Index& index, Diagnostics& found);
-/// Reports the nodes, initializers and inputs that no output depends on, and the functions that nothing
-/// calls.
-void check_unused(const Index& index, Diagnostics& found);
+/// Whether a node has a tensor that `check_tensors` finds at fault, or looks for in a file.
+bool has_tensor_to_check(const onnx::NodeProto& node);
 
 }  // namespace onnx_lsp

@@ -98,8 +98,13 @@ inline bool equal(const Dim& a, const Dim& b) { return a == b || (at_most(a, b) 
 /// Whether one of `a` and `b` can be shown to be below the other for all sizes. False says nothing.
 inline bool differ(const Dim& a, const Dim& b) { return below(a, b) || below(b, a); }
 
+/// A symbol whose least value has been raised, and the one that it had before.
+struct Raise {
+  Dim symbol;
+  std::int64_t from;
+};
 /// Records that the model runs only where `dim >= least`, by raising the least value of its one symbol.
-void assume_at_least(const Dim& dim, std::int64_t least);
+std::optional<Raise> assume_at_least(const Dim& dim, std::int64_t least);
 /// Measures a size, for choosing between two forms of it. An integer is the simplest, and an unknown the most
 /// complex.
 int complexity(const Dim& dim);
