@@ -323,6 +323,8 @@ class CommandLine {
 // NOLINTNEXTLINE(bugprone-exception-escape): only if memory runs out at the start
 int main(int count, char** arguments) {
   onnx_lsp::prepare_process();
+  // The language server and the runner are started with options, and no command.
+  onnx_lsp::prepare_heap(count > 1 && *arguments[1] == '-');
   onnx_lsp::on_termination(onnx_lsp::remove_unfinished_files);
   // Filling the registry of operators takes as long as reading a large model, and need not wait for that.
   std::thread(onnx_lsp::Registry::load_standard_schemas).detach();

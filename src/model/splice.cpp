@@ -1,5 +1,7 @@
 #include "onnx_lsp/model/splice.h"
 
+#include <absl/base/prefetch.h>
+
 #include <algorithm>
 
 #include "onnx_lsp/model/index_builder.h"
@@ -44,11 +46,19 @@ void replace_entries(List& list, size_t first, size_t count, const Items& items)
   std::ranges::copy(items, list.begin() + first);
 }
 
-/// Gives the entries of a list their ids, from the first that `replace_entries` has replaced.
-template <class Item>
-void renumber(const std::vector<Item*>& list, size_t first, size_t old_count, size_t new_count) {
+/// Gives their ids to the entries that `replace_entries` has put in a list or moved, and calls `visit` on
+/// each.
+template <class Item, class Visit>
+void renumber(const std::vector<Item*>& list, size_t first, size_t old_count, size_t new_count,
+              const Visit& visit) {
+  // The time goes on waiting for memory.
+  constexpr size_t lead = 32;
   const size_t end = old_count == new_count ? first + new_count : list.size();
-  for (size_t id = first; id < end; ++id) list[id]->id = id;
+  for (size_t id = first; id < end; ++id) {
+    absl::PrefetchToLocalCacheForWrite(list[std::min(id + lead, end - 1)]);
+    list[id]->id = id;
+    visit(*list[id]);
+  }
 }
 
 }  // namespace
@@ -107,7 +117,7 @@ class Index::Splicer {
         (std::ranges::lower_bound(index_.values_, rank_of(scope_), {}, rank) - index_.values_.begin());
     replace_entries(scope_.values, first_value, old_value_count, values);
     replace_entries(index_.values_, first_id, old_value_count, values);
-    renumber(index_.values_, first_id, old_value_count, values.size());
+    renumber(index_.values_, first_id, old_value_count, values.size(), [](const Value&) {});
     std::ranges::sort(index_.redefinitions_, {}, &Value::id);
 
     for (const Value* value : values) {
@@ -177,13 +187,9 @@ class Index::Splicer {
     const size_t first_id = first_of_scope + change_.first;
     replace_entries(scope_.nodes, change_.first, change_.count, nodes);
     replace_entries(index_.nodes_, first_id, change_.count, nodes);
-    const size_t end =
-        std::cmp_equal(change_.count, nodes.size()) ? first_id + nodes.size() : index_.nodes_.size();
-    for (size_t id = first_id; id < end; ++id) {
-      Node& node = *index_.nodes_[id];
-      node.id = id;
-      if (node.scope == &scope_) node.position = static_cast<int>(id - first_of_scope);
-    }
+    renumber(index_.nodes_, first_id, change_.count, nodes.size(), [&](Node& node) {
+      if (node.scope == &scope_) node.position = static_cast<int>(node.id - first_of_scope);
+    });
     return nodes;
   }
 

@@ -24,12 +24,8 @@ bool fits(const onnx::NodeProto& node, const onnx::OpSchema& schema) {
 
 Registry::Registry(Operators records) : records_(std::move(records)) {
   for (const Operator& record : records_) {
-    for (const std::string_view name : absl::StrSplit(record.names, ' ')) {
-      entries_[{record.domain, name}] = {
-          &record, record.signature
-                       ? std::make_unique<onnx::OpSchema>(make_schema(record.domain, name, *record.signature))
-                       : nullptr};
-    }
+    for (const std::string_view name : absl::StrSplit(record.names, ' '))
+      entries_[{record.domain, name}] = {&record};
   }
 }
 
@@ -79,11 +75,20 @@ const Registry::Entry* Registry::entry(std::string_view domain, std::string_view
   return found != entries_.end() ? &found->second : nullptr;
 }
 
+const onnx::OpSchema* Registry::own_schema(const Entry& entry, std::string_view name) const {
+  const Operator& record = *entry.record;
+  if (!record.signature) return nullptr;
+  const std::scoped_lock lock(schemas_mutex_);
+  if (!entry.own_schema)
+    entry.own_schema = std::make_unique<onnx::OpSchema>(make_schema(record.domain, name, *record.signature));
+  return entry.own_schema.get();
+}
+
 OperatorVersion Registry::find(std::string_view domain, const std::string& name, std::int64_t opset) const {
   const auto version = static_cast<int>(std::clamp<std::int64_t>(opset, 0, INT_MAX));
   const Entry* own = entry(domain, name);
   const auto* schema = onnx::OpSchemaRegistry::Schema(name, version, std::string(canonical_domain(domain)));
-  if (schema == nullptr && own != nullptr && version >= 1) schema = own->own_schema.get();
+  if (schema == nullptr && own != nullptr && version >= 1) schema = own_schema(*own, name);
   return {schema, schema != nullptr && own != nullptr ? own->record : nullptr};
 }
 
@@ -110,7 +115,7 @@ std::vector<std::string> Registry::names(std::string_view domain) const {
   for (const auto& [key, each] : entries_) {
     if (key.first != canonical_domain(domain)) continue;
     std::string name(key.second);
-    if (!key.first.empty() || !each.own_schema || !is_runtime_schema(*find("", name, INT_MAX).schema))
+    if (!key.first.empty() || !each.record->signature || !is_runtime_schema(*find("", name, INT_MAX).schema))
       found.push_back(std::move(name));
   }
   std::ranges::sort(found);

@@ -17,7 +17,10 @@ constexpr int messages_per_level = 3;
 /// Copies a model's encoding, but for the data of its large tensors.
 class Skeleton {
  public:
-  Skeleton(Bytes& bytes, const std::string& location) : bytes_(bytes), location_(location) {}
+  Skeleton(Bytes& bytes, const std::string& location) : bytes_(bytes), location_(location) {
+    constexpr std::uint64_t usual_size = 8 << 20;
+    encoding.reserve(std::min(bytes.size(), usual_size));
+  }
 
   void add_message(wire::Message message, const Field& whole, int depth) {
     if (depth > messages_per_level * max_nesting) throw Error("its graphs nest too deeply");

@@ -20,6 +20,7 @@
 #endif
 #ifdef __GLIBC__
 #include <malloc.h>
+#include <sys/mman.h>
 #endif
 
 #include "onnx_lsp/support/error.h"
@@ -54,11 +55,21 @@ bool wait_for(int descriptor, short event) {
 void prepare_process() {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
+}
+
+void prepare_heap([[maybe_unused]] bool is_lasting) {
 #ifdef __GLIBC__
-  // Snapshots are built on any thread. With a heap for each, what one frees is of no use to the next.
-  mallopt(M_ARENA_MAX, 1);
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  // Snapshots are built on any thread. With a heap for each, what one frees is of no use to the next.
+  if (is_lasting) return void(mallopt(M_ARENA_MAX, 1));
+  // Faults of small pages would take a quarter of a check. So the heap grows once, and asks for large ones.
+  constexpr size_t size = 60 << 20;
+  mallopt(M_TOP_PAD, size);
+  void* const block = std::aligned_alloc(getpagesize(), 1 << 20);
+  madvise(block, size, MADV_HUGEPAGE);
+  std::free(block);
+  mallopt(M_TOP_PAD, 1 << 20);
 #endif
 }
 

@@ -63,6 +63,8 @@ void prepare_process() {
   std::setlocale(LC_CTYPE, ".UTF-8");
 }
 
+void prepare_heap(bool /*is_lasting*/) {}
+
 void on_termination(void (*clean_up)()) {
   static const auto chosen = clean_up;
   SetConsoleCtrlHandler(

@@ -34,9 +34,13 @@ size_t edit_distance(std::string_view a, std::string_view b, size_t bound) {
 Suggestion::Suggestion(std::string_view misspelt)
     : misspelt_(misspelt), bound_(std::min<size_t>((misspelt.size() + 1) / 3, 3) + 1) {}
 
-void Suggestion::consider(std::string_view name) {
+bool Suggestion::may_be(std::string_view name) const {
   const auto [shorter, longer] = std::minmax({name.size(), misspelt_.size()});
-  if (longer - shorter >= bound_ || longer > longest_name) return;
+  return longer - shorter < bound_ && longer <= longest_name;
+}
+
+void Suggestion::consider(std::string_view name) {
+  if (!may_be(name)) return;
   const size_t distance = edit_distance(misspelt_, name, bound_);
   if (distance >= bound_) return;
   best_ = name;

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <memory>
+#include <mutex>
 
 #include "onnx_lsp/operators/operator.h"
 
@@ -36,13 +37,15 @@ class Registry final : public OperatorFinder {
  private:
   struct Entry {
     const Operator* record = nullptr;
-    /// The schema that was made from the record's signature, if it has one.
-    std::unique_ptr<const onnx::OpSchema> own_schema;
+    /// The schema of the record's signature, which is made when it is first asked for.
+    mutable std::unique_ptr<const onnx::OpSchema> own_schema;
   };
 
   [[nodiscard]] const Entry* entry(std::string_view domain, std::string_view name) const;
+  [[nodiscard]] const onnx::OpSchema* own_schema(const Entry& entry, std::string_view name) const;
 
   const Operators records_;
+  mutable std::mutex schemas_mutex_;
   /// The entry of each operator, by its domain and its name.
   absl::flat_hash_map<std::pair<std::string_view, std::string_view>, Entry> entries_;
 };

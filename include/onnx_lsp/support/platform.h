@@ -12,6 +12,9 @@ namespace onnx_lsp {
 
 /// Makes the standard streams carry bytes as they are, and a failed write an error and not a signal.
 void prepare_process();
+/// Sets up the heap, before any other thread starts. A process that lasts wants memory reused, and one that
+/// does one task wants it quickly.
+void prepare_heap(bool is_lasting);
 /// Calls `clean_up`, on a thread of its own, when the user or the system ends the process, as with Ctrl-C.
 /// Call it before any other thread starts.
 void on_termination(void (*clean_up)());

@@ -10,6 +10,8 @@ class Suggestion {
  public:
   explicit Suggestion(std::string_view misspelt);
 
+  /// Whether a name has a length at which it may be the nearest so far. This reads none of its characters.
+  [[nodiscard]] bool may_be(std::string_view name) const;
   void consider(std::string_view name);
   /// Gives the nearest name so far, which is empty if none is near enough.
   [[nodiscard]] const std::string& name() const { return best_; }

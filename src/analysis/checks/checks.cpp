@@ -24,6 +24,7 @@ bool may_repeat_a_name(const Splice& splice) {
   // The check itself takes as long as this many searches.
   if (constexpr size_t few = 8; splice.new_nodes.size() > splice.old_protos.size() + few) return true;
   std::vector<std::string_view> old_names;
+  old_names.reserve(splice.old_protos.size());
   for (const auto* proto : splice.old_protos) old_names.push_back(proto->name());
   return std::ranges::any_of(splice.new_nodes, [&](const Node* node) {
     const std::string& name = node->proto->name();

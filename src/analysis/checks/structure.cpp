@@ -63,14 +63,14 @@ class StructureCheck {
     Suggestion suggestion(name);
     if (--suggestions_left_ < 0) return suggestion;
     // A value that nothing uses is the likelier one, so it wins a tie.
-    for (const bool is_used : {false, true}) {
-      for (const Scope* in = &scope; in != nullptr; in = in->parent()) {
-        for (const Value* value : in->values) {
-          if (value->uses.empty() != is_used && (user == nullptr || is_ready(*value, *user)))
-            suggestion.consider(value->name);
-        }
+    Suggestion among_used(name);
+    for (const Scope* in = &scope; in != nullptr; in = in->parent()) {
+      for (const Value* value : in->values) {
+        if (suggestion.may_be(value->name) && (user == nullptr || is_ready(*value, *user)))
+          (value->uses.empty() ? suggestion : among_used).consider(value->name);
       }
     }
+    if (!among_used.name().empty()) suggestion.consider(among_used.name());
     return suggestion;
   }
 
