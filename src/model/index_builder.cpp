@@ -1,6 +1,7 @@
 #include "onnx_lsp/model/index_builder.h"
 
 #include "onnx_lsp/model/names.h"
+#include "onnx_lsp/model/prefetch.h"
 
 namespace onnx_lsp {
 namespace {
@@ -39,7 +40,10 @@ void Index::Builder::build() {
   for (int root = 0; root <= index_.model_.proto().functions_size(); ++root)
     index_scope(index_.scopes_[root]);
   // This comes last, since another thread may still be loading the schemas.
-  for (Node* node : connected_) bind_operator(*node);
+  for (Node* node : connected_) {
+    prefetch_after(*node);
+    bind_operator(*node);
+  }
 }
 
 Value& Index::Builder::make_value(const Scope& scope, std::string_view name, Origin origin) {
@@ -111,6 +115,8 @@ void Index::Builder::add_node(Scope& scope, const onnx::NodeProto& proto) {
                                                     .position = static_cast<int>(scope.nodes.size())});
   index_.nodes_.push_back(&node);
   scope.nodes.push_back(&node);
+  prefetch_after(node);
+  prefetch_names_after(scope, node.position);
 
   for (const auto& name : proto.output()) {
     Value* value = define(scope, name, Origin::Result, static_cast<int>(node.outputs.size()));
@@ -200,6 +206,8 @@ void Index::Builder::index_scope(Scope& scope) {
   for (const auto& proto : protos) add_node(scope, proto);
   for (const Node* each : scope.nodes) {
     Node& node = *index_.nodes_[each->id];
+    prefetch_after(node);
+    prefetch_names_after(scope, node.position);
     connect_inputs(*connected_.emplace_back(&node));
     for_each_body(*node.proto, [&](const onnx::GraphProto& graph, const onnx::AttributeProto& attribute) {
       Scope& body = add_scope(

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "onnx_lsp/model/prefetch.h"
 #include "onnx_lsp/shapes/apply.h"
 #include "onnx_lsp/shapes/inference_run.h"
 #include "onnx_lsp/shapes/schema_checks.h"
@@ -105,6 +106,7 @@ void InferenceRun::run_node(const Node& node) {
   if (options_.gathers_from != nullptr && !(*options_.gathers_from)[node.id]) return;
   for (const Scope* body : node.bodies) has_run_[body->id] = false;
   ++result_.visited;
+  prefetch_after(node);
   const bool is_memorable = consider(node);
   const auto take = [&](size_t position, Facts facts, FactsClass number) {
     if (position == 0) findings_.pass_through(node);

@@ -20,7 +20,6 @@
 #endif
 #ifdef __GLIBC__
 #include <malloc.h>
-#include <sys/mman.h>
 #endif
 
 #include "onnx_lsp/support/error.h"
@@ -62,14 +61,9 @@ void prepare_heap([[maybe_unused]] bool is_lasting) {
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // Snapshots are built on any thread. With a heap for each, what one frees is of no use to the next.
-  if (is_lasting) return void(mallopt(M_ARENA_MAX, 1));
-  // Faults of small pages would take a quarter of a check. So the heap grows once, and asks for large ones.
-  constexpr size_t size = 60 << 20;
-  mallopt(M_TOP_PAD, size);
-  void* const block = std::aligned_alloc(getpagesize(), 1 << 20);
-  madvise(block, size, MADV_HUGEPAGE);
-  std::free(block);
-  mallopt(M_TOP_PAD, 1 << 20);
+  if (is_lasting) mallopt(M_ARENA_MAX, 1);
+  // Each time that a heap grows, the other threads wait for their pages.
+  if (!is_lasting) mallopt(M_TOP_PAD, 8 << 20);
 #endif
 }
 

@@ -4,6 +4,7 @@
 
 #include "onnx_lsp/analysis/checks/checks.h"
 #include "onnx_lsp/analysis/flow.h"
+#include "onnx_lsp/model/prefetch.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/support/suggest.h"
 
@@ -22,6 +23,7 @@ class StructureCheck {
     absl::flat_hash_map<const Scope*, std::vector<const Node*>> with_undefined;
     absl::flat_hash_map<const Scope*, std::vector<const Value*>> too_late;
     for (const Node* node : suspects.nodes) {
+      prefetch_after(*node);
       const auto is_late = [&](const Value* value) { return value != nullptr && !is_ready(*value, *node); };
       const bool has_undefined = has_undefined_input(*node);
       if (has_undefined) with_undefined[node->scope].push_back(node);
@@ -146,6 +148,8 @@ class StructureCheck {
     absl::flat_hash_map<std::string_view, const Node*> named;
     named.reserve(scope.nodes.size());
     for (const Node* node : scope.nodes) {
+      prefetch_after(*node);
+      prefetch_names_after(scope, node->position);
       if (node->proto->name().empty()) continue;
       const auto [first, is_new] = named.try_emplace(node->proto->name(), node);
       if (is_new) continue;
