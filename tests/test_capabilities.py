@@ -116,3 +116,19 @@ def test_a_bound_size_is_never_written_into_the_model(fresh, bound, is_offered):
     expose = document.request("codeAction", range=document.range(at, at), context={"diagnostics": []})[0]
     document.apply(expose["edit"]["changes"][document.uri])
     assert ("float[n, 2] h" if is_offered else "float[?, ?] h") in document.text
+
+
+@pytest.mark.parametrize(
+    ("limit", "left_out"),
+    [(0, ""), (11, ""), (10, "r1 r2"), (8, "r0 r1 r2"), (3, "x y last r0 inner r1 r2 inputs outputs outer")],
+)
+def test_an_outline_past_its_limit_loses_its_innermost_items(fresh, limit, left_out):
+    nodes = '["/outer/r0"] a = Relu (x) ["/outer/inner/r1"] b = Relu (a) ["/outer/inner/r2"] c = Relu (b)'
+    fresh.initialize(initializationOptions={"outline": {"limit": limit}})
+    document = fresh.open(f"g (float x) => (y) {{ {nodes} [last] y = Relu (c) }}")
+
+    def names(items):
+        return {name for each in items for name in {each["name"], *names(each.get("children", []))}}
+
+    everything = {"g", "inputs", "x", "outputs", "y", "outer", "r0", "inner", "r1", "r2", "last"}
+    assert everything - names(document.request("documentSymbol")) == set(left_out.split())

@@ -71,6 +71,8 @@ void Client::configure(const Json& settings) {
   for (const Json& code : given(settings, "/diagnostics/ignore")) {
     if (code.is_string()) ignored_codes.insert(code.get<std::string>());
   }
+  const Json most_items = given(settings, "/outline/limit");
+  outline_limit = most_items.is_number_unsigned() ? most_items.get<size_t>() : 0;
   type_hints = given(settings, "/inlayHints/types") != false;
   input_hints = given(settings, "/inlayHints/inputNames") != false;
   range_hints = given(settings, "/inlayHints/ranges") != false;

@@ -52,6 +52,8 @@ struct Client {
   /// Whether models are checked against ONNX Runtime, whatever their projects say.
   bool has_target = false;
   std::set<std::string, std::less<>> ignored_codes;
+  /// The most items that an outline has, or 0 for no limit.
+  size_t outline_limit = 0;
   bool type_hints = true;
   bool input_hints = true;
   bool range_hints = true;

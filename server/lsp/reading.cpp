@@ -126,8 +126,10 @@ void add_symbols(const Request& request, const std::vector<OutlineItem>& items, 
 }
 
 Json on_symbols(const Request& request) {
+  std::vector<OutlineItem> items = outline(request.snapshot);
+  if (request.client.outline_limit > 0) shorten(items, request.client.outline_limit);
   std::string list = "[";
-  add_symbols(request, outline(request.snapshot), "", list);
+  add_symbols(request, items, "", list);
   return spelt_result(list += ']');
 }
 

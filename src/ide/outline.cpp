@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "onnx_lsp/support/spelling.h"
 
@@ -170,6 +171,20 @@ std::vector<OutlineItem> outline(const Snapshot& snapshot) {
       items.push_back(Outliner(snapshot).scope(scope));
   }
   return items;
+}
+
+void shorten(std::vector<OutlineItem>& outline, size_t most) {
+  size_t room = most - std::min(most, outline.size());
+  std::deque<OutlineItem*> parents;
+  for (OutlineItem& each : outline) parents.push_back(&each);
+  for (; !parents.empty(); parents.pop_front()) {
+    auto& items = parents.front()->children;
+    if (items.size() > room)
+      std::erase_if(items, [](const OutlineItem& each) { return each.children.empty(); });
+    if (items.size() > room) items.clear();
+    room -= items.size();
+    for (OutlineItem& each : items) parents.push_back(&each);
+  }
 }
 
 std::vector<Fold> folds(const Snapshot& snapshot) {

@@ -22,6 +22,9 @@ struct OutlineItem {
 };
 
 std::vector<OutlineItem> outline(const Snapshot& snapshot);
+/// Cuts an outline down to `most` items, or to its top level if that has more. The outer levels are kept
+/// first, and an item that holds others before one that does not.
+void shorten(std::vector<OutlineItem>& outline, size_t most);
 
 /// A stretch of lines that an editor can fold, counted from 0. `last` is the last line that is hidden, so a
 /// closing bracket stays in sight.
