@@ -111,3 +111,10 @@ def test_a_typo_before_a_long_list_is_named_and_the_rest_is_read(separator):
     found = faults(f"g {inputs}) => (y) {{\n  y = Add (x0, x29000)\n}}\n")
     assert found[0]["message"] == "expected '(' after this, to open the inputs"
     assert {each["code"] for each in found} == {"syntax"}
+
+
+@pytest.mark.parametrize("meant", ["signal", "early_1777", "late_5990"])
+def test_a_long_scope_suggests_its_first_names_and_those_before_the_use(meant):
+    nodes = f"{chain('early', 6000, 'signal')}{chain('late', 6000, 'early')}  y = Add (late, {meant}q)\n"
+    (found,) = faults(f"{HEADER}g (float[n] signal) => (y) {{\n{nodes}{chain('after', 6000, 'y')}}}\n")
+    assert found["message"].endswith(f"did you mean '{meant}'?")

@@ -372,6 +372,22 @@ TEST_F(Revisions, FindTheFaultsThatAFreshOpenFinds) {
   }
 }
 
+TEST_F(Revisions, FollowTheNamesOfNodes) {
+  open(model);
+  for (const auto& [from, to, repeats] : {std::tuple("cast = Cast", "[one] cast = Cast", 0),
+                                          {"after = Tanh", "[one] after = Tanh", 1},
+                                          {"[one] cast", "[two] cast", 0},
+                                          {"[sum] b", "[one] b", 1},
+                                          {"[one] after", "[sum] after", 0},
+                                          {"[two] cast", "cast", 0},
+                                          {"inner = Mul", "[sum] inner = Mul", 0},
+                                          {"s = Shape", "[two] s = Shape", 0}}) {
+    EXPECT_EQ(replace(from, to), Remade::WhatItReaches) << to;
+    EXPECT_EQ(std::ranges::count(last->diagnostics(), codes::duplicate_node_name, &Diagnostic::code), repeats)
+        << to;
+  }
+}
+
 TEST_F(Revisions, InferEverythingWhereAllLaterNodesMayDiffer) {
   for (const auto& [from, to] : {std::pair("Conv (signal, kernel)", "Relu (signal)"),
                                  {"NonZero (a)", "Relu (a)"},

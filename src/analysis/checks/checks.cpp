@@ -19,20 +19,12 @@ bool has_any(const Diagnostics& found, std::initializer_list<Code> codes) {
       found, [&](const Diagnostic& each) { return std::ranges::count(codes, each.code) > 0; });
 }
 
-/// Whether a splice may have given a node the name of another.
-bool may_repeat_a_name(const Splice& splice) {
-  // The check itself takes as long as this many searches.
-  if (constexpr size_t few = 8; splice.new_nodes.size() > splice.old_protos.size() + few) return true;
-  std::vector<std::string_view> old_names;
-  old_names.reserve(splice.old_protos.size());
-  for (const auto* proto : splice.old_protos) old_names.push_back(proto->name());
-  return std::ranges::any_of(splice.new_nodes, [&](const Node* node) {
-    const std::string& name = node->proto->name();
-    if (const auto old = std::ranges::find(old_names, name); old != old_names.end()) {
-      old_names.erase(old);
-      return false;
-    }
-    return !name.empty() && std::ranges::count(splice.scope->node_protos(), name, &onnx::NodeProto::name) > 1;
+/// Makes the names of nodes follow a splice. Returns false, and stops, at a name that another node has.
+bool follow_names(const Splice& splice, NodeNames& names) {
+  auto& named = names[splice.scope];
+  for (const auto* proto : splice.old_protos) named.erase(proto->name());
+  return std::ranges::all_of(splice.new_nodes, [&](const Node* node) {
+    return node->proto->name().empty() || named.try_emplace(node->proto->name(), node).second;
   });
 }
 
@@ -51,7 +43,7 @@ bool Checks::note(const Splice& splice) {
   nodes.insert(nodes.end(), splice.changed_nodes.begin(), splice.changed_nodes.end());
   std::ranges::sort(nodes, {}, &Node::id);
   nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-  if (may_repeat_a_name(splice)) suspects_.scopes.insert(splice.scope);
+  if (!follow_names(splice, node_names_)) suspects_.scopes.insert(splice.scope);
   if (splice.has_calls) of_functions_.reset();
   unused_.note(splice);
 
@@ -80,7 +72,7 @@ const Diagnostics& Checks::check_all_tensors() {
 void Checks::check_flow(bool is_whole, Verdict& verdict) {
   Diagnostics& found = verdict.found;
   const auto add = [&](const Diagnostics& more) { found.insert(found.end(), more.begin(), more.end()); };
-  check_structure(index_, suspects_, verdict);
+  check_structure(index_, suspects_, node_names_, verdict);
   add(of_functions_ ? *of_functions_ : of_functions_.emplace(check_functions(index_)));
   add(of_tensors_ ? *of_tensors_ : check_all_tensors());
   // A fault often leaves something unused, and that is not news.

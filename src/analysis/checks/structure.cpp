@@ -1,6 +1,7 @@
 // Faults in how values and nodes are named and connected.
 
 #include <algorithm>
+#include <array>
 
 #include "onnx_lsp/analysis/checks/checks.h"
 #include "onnx_lsp/analysis/flow.h"
@@ -12,13 +13,25 @@ namespace onnx_lsp {
 namespace {
 
 constexpr int most_suggestions = 20;
+constexpr std::ptrdiff_t most_candidates = 5000;
+
+/// Gives the values of a scope that a misspelt name is compared with: the first `most_candidates`, which
+/// start with the inputs and the initializers, and as many before `user`. A null `user` stands for the
+/// scope's end.
+std::array<std::span<const Value* const>, 2> candidates(const Scope& scope, const Node* user) {
+  const auto& values = scope.values;
+  const auto end = std::ranges::partition_point(
+      values, [&](const Value* each) { return user == nullptr || is_ready(*each, *user); });
+  const auto middle = values.begin() + std::min(end - values.begin(), most_candidates);
+  return {std::span(values.begin(), middle), std::span(end - std::min(end - middle, most_candidates), end)};
+}
 
 class StructureCheck {
  public:
   StructureCheck(const Index& index, Verdict& verdict)
       : index_(index), found_(verdict.found), again_(verdict.again) {}
 
-  void run(const Suspects& suspects) {
+  void run(const Suspects& suspects, NodeNames& names) {
     // Most nodes are in order, so one pass picks out those that are not.
     absl::flat_hash_map<const Scope*, std::vector<const Node*>> with_undefined;
     absl::flat_hash_map<const Scope*, std::vector<const Value*>> too_late;
@@ -38,7 +51,7 @@ class StructureCheck {
       undefined_values(scope, users ? std::span(users.mapped()) : std::span<const Node* const>());
       outer_outputs(scope);
       if (const auto values = too_late.extract(&scope)) order(scope, std::move(values.mapped()));
-      if (suspects.scopes.contains(&scope)) node_names(scope);
+      if (suspects.scopes.contains(&scope)) node_names(scope, names[&scope]);
     }
     for (const Value* value : index_.redefinitions()) redefinition(*value);
     untyped_inputs();
@@ -60,16 +73,18 @@ class StructureCheck {
         Diagnostic{.code = code, .message = std::move(message), .part = part, .related = std::move(related)});
   }
 
-  /// Searching takes as long as the scope is, so only the first faults get a suggestion.
+  /// A search takes longer than all the rest of an edit, so only the first faults get a suggestion.
   Suggestion suggest(const std::string& name, const Scope& scope, const Node* user) {
     Suggestion suggestion(name);
     if (--suggestions_left_ < 0) return suggestion;
     // A value that nothing uses is the likelier one, so it wins a tie.
     Suggestion among_used(name);
     for (const Scope* in = &scope; in != nullptr; in = in->parent()) {
-      for (const Value* value : in->values) {
-        if (suggestion.may_be(value->name) && (user == nullptr || is_ready(*value, *user)))
-          (value->uses.empty() ? suggestion : among_used).consider(value->name);
+      for (const auto values : candidates(*in, user)) {
+        for (const Value* value : values) {
+          if (suggestion.may_be(value->name))
+            (value->uses.empty() ? suggestion : among_used).consider(value->name);
+        }
       }
     }
     if (!among_used.name().empty()) suggestion.consider(among_used.name());
@@ -144,8 +159,8 @@ class StructureCheck {
     }
   }
 
-  void node_names(const Scope& scope) {
-    absl::flat_hash_map<std::string_view, const Node*> named;
+  void node_names(const Scope& scope, NodeNames::mapped_type& named) {
+    named.clear();
     named.reserve(scope.nodes.size());
     for (const Node* node : scope.nodes) {
       prefetch_after(*node);
@@ -215,8 +230,8 @@ class StructureCheck {
 
 }  // namespace
 
-void check_structure(const Index& index, const Suspects& suspects, Verdict& verdict) {
-  StructureCheck(index, verdict).run(suspects);
+void check_structure(const Index& index, const Suspects& suspects, NodeNames& names, Verdict& verdict) {
+  StructureCheck(index, verdict).run(suspects, names);
 }
 
 }  // namespace onnx_lsp

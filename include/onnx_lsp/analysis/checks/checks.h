@@ -22,6 +22,9 @@ struct Suspects {
   absl::flat_hash_set<const Scope*> scopes;
 };
 
+/// The first node of each name, for each scope.
+using NodeNames = absl::flat_hash_map<const Scope*, absl::flat_hash_map<std::string_view, const Node*>>;
+
 /// What some checks have found.
 struct Verdict {
   Diagnostics found;
@@ -75,6 +78,8 @@ class Checks {
   const Index& index_;
   const Registry& registry_;
   Suspects suspects_;
+  /// The names are up to date for each scope that is not among the suspects.
+  NodeNames node_names_;
   // Each of these lists is kept until a splice may have changed it.
   std::optional<Diagnostics> of_functions_;
   std::optional<Diagnostics> of_tensors_;
@@ -85,8 +90,8 @@ class Checks {
 
 // Each of the checks below finds the faults of one family.
 
-/// Checks how values and nodes are named and connected.
-void check_structure(const Index& index, const Suspects& suspects, Verdict& verdict);
+/// Checks how values and nodes are named and connected. It lists the `names` of each suspect scope afresh.
+void check_structure(const Index& index, const Suspects& suspects, NodeNames& names, Verdict& verdict);
 /// Checks that no function is defined twice, or leads back to itself.
 Diagnostics check_functions(const Index& index);
 /// Checks the model's IR version and opsets, and that each node names an operator that exists in them.
