@@ -175,7 +175,7 @@ EDITS: dict[str, Callable[[Editing], float]] = {
     "leaves a line half typed": lambda server: server.change(20, "Ad("),
     "is a key of a new line": Editing.type_line,
     "adds a node": lambda server: server.change(20, "Constant <value_int = 1> () added = Add"),
-    "misspells an input": lambda server: server.change(20, "nowhere, ", len("Add ("), 0),
+    "misspells an input": lambda server: server.change(20, "q", len("Add (") + 1, 0),
 }
 
 
