@@ -213,11 +213,12 @@ def editing() -> None:
 
 
 def scopes() -> None:
-    for name, text in {
+    text_by_scope: dict[str, Callable[[int], Path]] = {
         "the main graph": models.text,
         "a function": partial(kinds.text_of, kinds.nested_functions),
         "a branch": partial(kinds.text_of, kinds.in_one_if),
-    }.items():
+    }
+    for name, text in text_by_scope.items():
         cold = cold_open(text(NODES))
         with Editing(text(2_000)) as small, Editing(text(NODES)) as usual, Editing(text(200_000)) as large:
             for what, edit in EDITS.items():
