@@ -1,8 +1,5 @@
 #include "runner/session.h"
 
-#define ORT_API_MANUAL_INIT
-#include <onnxruntime_cxx_api.h>
-
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 
@@ -12,6 +9,7 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
+#include "runner/runtime_api.h"
 
 namespace onnx_lsp {
 namespace {
@@ -130,37 +128,11 @@ void add_provider(Ort::SessionOptions& options, std::string_view name) {
   }
 }
 
-Ort::Session open_session(Runnable model, const RunRequest& request, Ort::SessionOptions& options) {
-  // The environment must outlive every session, and the process ends without destructors.
-  static auto* const environment = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "onnx-lsp");
-  environment->DisableTelemetryEvents();
-  options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+Ort::Session open_session(Runnable model, Ort::SessionOptions& options) {
   if (!model.data_folder.empty())
     options.AddConfigEntry("session.model_external_initializers_file_folder_path",
                            model.data_folder.string().c_str());
-  for (const std::string& name : request.providers) {
-    try {
-      add_provider(options, short_provider(name));
-    } catch (const Ort::Exception& error) {
-      throw Error("the provider {} cannot be used: {}", quote(name), printable(error.what()));
-    }
-  }
-  return {*environment, model.bytes.data(), model.bytes.size(), options};
-}
-
-Ort::Value value_of(const onnx::TensorProto& tensor) {
-  const auto dtype = static_cast<ONNXTensorElementDataType>(tensor.data_type());
-  if (tensor.data_type() != onnx::TensorProto::STRING) {
-    // The runtime does not write to its inputs.
-    return Ort::Value::CreateTensor(Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault),
-                                    const_cast<char*>(tensor.raw_data().data()), tensor.raw_data().size(),
-                                    tensor.dims().data(), tensor.dims_size(), dtype);
-  }
-  auto value = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.dims().data(),
-                                        tensor.dims_size(), dtype);
-  for (int at = 0; at < tensor.string_data_size(); ++at)
-    value.FillStringTensorElement(tensor.string_data(at).c_str(), at);
-  return value;
+  return {runtime_environment(), model.bytes.data(), model.bytes.size(), options};
 }
 
 void run_once(Ort::Session& session, const Feeds& feeds) {
@@ -177,6 +149,53 @@ void run_once(Ort::Session& session, const Feeds& feeds) {
 }
 
 }  // namespace
+
+const Ort::Env& runtime_environment() {
+  // The environment must outlive every session, and the process ends without destructors.
+  static auto* const environment = new Ort::Env(ORT_LOGGING_LEVEL_FATAL, "onnx-lsp");
+  environment->DisableTelemetryEvents();
+  return *environment;
+}
+
+Ort::SessionOptions session_options(const RunRequest& request) {
+  // A provider may log as it is added, which needs the environment.
+  runtime_environment();
+  Ort::SessionOptions options;
+  options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  for (const std::string& name : request.providers) {
+    try {
+      add_provider(options, short_provider(name));
+    } catch (const Ort::Exception& error) {
+      throw Error("the provider {} cannot be used: {}", quote(name), printable(error.what()));
+    }
+  }
+  return options;
+}
+
+GraphOptimizationLevel optimization_level(const std::string& name) {
+  const std::map<std::string, GraphOptimizationLevel> levels{{"none", ORT_DISABLE_ALL},
+                                                             {"basic", ORT_ENABLE_BASIC},
+                                                             {"extended", ORT_ENABLE_EXTENDED},
+                                                             {"all", ORT_ENABLE_ALL}};
+  if (!levels.contains(name))
+    throw Error("the optimization is none, basic, extended or all, not {}", quote(name));
+  return levels.at(name);
+}
+
+Ort::Value value_of(const onnx::TensorProto& tensor) {
+  const auto dtype = static_cast<ONNXTensorElementDataType>(tensor.data_type());
+  if (tensor.data_type() != onnx::TensorProto::STRING) {
+    // The runtime does not write to its inputs.
+    return Ort::Value::CreateTensor(Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault),
+                                    const_cast<char*>(tensor.raw_data().data()), tensor.raw_data().size(),
+                                    tensor.dims().data(), tensor.dims_size(), dtype);
+  }
+  auto value = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.dims().data(),
+                                        tensor.dims_size(), dtype);
+  for (int at = 0; at < tensor.string_data_size(); ++at)
+    value.FillStringTensorElement(tensor.string_data(at).c_str(), at);
+  return value;
+}
 
 std::string load_runtime(const RunRequest& request) {
   const fs::path library = request.library.empty()
@@ -215,11 +234,11 @@ std::optional<std::string> refusal_to_load(const std::string& bytes, const RunRe
   for (onnx::TensorProto& each : *model.mutable_graph()->mutable_initializer())
     each.mutable_raw_data()->resize(byte_size(each).value_or(0));
   try {
-    Ort::SessionOptions options;
+    Ort::SessionOptions options = session_options(request);
     options.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetIntraOpNumThreads(1).DisableCpuMemArena();
     options.AddConfigEntry("session.disable_prepacking", "1");
     if (off_the_cpu) options.AddConfigEntry("session.disable_cpu_ep_fallback", "1");
-    open_session({model.SerializeAsString()}, request, options);
+    open_session({model.SerializeAsString()}, options);
     return std::nullopt;
   } catch (const Ort::Exception& error) {
     return error.what();
@@ -231,9 +250,9 @@ void run_with_probes(Runnable model, const Feeds& feeds, const RunRequest& reque
   try {
     Ort::CustomOpDomain domain(probe_domain);
     domain.Add(&probes);
-    Ort::SessionOptions options;
+    Ort::SessionOptions options = session_options(request);
     options.Add(domain).SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableMemPattern();
-    Ort::Session session = open_session(std::move(model), request, options);
+    Ort::Session session = open_session(std::move(model), options);
     run_once(session, feeds);
   } catch (const Ort::Exception& error) {
     if (probes.failure) std::rethrow_exception(probes.failure);
@@ -243,17 +262,11 @@ void run_with_probes(Runnable model, const Feeds& feeds, const RunRequest& reque
 
 Profile run_for_profile(Runnable model, const Index& index, const Feeds& feeds, const RunRequest& request,
                         const fs::path& folder) {
-  const std::map<std::string, GraphOptimizationLevel> levels{{"none", ORT_DISABLE_ALL},
-                                                             {"basic", ORT_ENABLE_BASIC},
-                                                             {"extended", ORT_ENABLE_EXTENDED},
-                                                             {"all", ORT_ENABLE_ALL}};
-  if (!levels.contains(request.optimization))
-    throw Error("the optimization is none, basic, extended or all, not {}", quote(request.optimization));
   try {
-    Ort::SessionOptions options;
-    options.SetGraphOptimizationLevel(levels.at(request.optimization))
+    Ort::SessionOptions options = session_options(request);
+    options.SetGraphOptimizationLevel(optimization_level(request.optimization))
         .EnableProfiling((folder / "profile").c_str());
-    Ort::Session session = open_session(std::move(model), request, options);
+    Ort::Session session = open_session(std::move(model), options);
     // The runtime keeps a million events, and each node makes one in each run.
     constexpr size_t most_events = 200'000;
     const int most_runs = std::clamp(static_cast<int>(most_events / (index.nodes().size() + 1)),

@@ -4,9 +4,10 @@
 #include <onnx/defs/schema.h>
 
 #include "onnx_lsp/analysis/stored.h"
+#include "onnx_lsp/rewrite/float16.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/precision.h"
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/storage/half_weights.h"
 
 namespace onnx_lsp {
 namespace {
@@ -30,18 +31,20 @@ const onnx::OpSchema::FormalParameter& parameter_at(
 
 class Halving {
  public:
-  Halving(Draft& draft, const RunResults* samples)
+  Halving(Draft& draft, const Float16Options& options)
       : draft_(draft),
-        needs_(find_precision_needs(draft, samples)),
+        options_(options),
+        needs_(find_precision_needs(draft, options.samples)),
         states_(draft.index().values().size()),
         is_half_node_(draft.index().nodes().size()) {}
 
-  void run() {
+  std::vector<HalvedNode> run() {
     choose(draft_.index().main());
     for (const Value& value : draft_.index().values()) {
       if (value.scope->root().function == nullptr) halve_weight(value);
     }
     convert(draft_.index().main());
+    return std::move(halved_);
   }
 
  private:
@@ -99,7 +102,8 @@ class Halving {
   void choose(const Scope& scope) {
     for (const Node* node : scope.nodes) {
       for (const Scope* body : node->bodies) choose(*body);
-      is_half_node_[node->id] = can_halve(*node);
+      is_half_node_[node->id] = !options_.kept.contains(node->id) && can_halve(*node);
+      if (is_half_node_[node->id]) halved_.push_back({node->id, node->proto->op_type()});
       const auto is_wide = [&](const Value* each) { return each != nullptr && needs_[each->id].is_wide; };
       if (!node->inputs.empty() &&
           (std::ranges::any_of(node->inputs, is_wide) || std::ranges::any_of(node->outputs, is_wide)))
@@ -124,14 +128,8 @@ class Halving {
     if (!is_float32(&value) || !value.returns.empty() || value.uses.empty() ||
         !std::ranges::all_of(value.uses, is_halved))
       return;
-    const auto tensor = draft_.constant(&value);
-    if (!tensor) return;
-    auto& stored = const_cast<TensorProto&>(*stored_tensor(value));
-    stored.clear_float_data();
-    stored.clear_external_data();
-    stored.clear_data_location();
-    stored.set_data_type(TensorProto::FLOAT16);
-    stored.set_raw_data(std::move(*converted(*tensor, TensorProto::FLOAT16).mutable_raw_data()));
+    if (!draft_.constant(&value)) return;
+    store_as_float16(draft_.model(), const_cast<TensorProto&>(*stored_tensor(value)));
     declare_half(value);
     draft_.count("weights made float16");
   }
@@ -180,6 +178,8 @@ class Halving {
   }
 
   Draft& draft_;
+  const Float16Options& options_;
+  std::vector<HalvedNode> halved_;
   const std::vector<PrecisionNeeds> needs_;
   std::vector<State> states_;
   std::vector<bool> is_half_node_;
@@ -189,9 +189,10 @@ class Halving {
 
 }  // namespace
 
-void convert_to_float16(Draft& draft, const RunResults* samples) {
-  Halving(draft, samples).run();
+std::vector<HalvedNode> convert_to_float16(Draft& draft, const Float16Options& options) {
+  std::vector<HalvedNode> halved = Halving(draft, options).run();
   if (!draft.commit()) draft.edit([](Model&) {});
+  return halved;
 }
 
 }  // namespace onnx_lsp

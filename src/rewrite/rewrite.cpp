@@ -1,7 +1,9 @@
 // Puts the passes that a request asks for in order, and checks the model before and after them.
 
 #include "onnx_lsp/model/names.h"
-#include "onnx_lsp/rewrite/passes.h"
+#include "onnx_lsp/rewrite/float16.h"
+#include "onnx_lsp/rewrite/simplify.h"
+#include "onnx_lsp/rewrite/verify.h"
 #include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/storage/weights.h"
 #include "onnx_lsp/support/spelling.h"
@@ -31,11 +33,12 @@ size_t count_nodes(const Index& index) {
 
 void halve(Draft& draft, const RunRequest& request, const RunModel& run, const ShouldStop& should_stop) {
   inline_calls(draft);
-  if (request.inputs.empty() && request.inputs_path.empty()) return convert_to_float16(draft, nullptr);
+  if (request.inputs.empty() && request.inputs_path.empty())
+    return void(convert_to_float16(draft, {.should_stop = should_stop}));
   const auto snapshot = analysed(draft.copy(), should_stop);
   const RunResults samples = run(*snapshot, request, nullptr);
   if (samples.failure) throw Refusal("the sample inputs did not run: " + samples.failure.message);
-  convert_to_float16(draft, &samples);
+  convert_to_float16(draft, {.samples = &samples, .should_stop = should_stop});
 }
 
 }  // namespace

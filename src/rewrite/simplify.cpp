@@ -1,5 +1,7 @@
 // Applies the steps of simplifying, until none of them finds anything to do.
 
+#include "onnx_lsp/rewrite/simplify.h"
+
 #include "onnx_lsp/rewrite/passes.h"
 
 namespace onnx_lsp {

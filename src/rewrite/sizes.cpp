@@ -193,6 +193,7 @@ Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std
                                      : void(resizing.freed[symbol] = freeing.size);
   }
   if (!wishes.freed.empty()) redeclare(draft, {}, true);
+  if (resizing.has_new_numbers) resizing.with_free_sizes = draft.copy();
   if (wishes.replaced.empty() && wishes.stated.empty()) return resizing;
   const auto replacement = [&](const Dim& symbol) {
     const auto found = wishes.replaced.find(as_atom(symbol)->name);

@@ -1,7 +1,7 @@
 // Runs a rewritten model beside its original.
 
+#include "onnx_lsp/rewrite/verify.h"
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/support/spelling.h"
 

@@ -248,7 +248,7 @@ class FeedFinder {
       return tensor;
     }
     results_.made_up.push_back({.value = static_cast<int>(input.id),
-                                .message = make_up(snapshot_, input, results_.sizes, request_.seed, tensor)});
+                                .message = make_up(snapshot_, input, results_.sizes, request_, tensor)});
     return tensor;
   }
 

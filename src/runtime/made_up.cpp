@@ -114,8 +114,9 @@ class NeedFinder {
 
 }  // namespace
 
-std::string make_up(const Snapshot& snapshot, const Value& input, const Bindings& sizes, std::uint64_t seed,
-                    TensorProto& tensor) {
+std::string make_up(const Snapshot& snapshot, const Value& input, const Bindings& sizes,
+                    const RunRequest& request, TensorProto& tensor) {
+  const std::uint64_t seed = request.seed;
   const int dtype = tensor.data_type();
   const std::int64_t count = TensorView::of(tensor).count();
   // The engine's own numbers are the same in every standard library, and those of its distributions are not.

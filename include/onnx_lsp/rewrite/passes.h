@@ -27,17 +27,14 @@ struct Resizing {
   Bindings freed;
   /// Whether a number has become another, so that no input fits both models.
   bool has_new_numbers = false;
+  /// Where a number has become another, this is the model with that size free, which takes the inputs of
+  /// both.
+  std::optional<Model> with_free_sizes;
 };
 /// Fixes, renames and frees the sizes of the inputs.
 Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std::string>& shapes);
-void simplify(Draft& draft, const RunRequest& settings, const RunModel& run);
 void change_opset(Draft& draft, int opset);
-/// `samples` is a run of the draft's model, or null.
-void convert_to_float16(Draft& draft, const RunResults* samples);
 void write_shapes(Draft& draft);
-/// Runs a model beside its original, and gives the largest difference between their outputs.
-double verify(const Snapshot& result, const Model& original, const RewriteRequest& request,
-              const Resizing& resizing, const RunModel& run, Notes& notes);
 
 /// One axis of an input of the main graph.
 struct InputAxis {

@@ -21,8 +21,8 @@ std::vector<const Value*> required_inputs(const Index& index);
 
 /// Fills a tensor that has its dtype and shape with elements that fit the input's use, and says what they
 /// are.
-std::string make_up(const Snapshot& snapshot, const Value& input, const Bindings& sizes, std::uint64_t seed,
-                    onnx::TensorProto& tensor);
+std::string make_up(const Snapshot& snapshot, const Value& input, const Bindings& sizes,
+                    const RunRequest& request, onnx::TensorProto& tensor);
 /// Gives a size as a number, if all of its symbols have sizes.
 std::optional<std::int64_t> size_at(const Dim& dim, const Bindings& sizes);
 

@@ -13,6 +13,20 @@ namespace onnx_lsp {
 /// The id that stands for no value, or for no node.
 constexpr int no_id = -1;
 
+/// What the elements of made-up inputs are like.
+enum class Spread : std::uint8_t {
+  /// Floats are from 0 to 1, masks hide nothing, and positions count from 0.
+  Tame,
+  /// Floats have both signs, and masks are padded on the right.
+  Signed,
+  /// Floats are large, masks are padded on the left, and positions are far from 0.
+  Large,
+  /// Floats are near 0.
+  Small,
+  /// Floats are 0.
+  Zero,
+};
+
 /// What the user asks of a run.
 struct RunRequest {
   /// Inputs that are given one by one, each as `NAME=FILE` or `NAME=LITERAL`.
@@ -24,6 +38,7 @@ struct RunRequest {
   /// The shapes of inputs that are made up, each as `INPUT=D,…`.
   std::vector<std::string> shapes;
   std::uint64_t seed = 0;
+  Spread spread = Spread::Tame;
   /// The values that the user has named.
   std::vector<int> chosen;
   /// The folder to write values to, or empty.
@@ -34,7 +49,7 @@ struct RunRequest {
   double atol = 1e-5;
   double rtol = 1e-3;
   bool profiles = false;
-  /// The runtime's level of graph optimisation in a profile: `none`, `basic`, `extended` or `all`.
+  /// The runtime's level of graph optimisation: `none`, `basic`, `extended` or `all`.
   std::string optimization = "none";
   /// The path of ONNX Runtime's library. If it is empty, the one that comes with the executable is used.
   std::string library;
@@ -107,6 +122,16 @@ struct Profile {
   std::map<std::string, double> operator_seconds;
 };
 
+/// How a run with the runtime's optimiser compares with one without it.
+struct OptimizedRun {
+  /// Says how they compare. It is empty if the model was not run with the optimiser.
+  std::string message;
+  /// Whether the optimised run fails, or gives other outputs.
+  bool is_faulty = false;
+  /// The runtime's names for the passes that must be disabled to cure that, if they were found.
+  std::vector<std::string> guilty_passes;
+};
+
 /// All that a run has found.
 struct RunResults {
   /// The version of ONNX Runtime.
@@ -128,6 +153,7 @@ struct RunResults {
   /// The relative error that each node adds to that of its inputs, by node id, if the run was compared.
   std::vector<double> added_errors;
   Profile profile;
+  OptimizedRun optimized;
   std::vector<std::string> notes;
 };
 
