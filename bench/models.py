@@ -1,5 +1,6 @@
 """The benchmark's models: one transformer export, repeated. They are made once, in build/bench."""
 
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -73,10 +74,30 @@ def external(nodes: int) -> Path:
         size, count = 64 << 20, 160
         with (FOLDER / "weights.data").open("wb") as data:
             data.truncate(size * count)
-        reference = '["location": "weights.data", "offset": "{}", "length": "{}"]'
-        weights = "".join(f"float[4096, 4096] far{at} = {reference.format(at * size, size)},\n" for at in range(count))
-        edited = text(nodes).read_text().replace(") <\n", ") <\n" + weights, 1)
-        subprocess.run([EXECUTABLE, "convert", "-", "-o", path], input=edited.encode(), cwd=FOLDER, check=True)
+        model = onnx.load(binary(nodes))
+        for at in range(count):
+            tensor = model.graph.initializer.add(name=f"far{at}", data_type=onnx.TensorProto.FLOAT, dims=[4096, 4096])
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            for key, value in {"location": "weights.data", "offset": at * size, "length": size}.items():
+                tensor.external_data.add(key=key, value=str(value))
+        path.write_bytes(model.SerializeToString())
+    return path
+
+
+def layers(count: int, is_external: bool) -> Path:
+    """A chain of MatMuls whose random weights take 1 GB in all. The count is a power of four."""
+    path = FOLDER / f"layers-{count}{'-external' * is_external}.onnx"
+    if not path.exists():
+        FOLDER.mkdir(exist_ok=True)
+        random, side = np.random.default_rng(0), math.isqrt((1 << 28) // count)
+        nodes = [helper.make_node("MatMul", [f"x{at}", f"w{at}"], [f"x{at + 1}"]) for at in range(count)]
+        ends = [[helper.make_tensor_value_info(f"x{at}", onnx.TensorProto.FLOAT, [1, side])] for at in (0, count)]
+        graph = helper.make_graph(nodes, "layers", ends[0], ends[1])
+        model = helper.make_model(graph, ir_version=10, opset_imports=[helper.make_opsetid("", 21)])
+        for at in range(count):
+            array = random.standard_normal((side, side), np.float32) / np.float32(math.sqrt(side))
+            model.graph.initializer.append(numpy_helper.from_array(array, f"w{at}"))
+        onnx.save(model, path, save_as_external_data=is_external, location=f"{path.name}.data")
     return path
 
 

@@ -1,6 +1,6 @@
 """Does one peer's work on a model, and prints the seconds that it took, imports not counted.
 
-Usage: peers.py check|parse|symbolic|print|run|expose|optimize|session|slim MODEL
+Usage: peers.py check|parse|symbolic|print|run|expose|optimize|session|slim|halve MODEL
 """
 
 import os
@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import onnx
+from onnx import numpy_helper
 
 
 def run(model: onnx.ModelProto, exposes_values: bool) -> None:
@@ -23,6 +24,15 @@ def run(model: onnx.ModelProto, exposes_values: bool) -> None:
     for array in onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs):
         if exposes_values:
             print(array.min(), array.max(), array.mean(), np.isnan(array).sum(), np.isinf(array).sum(), file=sys.stderr)
+
+
+def halve(model: onnx.ModelProto, path: str) -> None:
+    """Converts each weight with NumPy, and saves the model with its weights where they were."""
+    data = Path(path + ".half.data")
+    is_external = Path(path + ".data").exists()
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype("float16"), tensor.name))
+    onnx.save(model, path + ".half", save_as_external_data=is_external, location=data.name)
 
 
 def main(work: str, path: str) -> None:
@@ -57,6 +67,8 @@ def main(work: str, path: str) -> None:
         options.optimized_model_filepath = path + ".optimized"
         options.log_severity_level = 3
         onnxruntime.InferenceSession(model.SerializeToString(), options)
+    elif work == "halve":
+        halve(model, path)
     elif work == "slim":
         onnx.save(onnxslim.slim(model), path + ".optimized")
     elif work == "symbolic":

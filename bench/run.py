@@ -30,13 +30,12 @@ OF_WHOLE = [
 ]
 
 
-def row(what: str, ours: str, beside: str, figure: float, target: float, is_floor: bool = False) -> None:
-    met = figure >= target if is_floor else figure <= target
-    verdict = f"{'≥' if is_floor else '≤'} {target:g}{'' if met else ', **missed**'}"
-    print(
-        f"| {what} | {ours} | {beside} | {figure:.3g} | {verdict} |",
-        flush=True,
-    )
+def row(what: str, ours: str, beside: str, figure: float, target: float | None = None, is_floor: bool = False) -> None:
+    verdict = "none"
+    if target is not None:
+        met = figure >= target if is_floor else figure <= target
+        verdict = f"{'≥' if is_floor else '≤'} {target:g}{'' if met else ', **missed**'}"
+    print(f"| {what} | {ours} | {beside} | {figure:{'.3g' if figure < 1000 else '.0f'}} | {verdict} |", flush=True)
 
 
 def duration(seconds: float) -> str:
@@ -371,7 +370,7 @@ def rewriting() -> None:
     model = models.binary(NODES)
 
     def simplify(path: Path) -> Cost:
-        return command("rewrite", path, "--simplify", "-o", models.FOLDER / "out.onnx")
+        return command("rewrite", path, "--simplify", "--no-verify", "-o", models.FOLDER / "out.onnx")
 
     ours, runtime = in_turn(partial(simplify, model), partial(peer, "optimize", model), runs=3)
     faster("`rewrite --simplify` beside ONNX Runtime's basic optimiser", ours.seconds, runtime.seconds, 1)
@@ -389,6 +388,41 @@ def rewriting() -> None:
         heavy.megabytes - ours.megabytes,
         100,
     )
+
+
+def halve(model: Path, *flags: str) -> Cost:
+    return command("rewrite", model, "--float16", *flags, "-o", models.FOLDER / "half.onnx")
+
+
+def halve_with_numpy(model: Path) -> Cost:
+    cost = peer("halve", model)
+    for each in models.FOLDER.glob("*.half*"):
+        each.unlink()
+    return cost
+
+
+def float16() -> None:
+    for name, model in {
+        "64 embedded weights": models.layers(64, False),
+        "one external weight": models.layers(1, True),
+    }.items():
+        ours, numpy = in_turn(partial(halve, model, "--no-verify"), partial(halve_with_numpy, model), runs=3)
+        share(f"`--float16 --no-verify` of 1 GB in {name}, over NumPy and `onnx.save`", ours.seconds, numpy.seconds, 2)
+        row("MB for the same", f"{ours.megabytes:.0f} MB", f"{numpy.megabytes:.0f} MB", ours.megabytes, 200)
+
+
+def verifying() -> None:
+    """These rows have no target. The memory is that of the largest process, which is the runner."""
+    model = models.layers(64, False)
+    verified, plain = in_turn(partial(halve, model), partial(halve, model, "--no-verify"), runs=3)
+    seconds, megabytes = verified.seconds - plain.seconds, verified.megabytes - plain.megabytes
+    row(
+        "seconds that verifying adds to `--float16` of 1 GB",
+        duration(verified.seconds),
+        duration(plain.seconds),
+        seconds,
+    )
+    row("MB that it adds", f"{verified.megabytes:.0f} MB", f"{plain.megabytes:.0f} MB", megabytes)
 
 
 def deploying() -> None:
@@ -415,6 +449,6 @@ def picture() -> None:
 if __name__ == "__main__":
     print("| what | ours | beside | figure | target |\n|---|---|---|---|---|")
     parts = (check, compact, first_hover, weights, editing, scopes, texts, cliffs, scaling, saving, running)
-    for part in (*parts, rewriting, deploying, picture):
+    for part in (*parts, rewriting, float16, verifying, deploying, picture):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -1,6 +1,7 @@
 """`check` and `diff` as a repository's gate: folders, a project's settings, fixes, and reports for code hosts."""
 
 import json
+import os
 import re
 import shutil
 from urllib.parse import unquote
@@ -10,6 +11,7 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import numpy_helper
+from support.limits import obey_permissions
 from support.tool import HEADER, ROOT, run
 
 SOUND = HEADER + "g (float[n, 4] x) => (float[n, 4] y) {\n  y = Relu (x)\n}\n"
@@ -45,6 +47,41 @@ def test_a_folder_without_models_does_not_pass(tmp_path):
 def test_an_unreadable_file_hides_no_other(tmp_path):
     write(tmp_path, {"a.onnx": "", "b.onnxtxt": BROKEN})
     assert re.findall(r"\[([a-z-]+)\]\n", run("check", tmp_path, code=2).stderr) == ["unreadable", "unknown-operator"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--fix"]])
+def test_a_pipe_in_a_folder_is_not_waited_for(tmp_path, flags):
+    onnx.save(onnx.parser.parse_model(SOUND), tmp_path / "m.onnx")
+    for name in ("pipe.onnx", "m.onnxtxt"):
+        os.mkfifo(tmp_path / name)
+    (tmp_path / "link.onnx").symlink_to("pipe.onnx")
+    assert run("check", tmp_path, *flags).stderr == "1 file: 0 errors, 0 warnings\n"
+    write(tmp_path, {"onnx-lsp.json": {"operators": ["m.onnxtxt"]}})
+    assert "not a regular file" in run("check", tmp_path, *flags, code=2).stderr
+
+
+def test_an_unreadable_folder_is_named_and_hides_no_other(tmp_path):
+    write(tmp_path, {"closed/m.onnxtxt": SOUND, "open/m.onnxtxt": BROKEN})
+    (tmp_path / "closed").chmod(0)
+    said = run("check", ".", cwd=tmp_path, code=2, preexec_fn=obey_permissions).stderr
+    (tmp_path / "closed").chmod(0o755)
+    assert "cannot read the folder 'closed': Permission denied [unreadable]" in said and "[unknown-operator]" in said
+
+
+@pytest.mark.parametrize(
+    ("settings", "code"),
+    [
+        ('{"$schema": "https://example.com/schema.json", "ignore": ["unknown-operator"]}', 0),
+        ('{"ignore": ["unknown-operator",],}', 0),
+        ('{"ignore": ["unknown-operator", /* ] " */ ], // it\'s the last, }\r\n}', 0),
+        ('{"exclude": ["\\",]", "a,]",],}', 1),
+        ('{"ignore": [,]}', 2),
+        ('{"ignore": ["unknown-operator",,]}', 2),
+    ],
+)
+def test_the_project_s_file_may_be_written_as_an_editor_s_settings_are(tmp_path, settings, code):
+    write(tmp_path, {"onnx-lsp.json": settings, "m.onnxtxt": BROKEN, "a,]/m.onnx": ""})
+    run("check", "." if "exclude" in settings else "m.onnxtxt", cwd=tmp_path, code=code)
 
 
 def test_strict_ignore_and_dim_decide_the_exit_code():
@@ -208,9 +245,21 @@ def test_sarif_has_no_link_or_placeholder_of_a_model_s_making(tmp_path):
     uris = [place["artifactLocation"]["uri"] for place in places]
     assert list(map(unquote, uris)) == [ODD_FILE, "binary.onnx", "empty.onnx", "warned.onnxtxt"]
     assert all(re.fullmatch(r"[\w.%]+", uri) for uri in uris)
-    assert [place.get("region", {}).get("startLine") for place in places] == [3, None, None, 14]
+    assert [place["region"]["startLine"] for place in places] == [3, 1, 1, 14]
     assert "[c] (https://example.com) {{0}}" in only["results"][1]["message"]["text"]
     assert {each["ruleId"] for each in only["results"]} == {each["id"] for each in only["tool"]["driver"]["rules"]}
+
+
+def test_sarif_has_all_that_github_requires(tmp_path):
+    model = onnx.parser.parse_model(SOUND.replace("y = Relu (x)", "a = Rleu (x) y = Rleu (a)"))
+    onnx.save(model, tmp_path / "m.onnx")
+    log = json.loads(run("check", "m.onnx", "--format", "sarif", cwd=tmp_path, code=1).stdout)
+    assert log["$schema"].endswith("sarif-2.1.0.json")
+    (rule,), results = log["runs"][0]["tool"]["driver"]["rules"], log["runs"][0]["results"]
+    assert all(0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription", "help"))
+    region = dict.fromkeys(["startLine", "startColumn", "endLine", "endColumn"], 1)
+    assert [each["locations"][0]["physicalLocation"]["region"] for each in results] == [region] * 2
+    assert len({each["partialFingerprints"]["primaryLocationLineHash"] for each in results}) == 2
 
 
 def test_diff_forgives_floats_within_the_tolerance_and_never_integers(tmp_path):

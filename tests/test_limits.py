@@ -167,3 +167,23 @@ def test_a_view_past_what_editors_take_says_what_it_leaves_out(client, tmp_path)
     capped("convert", "-", "-o", path := tmp_path / "m.onnx", stdin=text)
     view = client.request("onnx/view", {"uri": path.as_uri()})["text"]
     assert len(view) < 50 << 20 and "to 29999 are left out" in view[-3000:]
+
+
+@pytest.mark.parametrize(
+    ("opset", "node"),
+    [
+        *((opset, "Expand (x, s)") for opset in (8, 18)),
+        *((opset, "ConstantOfShape (s)") for opset in (9, 21, 25)),
+        *((opset, "Reshape (x, s)") for opset in (13, 14, 19, 25)),
+        *((opset, 'Resize (x, "", "", s)') for opset in (13, 19)),
+        (18, "Col2Im (x, s, s)"),
+        (20, "AffineGrid (x, s)"),
+        (18, "Tile (x, s)"),
+        (18, "Unsqueeze (x, s)"),
+    ],
+)
+def test_a_shape_input_that_is_declared_huge(opset, node):
+    text = f"""<ir_version: 10, opset_import: ["" : {opset}]>
+      g (float[1, 2, 3] x, int64[1000000000] s) => (y) {{ y = {node} }}"""
+    done = capped("inspect", "-", "y", "--json", stdin=text, code=(0, 1), megabytes=256, seconds=1)
+    assert len(json.loads(done.stdout)["values"][0]["shape"] or []) <= 64

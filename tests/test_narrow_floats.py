@@ -44,6 +44,13 @@ def test_numbers_round_as_numpy_s_types_do(dtype):
     np.testing.assert_array_equal(found.astype(np.float64), numbers.astype(kind).astype(np.float64))
 
 
+@pytest.mark.parametrize(("dtype", "step"), [("float16", 2**-10), ("bfloat16", 2**-7)])
+def test_a_number_just_beside_a_tie_is_rounded_once(dtype, step):
+    """As float32, each would be the tie itself."""
+    numbers = [1 + step / 2 + 2**-40, 1 + 3 * step / 2 - 2**-40]
+    assert stored(dtype, numbers).astype(np.float64).tolist() == [1 + step] * 2
+
+
 def test_an_integer_is_still_bits():
     upstream = onnx.parser.parse_model(model_of("float16", [2, 15360])).graph.initializer[0]
     assert stored("float16", [2, 15360]).tobytes() == numpy_helper.to_array(upstream).tobytes() == b"\2\0\0\x3c"

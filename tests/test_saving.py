@@ -1,6 +1,5 @@
 """A save never attaches wrong weights, and never harms the original."""
 
-import ctypes
 import fcntl
 import os
 import resource
@@ -11,6 +10,7 @@ import time
 import onnx
 import pytest
 from support.client import Client
+from support.limits import obey_permissions
 from support.saving import EditorText, make_model, weights, without_a
 from support.tool import EXECUTABLE, HEADER, faults, run
 
@@ -190,11 +190,6 @@ class TestFailures:
         assert "No space left" in run("convert", files[1], "--to", "onnx", "-o", "/dev/full", code=2).stderr
 
     def test_a_read_only_folder(self, files):
-        def obey_permissions():
-            drop_from_bounding_set, override_permissions = 24, 1
-            if os.geteuid() == 0:
-                ctypes.CDLL(None).prctl(drop_from_bounding_set, override_permissions, 0, 0, 0)
-
         files[0].parent.chmod(0o555)
         try:
             self.check_refused(files, obey_permissions, "Permission denied")

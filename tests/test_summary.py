@@ -87,6 +87,9 @@ def test_the_peak_is_that_of_a_plain_simulation(path):
         if name not in scales and (each.dims if each.data_type == each.FLOAT else math.prod(each.dims) > 8)
     }
     assert found["parameters"] == sum(math.prod(each.dims) for each in [*graph.initializer, *held.values()])
+    fixed = {"", *(each.name for each in graph.initializer)}
+    for node in graph.node:
+        fixed.update(node.output if fixed.issuperset(node.input) else ())
     values = json.loads(run("inspect", path, "--json").stdout)["values"]
     symbols = {dim for each in values if each["kind"] == "input" for dim in each["shape"] if str(dim).isidentifier()}
     for size in (18, 200):
@@ -103,8 +106,22 @@ def test_the_peak_is_that_of_a_plain_simulation(path):
                 each.name for each in graph.output
             }
             live = (live & needed) | set(node.output)
-            peak = max(peak, sum(weight.get(name, 0) for name in live - set(held)))
+            peak = max(peak, sum(weight.get(name, 0) for name in live - fixed))
         assert value(found["peak_bytes"], sizes) == peak
+
+
+@pytest.mark.parametrize(
+    ("weight", "peak"),
+    [
+        ("w = Transpose (t)", 440),
+        ("d = DequantizeLinear (q, s) e = Mul (d, s) w = Transpose (e)", 440),
+        ("to = Constant <value_ints = [100, 10]> () w = ConstantOfShape (to)", 440),
+        ("r = RandomNormalLike (t) w = Transpose (r)", 8400),
+    ],
+)
+def test_what_is_computed_from_constants_alone_is_no_activation(weight, peak):
+    stored = "float[10, 100] t = ..., int8[10, 100] q = ..., float s = {0.5}"
+    assert summary(f"g (float[1, 100] x) => (y) <{stored}> {{ {weight} y = MatMul (x, w) }}")["peak_bytes"] == peak
 
 
 def test_what_is_unknown_is_said():

@@ -24,6 +24,15 @@ struct Report {
   Strings symbols;
 };
 
+/// Puts errors in the place of the warnings that a model's weights are not at hand.
+void require_weight_files(const Model& model, std::vector<Diagnostic>& faults) {
+  for (Diagnostic& error : check_weight_files(model)) {
+    std::erase_if(faults,
+                  [&](const Diagnostic& each) { return each.code == error.code && each.part == error.part; });
+    faults.push_back(std::move(error));
+  }
+}
+
 /// Checks files one after another, on one thread, with a runtime of its own.
 class Checker {
  public:
@@ -61,6 +70,7 @@ class Checker {
 
   [[nodiscard]] std::shared_ptr<const Snapshot> analyse(const std::string& file,
                                                         const Project& project) const {
+    require_listable(file);
     const auto host = host_of_name(file);
     if (!host) return analyse_dumps(read_source(file, options_.base), project.options(bindings_));
     Bytes bytes = open_bytes(file);
@@ -70,8 +80,9 @@ class Checker {
 
   std::vector<Diagnostic> find_faults(const Snapshot& snapshot, const Project& project, bool reads_weights) {
     std::vector<Diagnostic> faults = snapshot.diagnostics();
-    if (!options_.target.empty() || project.has_target)
-      std::ranges::move(check_target(snapshot, *target_), std::back_inserter(faults));
+    const bool has_target = !options_.target.empty() || project.has_target;
+    if ((has_target || reads_weights) && !snapshot.literals()) require_weight_files(snapshot.model(), faults);
+    if (has_target) std::ranges::move(check_target(snapshot, *target_), std::back_inserter(faults));
     if (reads_weights) std::ranges::move(check_weights(snapshot.index()), std::back_inserter(faults));
     std::erase_if(faults, [&](const Diagnostic& each) {
       return project.ignored_codes.contains(each.code.name) ||

@@ -5,6 +5,7 @@
 #include <set>
 #include "cli/checking.h"
 #include "onnx_lsp/support/percent.h"
+#include "project/project.h"
 
 namespace onnx_lsp {
 namespace {
@@ -31,13 +32,39 @@ fs::path from_here(const Json& finding) {
   return relative.empty() ? file : relative;
 }
 
+/// GitHub takes no location without a whole region, so a finding in a binary is put at its start.
 Json sarif_location(const Json& finding, const Json& place) {
-  Json location{{"artifactLocation", {{"uri", percent_encoded(from_here(finding).generic_string())}}}};
-  if (!finding.value("has_lines", true)) return {{"physicalLocation", location}};
-  location["region"] = {{"startLine", place["line"]}, {"startColumn", place["column"]}};
-  if (place.contains("end_line"))
-    location["region"].update({{"endLine", place["end_line"]}, {"endColumn", place["end_column"]}});
-  return {{"physicalLocation", location}};
+  const Json known = finding.value("has_lines", true) ? place : Json::object();
+  const int line = known.value("line", 1);
+  const int column = known.value("column", 1);
+  const Json region{{"startLine", line},
+                    {"startColumn", column},
+                    {"endLine", known.value("end_line", line)},
+                    {"endColumn", known.value("end_column", column)}};
+  return {{"physicalLocation",
+           {{"artifactLocation", {{"uri", percent_encoded(from_here(finding).generic_string())}}},
+            {"region", region}}}};
+}
+
+Json sarif_rule(const Code& code) {
+  const std::string help = fmt::format(
+      "{0} To leave these findings out, pass `--ignore {1}`, or add \"{1}\" to \"ignore\" in {2}.",
+      code.meaning, code.name, project_file_name);
+  const char* level = code.severity == Severity::Error     ? "error"
+                      : code.severity == Severity::Warning ? "warning"
+                                                           : "note";
+  return {{"id", code.name},
+          {"shortDescription", sarif_message(code.meaning)},
+          {"fullDescription", sarif_message(code.meaning)},
+          {"help", sarif_message(help)},
+          {"defaultConfiguration", {{"level", level}}}};
+}
+
+/// GitHub tells alerts apart by this. Left to itself it hashes their lines, which a binary's findings share.
+std::string fingerprint_of(const Json& finding, std::map<std::string, int>& counts) {
+  const std::string hash =
+      Checksum::of(from_here(finding).generic_string() + '\0' + finding.at("message").get<std::string>());
+  return fmt::format("{}:{}", hash, ++counts[hash]);
 }
 
 /// Gives a finding's severity, or the word `lesser` for one below a warning.
@@ -65,6 +92,7 @@ std::string github_command(const Json& finding) {
 
 Json sarif_log(const Json& findings) {
   std::set<std::string> names;
+  std::map<std::string, int> fingerprints;
   Json results = Json::array();
   for (const Json& finding : findings) {
     names.insert(finding.at("code").get<std::string>());
@@ -72,6 +100,7 @@ Json sarif_log(const Json& findings) {
                                              {"level", level_of(finding, "note")},
                                              {"message", sarif_message(finding["message"])},
                                              {"locations", Json::array({sarif_location(finding, finding)})}});
+    result["partialFingerprints"]["primaryLocationLineHash"] = fingerprint_of(finding, fingerprints);
     for (const Json& related : finding["related"]) {
       Json location = sarif_location(finding, related);
       location.update(
@@ -80,13 +109,14 @@ Json sarif_log(const Json& findings) {
     }
   }
   Json rules = Json::array();
-  for (const std::string& name : names)
-    rules.push_back({{"id", name}, {"shortDescription", sarif_message(find_code(name)->meaning)}});
+  for (const std::string& name : names) rules.push_back(sarif_rule(*find_code(name)));
   const Json run{
       {"tool", {{"driver", {{"name", "onnx-lsp"}, {"version", ONNX_LSP_VERSION}, {"rules", rules}}}}},
       {"columnKind", "utf16CodeUnits"},
       {"results", results}};
-  return {{"version", "2.1.0"}, {"runs", Json::array({run})}};
+  return {{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
+          {"version", "2.1.0"},
+          {"runs", Json::array({run})}};
 }
 
 }  // namespace onnx_lsp

@@ -26,18 +26,29 @@ bool is_named_as_model(const fs::path& file) {
   return extension == ".onnx" || format_of_name(extension) == Format::Text;
 }
 
-Strings models_in(const std::string& folder) {
-  Strings found;
-  for (auto each = fs::recursive_directory_iterator(folder); each != fs::end(each); ++each) {
+/// Adds the models in a folder to `found`, and the folders that may hold more to `pending`.
+std::error_code list_folder(const fs::path& folder, Strings& found, std::vector<fs::path>& pending) {
+  std::error_code error;
+  for (fs::directory_iterator each(folder, error); !error && each != fs::end(each); each.increment(error)) {
     const fs::path& path = each->path();
     std::error_code ignored;
     const bool is_folder = each->is_directory(ignored);
-    if (!is_folder && !is_named_as_model(path)) continue;
-    if (path.filename().string().starts_with('.') || is_excluded(path) || (is_folder && is_of_tools(path))) {
-      each.disable_recursion_pending();
-    } else if (!is_folder) {
-      found.push_back(path.lexically_normal().string());
-    }
+    // Reading a pipe or a device may never end, and neither is a stored model.
+    if ((!is_folder && (!is_named_as_model(path) || each->is_other(ignored))) ||
+        path.filename().string().starts_with('.') || is_excluded(path))
+      continue;
+    if (!is_folder) found.push_back(path.lexically_normal().string());
+    if (is_folder && !each->is_symlink(ignored) && !is_of_tools(path)) pending.push_back(path);
+  }
+  return error;
+}
+
+Strings models_in(const std::string& folder) {
+  Strings found;
+  for (std::vector<fs::path> pending{folder}; !pending.empty();) {
+    const fs::path next = std::move(pending.back());
+    pending.pop_back();
+    if (list_folder(next, found, pending)) found.push_back(next.lexically_normal().string());
   }
   if (found.empty()) throw Error("the folder {} holds no .onnx or .onnxtxt file", quote(folder));
   std::ranges::sort(found);
@@ -54,6 +65,13 @@ Strings find_models(const Strings& paths) {
                       std::back_inserter(files));
   }
   return files;
+}
+
+void require_listable(const std::string& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return;
+  if (const fs::directory_iterator entries(path, error); error)
+    throw Error("cannot read the folder {}: {}", quote(path), error.message());
 }
 
 }  // namespace onnx_lsp

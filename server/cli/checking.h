@@ -9,8 +9,11 @@
 namespace onnx_lsp {
 
 /// Lists the files that some arguments name. A folder stands for the models in it and below it, in the order
-/// of their paths. Throws `Error` for a folder that has none.
+/// of their paths. One that cannot be listed stands for itself. Throws `Error` for a folder that has no
+/// model.
 Strings find_models(const Strings& paths);
+/// Throws `Error`, with the cause, if a path is that of a folder which cannot be listed.
+void require_listable(const std::string& path);
 
 /// A function that gives all the faults of a snapshot that count.
 using FindFaults = std::function<std::vector<Diagnostic>(const Snapshot&)>;

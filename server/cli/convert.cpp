@@ -96,14 +96,15 @@ Exit run_extract(const ExtractOptions& given) {
   Source source = read_source(options.file, options.base);
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
   const Snapshot& snapshot = *keep_snapshot(std::move(source));
+  const Conversion conversion{.to = format_of_name(options.output).value_or(Format::Binary),
+                              .output = options.output == "-" ? "" : options.output,
+                              .input = options.file,
+                              .is_part = true};
+  refuse_losing_weights(snapshot.model(), conversion);
   Notes notes;
   convert(extract(snapshot, {find_values(snapshot, options.inputs), find_values(snapshot, options.outputs)},
                   notes),
-          {.to = format_of_name(options.output).value_or(Format::Binary),
-           .output = options.output == "-" ? "" : options.output,
-           .input = options.file,
-           .is_part = true},
-          write_output, notes);
+          conversion, write_output, notes);
   return finish(options.file, notes);
 }
 

@@ -8,6 +8,7 @@
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/report/value_report.h"
 #include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -153,6 +154,7 @@ std::string value_text(const Snapshot& snapshot, const Value& value, const Inspe
 
 void save_weights(const Snapshot& snapshot, const std::vector<const Value*>& values,
                   const InspectOptions& options) {
+  refuse_arrays_over(snapshot.model(), options.save_folder);
   ArrayFolder folder(options.save_folder);
   for (const Value* value : values) {
     const onnx::TensorProto* stored = stored_tensor(*value);

@@ -1,3 +1,5 @@
+#include <absl/strings/ascii.h>
+
 #include <mutex>
 
 #include "json.h"
@@ -47,6 +49,8 @@ std::vector<fs::path> paths_of(const Json& value, std::string_view key, const Pr
 }
 
 void read_key(const std::string& key, const Json& value, Project& project) {
+  // An editor finds its completions for the file by this key.
+  if (key == "$schema") return require(value.is_string(), key, "a string");
   if (key == "target") {
     require(value.is_string() && value.get<std::string>() == runtime_target_name, key, "\"onnxruntime\"");
     project.has_target = true;
@@ -82,10 +86,35 @@ void read_key(const std::string& key, const Json& value, Project& project) {
   }
 }
 
+/// Blanks each comma after the last item of a list or an object, which the parser has no option for.
+std::string without_trailing_commas(std::string text) {
+  const auto end_of = [&](std::string_view closer, size_t from) {
+    return std::min(text.find(closer, from), text.size()) + closer.size();
+  };
+  size_t comma = std::string::npos;
+  char last = '[';
+  for (size_t at = 0; at < text.size();) {
+    const std::string_view rest = std::string_view(text).substr(at);
+    if (rest.starts_with("//") || rest.starts_with("/*")) {
+      at = end_of(rest[1] == '/' ? "\n" : "*/", at + 2);
+      continue;
+    }
+    const char mark = text[at++];
+    if (absl::ascii_isspace(mark)) continue;
+    if ((mark == ']' || mark == '}') && comma != std::string::npos) text[comma] = ' ';
+    comma = mark == ',' && last != '[' && last != '{' ? at - 1 : std::string::npos;
+    last = mark;
+    if (mark != '"') continue;
+    while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
+    ++at;
+  }
+  return text;
+}
+
 Json read_json(const fs::path& file) {
   Bytes bytes = Bytes::of_file(file);
   try {
-    return Json::parse(read_text(bytes), nullptr, true, true);
+    return Json::parse(without_trailing_commas(std::string(read_text(bytes))), nullptr, true, true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     throw Error("{}", printable(message.substr(message.find("] ") + 2)));
@@ -107,7 +136,9 @@ Known read_project(const fs::path& file) {
       project.operator_files = {usual};
     for (const fs::path& each : project.operator_files) {
       known.stamps.add(each);
-      project.registry = project.registry->with(declared_operators(reading = each));
+      // Opening it as a regular file refuses a pipe, which would be waited on for ever.
+      std::ignore = Bytes::of_file(reading = each);
+      project.registry = project.registry->with(declared_operators(each));
     }
   } catch (const std::exception& error) {
     project = {.file = file,

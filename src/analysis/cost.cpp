@@ -1,6 +1,7 @@
 #include "onnx_lsp/analysis/cost.h"
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/analysis/stored.h"
+#include "onnx_lsp/analysis/weight_nodes.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/model/names.h"
@@ -105,8 +106,12 @@ void find_peaks(const Scope& scope, const Inference& inference, Costs& costs) {
   const int count = static_cast<int>(scope.nodes.size());
   std::vector<absl::InlinedVector<Dim, 1>> made(count);
   std::vector<absl::InlinedVector<Dim, 1>> freed(count);
+  // What is computed from constants alone is the same in every run, so a runtime makes it once, as a weight.
+  const std::vector<bool> is_weight = find_weight_nodes(scope);
   for (const Value* value : scope.values) {
-    if (is_parameter(*value) || count == 0) continue;
+    if (count == 0 ||
+        (value->producer != nullptr ? is_weight[value->producer->position] : is_parameter(*value)))
+      continue;
     const Lifetime life = lifetime(*value);
     const Dim bytes = size_in_bytes(inference.of(*value));
     if (!bytes.is_known()) costs.unsized.push_back(value);

@@ -1,6 +1,7 @@
 #include "onnx_lsp/analysis/statistics.h"
 
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/storage/weights.h"
 
 namespace onnx_lsp {
@@ -98,11 +99,12 @@ Distance distance(WeightReader& first_weights, const TensorProto& first, WeightR
       found.differing += at >= a.size() || at >= b.size() || a[at] != b[at] ? 1 : 0;
     return found;
   }
-  const std::string loaded = has_raw_layout(second) ? "" : raw_bytes(second_weights.load(second));
+  const bool is_in_file = has_raw_layout(second) && !is_halved(second);
+  const std::string loaded = is_in_file ? "" : raw_bytes(second_weights.load(second));
   Reference other = find_reference(second).value_or(Reference());
   // Reading by position verifies no checksum, so the second tensor is first streamed once.
   if (!other.checksum.empty()) second_weights.stream(second, [](std::string_view) {});
-  Bytes* file = has_raw_layout(second) ? &second_weights.open(other, second) : nullptr;
+  Bytes* file = is_in_file ? &second_weights.open(other, second) : nullptr;
   const std::uint64_t size = file != nullptr ? other.length.value_or(0) : loaded.size();
   const int dtype = number_dtype(first.data_type());
   const int other_dtype = number_dtype(second.data_type());

@@ -7,6 +7,7 @@
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/deploy/weight_checks.h"
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -229,6 +230,26 @@ class WeightCheck {
 
 Diagnostics check_weights(const Index& index, const ShouldStop& should_stop) {
   return WeightCheck(index, should_stop).run();
+}
+
+Diagnostics check_weight_files(const Model& model) {
+  Diagnostics found;
+  WeightReader weights(model);
+  absl::flat_hash_set<std::string> causes;
+  for_each_tensor(model, [&](const T& tensor, const std::string& name) {
+    const auto reference = find_reference(tensor);
+    if (!reference || reference->storage == Storage::Omitted) return;
+    try {
+      require_weight(weights, tensor);
+    } catch (const Error& error) {
+      if (causes.insert(error.what()).second)
+        found.push_back({codes::external_data,
+                         fmt::format("{}: {}", quote(name), error.what()),
+                         {&tensor, Role::Data},
+                         Severity::Error});
+    }
+  });
+  return found;
 }
 
 }  // namespace onnx_lsp

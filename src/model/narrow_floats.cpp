@@ -1,6 +1,10 @@
 #include "onnx_lsp/model/narrow_floats.h"
 
+#include <onnxruntime_float16.h>
+
+#include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "onnx_lsp/model/elements.h"
 
@@ -45,8 +49,31 @@ std::uint64_t nan_bits(int dtype) {
   return sign - 1;
 }
 
+/// ONNX Runtime's two types of 16 bits leave their conversions to the classes that derive from them.
+template <template <class> class Type>
+struct Sixteen : Type<Sixteen<Type>> {
+  static std::uint16_t encode(float value) {
+    constexpr std::uint16_t sign = Sixteen::kSignMask;
+    constexpr std::uint16_t infinity = Sixteen::kPositiveInfinityBits;
+    const std::uint16_t bits = Sixteen::ToUint16Impl(value);
+    // The largest number's pattern is the one before infinity's.
+    return (bits & ~sign) == infinity && std::isfinite(value) ? bits - 1 : bits;
+  }
+};
+using Half = Sixteen<onnxruntime_float16::Float16Impl>;
+using BrainFloat = Sixteen<onnxruntime_float16::BFloat16Impl>;
+
+/// Rounding twice to the nearest can end at the wrong neighbour. It cannot if the first rounding, when it is
+/// not exact, takes the neighbour whose last bit is set.
+float round_to_odd(double value) {
+  constexpr double largest = std::numeric_limits<float>::max();
+  const auto rounded = static_cast<float>(std::isinf(value) ? value : std::clamp(value, -largest, largest));
+  if (rounded == value || std::bit_cast<std::uint32_t>(rounded) % 2 == 1) return rounded;
+  return std::nextafter(rounded, value > rounded ? INFINITY : -INFINITY);
+}
+
 /// The pattern of the largest magnitude that is not above this one. Magnitudes grow with their patterns, so
-/// bisection finds it.
+/// bisection finds it, in at most eight steps for the floats that no library has a type for.
 std::uint64_t round_down(double magnitude, int dtype) {
   std::uint64_t low = 0;
   for (std::uint64_t high = sign_bit(dtype); high - low > 1;) {
@@ -83,6 +110,8 @@ double decode_narrow_float(std::uint64_t bits, int dtype) {
 
 std::uint64_t encode_narrow_float(double value, int dtype) {
   if (std::isnan(value)) return nan_bits(dtype);
+  if (dtype == T::FLOAT16) return Half::encode(round_to_odd(value));
+  if (dtype == T::BFLOAT16) return BrainFloat::encode(round_to_odd(value));
   const std::uint64_t sign = sign_bit(dtype);
   const double magnitude = std::abs(value);
   std::uint64_t bits = round_down(magnitude, dtype);
@@ -94,12 +123,24 @@ std::uint64_t encode_narrow_float(double value, int dtype) {
   return is_negative ? bits | sign : bits;
 }
 
+void encode_halves(std::string_view floats, std::string& halves) {
+  const size_t count = floats.size() / sizeof(float);
+  halves.resize(count * sizeof(std::uint16_t));
+  char* const out = halves.data();
+  for (size_t at = 0; at < count; ++at) {
+    float value = 0;
+    std::memcpy(&value, &floats[at * sizeof value], sizeof value);
+    const std::uint16_t bits = Half::encode(value);
+    std::memcpy(&out[at * sizeof bits], &bits, sizeof bits);
+  }
+}
+
 bool fits_narrow_float(double value, int dtype) {
   const double stored = decode_narrow_float(encode_narrow_float(value, dtype), dtype);
   if (std::isnan(value)) return std::isnan(stored);
   if (std::isinf(value)) return stored == value;
   if (dtype == T::FLOAT8E8M0 && value <= 0) return false;
-  const std::uint64_t last = round_down(std::numeric_limits<double>::max(), dtype);
+  const std::uint64_t last = encode_narrow_float(std::numeric_limits<double>::max(), dtype);
   const double largest = decode_narrow_float(last, dtype);
   const double step = largest - decode_narrow_float(last - 1, dtype);
   return !rounds_up(std::abs(value), last, largest, largest + step);

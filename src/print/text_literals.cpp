@@ -8,10 +8,12 @@
 #include <array>
 
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/print/text.h"
+#include "onnx_lsp/support/error.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -140,6 +142,7 @@ std::string text_entries(const Repeated<onnx::StringStringEntryProto>& entries) 
 }
 
 std::string text_tensor(const onnx::TensorProto& tensor, const std::string& name) {
+  if (is_halved(tensor)) throw Error("a text cannot refer to the float16 form of a weight; write a binary");
   const bool is_reference = find_reference(tensor) && !tensor.external_data().empty();
   return fmt::format("{} {}{}", sized_type(tensor.data_type(), tensor.dims()),
                      !name.empty()  ? name + " = "

@@ -1,6 +1,7 @@
 #include "onnx_lsp/storage/base.h"
 #include <mutex>
 #include "onnx_lsp/storage/binary.h"
+#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -36,6 +37,9 @@ std::string base_message(BaseError::Cause cause, const Provenance& text, const f
     return fmt::format("{} {}, which is missing; if it has moved, {}",
                        is_in_editor ? "this text was made from" : "the weights are in", name,
                        is_in_editor ? "say where it is now" : "name it with `--base` on the command line");
+  if (is_lfs_pointer(file))
+    return fmt::format(
+        "{}, which this text was made from, is a Git LFS pointer; run `git lfs pull` to get it", name);
   return fmt::format("{} has changed since this text was made from it; {}", name,
                      is_in_editor
                          ? "merge your edits into the new model, and save again"

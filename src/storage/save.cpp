@@ -1,8 +1,12 @@
 #include "onnx_lsp/storage/save.h"
-#include <list>
+
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/halved.h"
+#include "onnx_lsp/storage/base_save.h"
 #include "onnx_lsp/storage/binary.h"
-#include "onnx_lsp/storage/weights.h"
+#include "onnx_lsp/storage/data_file.h"
+#include "onnx_lsp/storage/placement.h"
+#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -11,22 +15,41 @@ namespace {
 
 namespace fs = std::filesystem;
 using onnx::TensorProto;
-using ChecksumsByOffset = std::map<std::uint64_t, std::string>;
-
-bool is_same_file(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return fs::equivalent(a, b, ignored);
-}
+using Tensors = std::vector<TensorProto*>;
 
 Error too_large(const Encoding& encoding) {
   return Error("the model would take {} bytes, and one ONNX file holds at most 2 GB", encoding.size());
 }
 
-/// Whether a reference is to bytes in a binary that are laid out as external data is.
-bool has_raw_layout(const Reference& reference) {
-  return reference.storage == Storage::Embedded && (reference.field == TensorProto::kRawDataFieldNumber ||
-                                                    reference.field == TensorProto::kFloatDataFieldNumber ||
-                                                    reference.field == TensorProto::kDoubleDataFieldNumber);
+bool is_external(const TensorProto& tensor) {
+  const auto reference = find_reference(tensor);
+  return reference && reference->storage == Storage::External;
+}
+
+template <class Keep>
+Tensors tensors_of(Model& model, const Keep& keep) {
+  Tensors found;
+  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
+    if (keep(tensor)) found.push_back(const_cast<TensorProto*>(&tensor));
+  });
+  return found;
+}
+
+std::uint64_t bytes_of(const Tensors& tensors) {
+  std::uint64_t bytes = 0;
+  for (const TensorProto* tensor : tensors) bytes += byte_size(*tensor).value_or(0);
+  return bytes;
+}
+
+/// Lists the stretches of files that a model's external data takes.
+auto external_ranges(const Model& model) {
+  std::set<std::tuple<std::string, std::uint64_t, std::optional<std::uint64_t>>> ranges;
+  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
+    const auto reference = find_reference(tensor);
+    if (reference && reference->storage == Storage::External)
+      ranges.emplace(reference->location, reference->offset, byte_size(tensor));
+  });
+  return ranges;
 }
 
 class Save {
@@ -34,130 +57,54 @@ class Save {
   Save(Model& model, const fs::path& target, Notes& notes, const Progress& progress)
       : model_(model),
         target_(target),
-        folder_(fs::absolute(target).parent_path()),
         notes_(notes),
         progress_(progress),
-        weights_(model) {}
+        weights_(model),
+        own_binary_(model.is_binary   ? model.base
+                    : weights_.base() ? weights_.base()->file()
+                                      : fs::path()),
+        is_in_place_(is_same_entry(own_binary_, target)),
+        // If the target is a link to the model, the data belongs beside the model.
+        name_(fs::absolute(is_in_place_ && fs::is_symlink(target) ? own_binary_ : target)),
+        draft_(target, FileDraft::Links::Followed) {}
 
   void run(Placing placing) {
-    const bool embed = placing == Placing::Inside;
-    const auto& base = weights_.base();
-    is_over_base_ = base && is_same_file(base->file(), target_);
-    if (is_over_base_) written_at_start_ = fs::last_write_time(target_);
-    if (!base) note_replaced_base();
-    std::uint64_t external_size = 0;
-    change_tensors(model_, Storage::External, [&](const TensorProto& tensor, const Reference&) {
-      external_size += byte_size(tensor).value_or(0);
-    });
-    if (embed && external_size > largest_binary)
-      notes_.emplace_back("the external data is over 2 GB, so it stays external");
-    if (embed && external_size <= largest_binary) inline_weights(model_, Storage::External, notes_);
-    for (const std::string& location : external_files(model_)) copy_external_data(location);
-
-    Encoding encoding(model_);
-    total_ += encoding.size();
-    if (encoding.size() > largest_binary || placing == Placing::Outside) {
-      move_weights_out(placing == Placing::Outside ? "the" : "the model is over 2 GB, so its");
+    if (weights_.base() && is_same_file(own_binary_, target_))
+      base_save_.emplace(model_, weights_, target_, notes_, progress_.should_stop);
+    if (!weights_.base()) note_replaced_base();
+    read_replaced();
+    Encoding encoding(model_, placing == Placing::Inside);
+    const bool is_all_inside = placing == Placing::Inside && encoding.size() <= largest_binary;
+    if (is_all_inside) {
+      require_external_data();
+    } else if (place_weights(placing, encoding.size() > largest_binary) || placing == Placing::Inside) {
       encoding = Encoding(model_);
-      if (encoding.size() > largest_binary) throw too_large(encoding);
     }
-    replace_file(
-        target_,
-        [&](const Sink& file) {
-          const Sink sink = counted(file);
-          const std::uint64_t start = done_;
-          encoding.write(sink,
-                         [&](const TensorProto& tensor) { write_weight(tensor, {"", done_ - start}, sink); });
-        },
-        [&](const fs::path& draft) { before_rename(draft); });
+    if (encoding.size() > largest_binary) throw too_large(encoding);
+    total_ = done_ + encoding.size();
+    const std::uint64_t start = done_;
+    const Sink sink = [&](std::string_view bytes) {
+      count(bytes);
+      draft_.write(bytes);
+    };
+    encoding.write(sink, [&](const TensorProto& tensor) {
+      const std::uint64_t offset = done_ - start;
+      weights_.stream(tensor, sink);
+      if (base_save_) base_save_->note_copy(tensor, {"", offset});
+    });
+    draft_.finish();
+    if (!draft_.is_stream()) commit(is_all_inside ? std::set<std::string>() : external_files(model_));
   }
 
  private:
-  void check_in() const {
+  void count(std::string_view bytes) {
     if (progress_.should_stop && progress_.should_stop()) throw Cancelled();
     if (progress_.report)
       progress_.report(static_cast<double>(done_) / static_cast<double>(std::max(total_, done_ + 1)));
+    done_ += bytes.size();
   }
 
-  Sink counted(const Sink& sink) {
-    return [this, &sink](std::string_view bytes) {
-      check_in();
-      sink(bytes);
-      done_ += bytes.size();
-    };
-  }
-
-  void write_weight(const TensorProto& tensor, const WeightPlace& to, const Sink& sink) {
-    weights_.stream(tensor, sink);
-    if (!is_over_base_) return;
-    const Reference reference = find_reference(tensor).value();
-    places_[reference.checksum].insert(to);
-    if (to.file.empty()) written_[to.offset] = reference.checksum;
-    if (const WeightPlace from = weights_.place(reference); is_same_file(from.file, target_))
-      kept_[from.offset] = reference.checksum;
-  }
-
-  /// External data is found beside the model, so it is copied beside one that is written elsewhere.
-  void copy_external_data(const std::string& location) {
-    const fs::path to = confined_path(folder_, location);
-    if (to == fs::weakly_canonical(fs::absolute(target_)))
-      throw Error("{} holds the model's external data; choose another name", quote(location));
-    fs::path from;
-    try {
-      from = weights_.external_path(location);
-    } catch (const Error& error) {
-      // In the model's own folder, nothing is lost by saving without the external data file.
-      if (!is_over_base_ && !is_same_file(folder_, fs::absolute(model_.folder / "."))) throw;
-      return void(notes_.emplace_back(error.what()));
-    }
-    if (is_same_file(from, to)) return;
-    Bytes source = Bytes::of_file(from);
-    total_ += source.size();
-    if (!fs::exists(to)) {
-      fs::create_directories(to.parent_path());
-      replace_file(to, [&](const Sink& sink) { source.stream(0, source.size(), counted(sink)); });
-      return void(created_.emplace_back(to));
-    }
-    const auto refuse = [&] {
-      return Error("cannot copy the external data to {}: a different file is there", quote(to.string()));
-    };
-    Bytes existing = Bytes::of_file(to);
-    if (existing.size() != source.size()) throw refuse();
-    const Sink compare = [&, start = done_](std::string_view piece) {
-      if (existing.read(done_ - start, piece.size()) != piece) throw refuse();
-    };
-    source.stream(0, source.size(), counted(compare));
-  }
-
-  /// Moves the weights to a new file of external data. The model that is being replaced may need any file
-  /// that exists.
-  void move_weights_out(std::string_view lead) {
-    std::string name = target_.filename().string() + ".data";
-    for (int count = 2; fs::exists(fs::symlink_status(folder_ / name)); ++count)
-      name = fmt::format("{}.{}.data", target_.filename().string(), count);
-    replace_file(folder_ / name, [&](const Sink& file) {
-      const Sink sink = counted(file);
-      const std::uint64_t start = done_;
-      for_each_tensor(model_, [&](const TensorProto& each, const std::string&) {
-        const auto reference = find_reference(each);
-        if (reference ? !has_raw_layout(*reference) : each.raw_data().size() <= largest_inline_tensor) return;
-        // Runtimes map a weight that starts on a page.
-        constexpr std::uint64_t page = 4096;
-        sink(std::string((page - (done_ - start) % page) % page, '\0'));
-        const std::uint64_t offset = done_ - start;
-        reference ? write_weight(each, {name, offset}, sink) : sink(each.raw_data());
-        auto& tensor = const_cast<TensorProto&>(each);
-        tensor.clear_raw_data();
-        tensor.clear_external_data();
-        tensor.set_data_location(TensorProto::EXTERNAL);
-        set_entry(tensor, "location", name);
-        set_entry(tensor, "offset", std::to_string(offset));
-        set_entry(tensor, "length", std::to_string(done_ - start - offset));
-      });
-    });
-    created_.emplace_back(folder_ / name);
-    notes_.push_back(fmt::format("{} weights are in {}", lead, quote(name)));
-  }
+  [[nodiscard]] fs::path beside(const std::string& location) const { return name_.parent_path() / location; }
 
   /// A text that has its own weights may replace a base that has changed, but not without a word.
   void note_replaced_base() {
@@ -169,90 +116,203 @@ class Save {
     }
   }
 
-  /// Reads a binary, and gives each of its weights its checksum. The weights that are `known` are not read.
-  [[nodiscard]] Model read_sealed(const fs::path& file, ChecksumsByOffset& known) const {
-    Model model = read_binary(file);
-    WeightReader weights(model);
-    change_tensors(model, Storage::Embedded, [&](TensorProto& tensor, const Reference& reference) {
-      std::string& checksum = known[reference.offset];
-      if (checksum.empty()) checksum = weights.checksum(tensor, progress_.should_stop);
-      set_entry(tensor, checksum_key, checksum);
-    });
-    return model;
+  /// Finds out which external data the binary at the target has.
+  void read_replaced() {
+    // A save over a base removes no file, so it need not spend the time.
+    if (base_save_) return;
+    const auto replaced = binary_at(name_);
+    if (!replaced) return;
+    replaced_files_ = external_files(*replaced);
+    has_same_ranges_ = external_ranges(*replaced) == external_ranges(model_);
+    // A text without its first comment has no base, and still stands for the binary whose data it shares.
+    if (own_binary_.empty() && !model_.is_binary)
+      is_in_place_ = std::ranges::any_of(external_files(model_), [&](const std::string& location) {
+        return replaced_files_.contains(location) && is_same_file(model_.folder / location, beside(location));
+      });
   }
 
-  /// Whether the binary that is about to be replaced, weights and all, is the one that the text was made
-  /// from, or one that the text wrote.
-  bool has_seen(const Model& replaced, const History& history) {
-    const std::string version = version_of(replaced);
-    if (version == model_.made_from->version) return true;
-    const bool is_own = history.has_written(version);
-    // Neither standard input nor a copy of an editor's text can be told from a text that missed that save.
-    if (is_own ? model_.path.filename() == "-" : history.has_its_window_written(version)) {
-      notes_.push_back(fmt::format("this replaces an earlier save to {} from {}",
-                                   quote(target_.filename().string()),
-                                   is_own ? "standard input" : "the editor that made this text"));
-      return true;
-    }
-    return is_own || (model_.made_from->version.empty() && seems_seen(replaced, history));
-  }
-
-  /// Does for a text that names no version what can be done: it compares the weights that the text or its
-  /// history has.
-  bool seems_seen(const Model& replaced, const History& history) {
-    const std::string& checksum = replaced.made_from->checksum;
-    const auto saved = history.places(checksum);
-    if (saved &&
-        std::ranges::all_of(kept_, [&](const auto& weight) { return saved->contains(weight.second); }))
-      return true;
-    bool is_original = checksum == model_.made_from->checksum;
-    change_tensors(model_, Storage::Embedded, [&](const TensorProto&, const Reference& reference) {
-      const auto there = kept_.find(reference.offset);
-      if (reference.location == model_.made_from->location)
-        is_original &= there != kept_.end() && there->second == reference.checksum;
-    });
-    return is_original;
-  }
-
-  void record_in_history(const fs::path& draft) {
-    const Model saved = read_sealed(draft, written_);
-    for (const auto& [offset, checksum] : written_) places_[checksum].insert({"", offset});
-    // From here to the rename, no other save may replace the base.
-    lock_.emplace(draft.parent_path());
-    const auto changed = [&] { return BaseError(BaseError::Cause::Changed, model_, target_); };
-    if (std::error_code ignored; fs::last_write_time(target_, ignored) != written_at_start_) throw changed();
-    const Model replaced = read_sealed(target_, kept_);
-    const History& history = weights_.base()->history();
-    if (!has_seen(replaced, history)) throw changed();
-    try {
-      history.record(replaced, saved, places_);
-    } catch (const std::runtime_error& error) {
-      notes_.push_back(fmt::format(
-          "make the text again before the next save, since no record of this one could be kept: {}",
-          error.what()));
+  void require_external_data() {
+    bool has_doubt = false;
+    for (const TensorProto* tensor : tensors_of(model_, is_external)) {
+      require_weight(weights_, *tensor);
+      if (const auto doubt = weights_.length_doubt(*tensor); doubt && !std::exchange(has_doubt, true))
+        notes_.push_back(fmt::format("{}: {}", quote(tensor->name()), *doubt));
     }
   }
 
-  void before_rename(const fs::path& draft) {
-    check_in();
-    if (is_over_base_) record_in_history(draft);
-    for (UnfinishedFile& file : created_) file.keep();
+  /// A text may be saved in its own folder without its external data, since nothing is lost by that. Gives
+  /// whether it has to be.
+  bool does_without_data(Placing placing) {
+    if (model_.is_binary || placing != Placing::AsTheyAre ||
+        (!is_in_place_ && !is_same_file(name_.parent_path(), fs::absolute(model_.folder / "."))))
+      return false;
+    bool is_missing = false;
+    for (const std::string& location : external_files(model_)) {
+      std::error_code ignored;
+      if (confined_path(name_.parent_path(), location) == fs::weakly_canonical(name_, ignored))
+        throw Error("{} holds the model's external data; choose another name", quote(location));
+      try {
+        std::ignore = weights_.external_path(location);
+      } catch (const Error& error) {
+        notes_.emplace_back(error.what());
+        is_missing = true;
+      }
+    }
+    return is_missing;
+  }
+
+  /// Whether the external data can stay in its files. A binary's can only if it uses all that it did. A
+  /// text's has to, so that each earlier version of the text still means what it did.
+  bool can_keep_files(const Tensors& external) {
+    return is_in_place_ && (has_same_ranges_ || !model_.is_binary) &&
+           std::ranges::none_of(external, [](const TensorProto* each) { return is_halved(*each); }) &&
+           std::ranges::all_of(external_files(model_), [&](const std::string& location) {
+             return is_same_file(weights_.external_path(location), beside(location));
+           });
+  }
+
+  /// Whether the weights that passes have made belong in external data, as those of the input were.
+  bool moves_new_weights() {
+    if (!model_.is_binary || model_.base.empty()) return false;
+    const auto input = binary_at(model_.base);
+    return input && !external_files(*input).empty();
+  }
+
+  /// Chooses the weights that go out of the model's own file.
+  Tensors choose_weights(Placing placing, bool is_too_large, std::optional<Placement>& placement) {
+    Tensors chosen = tensors_of(model_, [](const TensorProto& each) {
+      return byte_size(each) > largest_inline_tensor && !is_external(each);
+    });
+    if (placing != Placing::Outside && !is_too_large) {
+      std::erase_if(chosen, [](const TensorProto* each) { return find_reference(*each).has_value(); });
+      if (chosen.empty() || !moves_new_weights()) return {};
+    }
+    placement.emplace(model_);
+    std::erase_if(chosen, [&](const TensorProto* each) { return placement->must_be_inside(*each); });
+    Tensors usual = chosen;
+    std::erase_if(usual, [&](const TensorProto* each) { return !placement->is_loaded_everywhere(*each); });
+    return bytes_of(chosen) - bytes_of(usual) > largest_binary ? chosen : usual;
+  }
+
+  /// Settles where each weight goes, and writes the data file. Gives whether any tensor has changed.
+  bool place_weights(Placing placing, bool is_too_large) {
+    Tensors external = tensors_of(model_, is_external);
+    if (draft_.is_stream()) {
+      if (placing == Placing::Outside)
+        throw Error("no external data can lie beside {}", quote(target_.string()));
+      require_external_data();
+      return false;
+    }
+    if (placing == Placing::Inside && !external.empty()) {
+      notes_.emplace_back("the model would be over 2 GB, so its external data stays external");
+      is_too_large = Encoding(model_).size() > largest_binary;
+    }
+    std::optional<Placement> placement;
+    Tensors moved = choose_weights(placing, is_too_large, placement);
+    if (placing == Placing::Outside && moved.empty() && external.empty())
+      notes_.emplace_back("the model has no weight that can be external data");
+    const bool lacks_data = !external.empty() && does_without_data(placing);
+    if (lacks_data) external.clear();
+    if (!lacks_data && (model_.is_binary || !is_in_place_)) require_external_data();
+    const bool keeps_files = lacks_data || (moved.empty() && can_keep_files(external));
+    // A text's plain save changes nothing that the text says.
+    if (moved.empty() &&
+        (external.empty() || (keeps_files && !model_.is_binary && placing != Placing::Outside)))
+      return false;
+
+    if (!placement) placement.emplace(model_);
+    const size_t brought_in = std::erase_if(external, [&](TensorProto* each) {
+      if (!placement->must_be_inside(*each)) return false;
+      *each = weights_.load(*each);
+      return true;
+    });
+    if (moved.empty() && (keeps_files || external.empty())) return brought_in > 0;
+    moved.insert(moved.end(), external.begin(), external.end());
+    const absl::flat_hash_set<const TensorProto*> is_moved(moved.begin(), moved.end());
+    const std::string name =
+        write_data(tensors_of(model_, [&](const TensorProto& each) { return is_moved.contains(&each); }));
+    if (name != name_.filename().string() + ".data" && name != preferred_name())
+      notes_.push_back(fmt::format("the weights are in {}, since {} is still needed", quote(name),
+                                   quote(name_.filename().string() + ".data")));
+    else if (placing == Placing::Outside || is_too_large)
+      notes_.push_back(fmt::format("{} weights are in {}",
+                                   is_too_large ? "the model is over 2 GB, so its" : "the", quote(name)));
+    return true;
+  }
+
+  /// Whether a data file is needed by nothing but the binary that this save replaces.
+  bool may_replace(const fs::path& file) {
+    std::error_code ignored;
+    const auto status = fs::status(file, ignored);
+    if ((fs::exists(status) && !fs::is_regular_file(status)) || is_same_file(file, target_)) return false;
+    // An earlier version of a text, which an undo brings back, may name any file beside its base.
+    if (is_in_place_ ? !model_.is_binary : is_read_by(model_, file)) return false;
+    return !find_user_beside(file, target_);
+  }
+
+  /// A model that is rewritten in place keeps a name such as `model.onnx_data`, which its users look for.
+  [[nodiscard]] std::string preferred_name() const {
+    if (!is_in_place_ || !model_.is_binary || replaced_files_.size() != 1) return "";
+    const std::string& name = *replaced_files_.begin();
+    const bool is_named_after_model =
+        name.starts_with(name_.stem().string() + ".") && fs::path(name).filename() == name;
+    return is_named_after_model && !is_data_file_name(name, name_) ? name : "";
+  }
+
+  std::string write_data(const Tensors& tensors) {
+    data_.emplace(name_, preferred_name(), [&](const fs::path& file) { return may_replace(file); });
+    total_ = bytes_of(tensors_of(model_, [](const TensorProto&) { return true; }));
+    std::vector<std::uint64_t> offsets;
+    offsets.reserve(tensors.size());
+    for (const TensorProto* tensor : tensors)
+      offsets.push_back(data_->add(weights_, *tensor, [&](std::string_view piece) { count(piece); }));
+    std::string name = data_->finish();
+    for (size_t at = 0; at < tensors.size(); ++at) {
+      if (base_save_) base_save_->note_copy(*tensors[at], {name, offsets[at]});
+      refer_to_external(*tensors[at], name, offsets[at]);
+    }
+    return name;
+  }
+
+  /// Puts the drafts in place, and removes the data files that only the replaced binary used.
+  void commit(const std::set<std::string>& used) {
+    std::vector<fs::path> stale;
+    for (const std::string& location : replaced_files_) {
+      const auto is_it = [&](const std::string& each) {
+        return each == location || is_same_file(beside(each), beside(location));
+      };
+      if (is_data_file_name(location, name_) && std::ranges::none_of(used, is_it) &&
+          may_replace(beside(location)))
+        stale.push_back(beside(location));
+    }
+    count({});
+    if (base_save_) base_save_->read_draft(draft_.file());
+    FileDraft* data = data_ ? data_->draft() : nullptr;
+    std::optional<FolderLock> lock;
+    if (base_save_ || data != nullptr) lock.emplace(draft_.file().parent_path());
+    if (base_save_) base_save_->record();
+    data != nullptr ? draft_.commit_with(*data) : draft_.commit();
+    std::error_code ignored;
+    for (const fs::path& file : stale) fs::remove(file, ignored);
   }
 
   Model& model_;
   const fs::path& target_;
-  const fs::path folder_;
   Notes& notes_;
   const Progress& progress_;
   WeightReader weights_;
-  bool is_over_base_ = false;
-  fs::file_time_type written_at_start_;
-  std::optional<FolderLock> lock_;
-  std::list<UnfinishedFile> created_;
-  WeightPlaces places_;
-  /// These hold the checksums of the base's weights, and of the new binary's.
-  ChecksumsByOffset kept_;
-  ChecksumsByOffset written_;
+  /// The binary that the model was read from, or that its text was made from. It is empty if there is none.
+  const fs::path own_binary_;
+  /// Whether the save replaces the binary that the model stands for.
+  bool is_in_place_;
+  /// The path that the data file lies beside, and is named after.
+  const fs::path name_;
+  FileDraft draft_;
+  std::optional<DataFile> data_;
+  std::optional<BaseSave> base_save_;
+  /// The external data files of the binary that is replaced, and whether the model uses just the same bytes.
+  std::set<std::string> replaced_files_;
+  bool has_same_ranges_ = false;
   std::uint64_t done_ = 0;
   std::uint64_t total_ = 0;
 };

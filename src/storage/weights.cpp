@@ -6,6 +6,9 @@
 #include <ranges>
 
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/halved.h"
+#include "onnx_lsp/model/narrow_floats.h"
+#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/storage/wire.h"
 #include "onnx_lsp/support/error.h"
 #include "onnx_lsp/support/spelling.h"
@@ -110,6 +113,9 @@ fs::path WeightReader::external_path(const std::string& location) {
   fs::path target = look_in(base() ? base()->file().parent_path() : model_.folder);
   if (!fs::exists(target)) target = look_in(model_.folder);
   if (!fs::exists(target)) throw Error("the external data file {} is missing", quote(location));
+  if (is_lfs_pointer(target))
+    throw Error("the external data file {} is a Git LFS pointer; run `git lfs pull` to get the weights",
+                quote(location));
   return external_paths_[location] = target;
 }
 
@@ -142,6 +148,7 @@ Bytes& WeightReader::open_at(const WeightPlace& where, Reference& reference, con
 
 Bytes& WeightReader::open(Reference& reference, const TensorProto& tensor) {
   require_well_formed(reference);
+  if (is_halved(tensor)) throw Error("no file holds the float16 data of {}", quote(tensor.name()));
   const auto needed = byte_size(tensor);
   if (reference.storage == Storage::External && reference.length && needed && reference.length != needed)
     throw Error("the external data of {} has a length of {} bytes, and its shape needs {}",
@@ -159,6 +166,7 @@ std::string WeightReader::checksum(const TensorProto& tensor, const ShouldStop& 
 }
 
 void WeightReader::probe(const TensorProto& tensor) {
+  if (is_halved(tensor)) return probe(before_halving(tensor));
   auto reference = find_reference(tensor);
   if (!reference) return;
   require_well_formed(*reference);
@@ -178,6 +186,12 @@ std::optional<std::string> WeightReader::length_doubt(const TensorProto& tensor)
 }
 
 void WeightReader::stream(const TensorProto& tensor, const Sink& sink) {
+  if (std::string halves; is_halved(tensor)) {
+    return stream(before_halving(tensor), [&](std::string_view floats) {
+      encode_halves(floats, halves);
+      sink(halves);
+    });
+  }
   auto reference = find_reference(tensor).value();
   const Reference as_written = reference;
   Bytes& bytes = open(reference, tensor);

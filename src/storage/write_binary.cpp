@@ -1,8 +1,12 @@
+#include <absl/strings/match.h>
+
 #include <climits>
 #include <deque>
 #include <variant>
 
+#include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/storage/binary.h"
+#include "onnx_lsp/storage/data_file.h"
 #include "onnx_lsp/storage/weights.h"
 #include "onnx_lsp/storage/wire.h"
 #include "onnx_lsp/support/error.h"
@@ -13,12 +17,18 @@ using wire::Field;
 
 class Encoding::Builder {
  public:
-  Builder(const Model& model, Encoding& result)
-      : skeleton_(Bytes::of_string(model.proto().SerializeAsString())), pieces_(result.pieces_) {
+  Builder(const Model& model, bool embeds_external_data, Encoding& result)
+      : skeleton_(Bytes::of_string(model.proto().SerializeAsString())),
+        pieces_(result.pieces_),
+        embeds_external_data_(embeds_external_data) {
     result.size_ = add_message(wire::Message::Model, {.end = skeleton_.size()});
   }
 
  private:
+  static bool may_have_reference(std::string_view encoding) {
+    return absl::StrContains(encoding, "location") || absl::StrContains(encoding, embedded_key);
+  }
+
   std::string_view bytes(std::uint64_t begin, std::uint64_t end) {
     return skeleton_.read(begin, end - begin);
   }
@@ -36,7 +46,7 @@ class Encoding::Builder {
       const Field field = wire::read_field(skeleton_, at, whole.end);
       at = field.end;
       const auto child = field.is_delimited ? wire::child(message, field.number) : std::nullopt;
-      if (!child || bytes(field.payload, field.end).find(embedded_key) == std::string_view::npos) {
+      if (!child || !may_have_reference(bytes(field.payload, field.end))) {
         size += add(bytes(field.begin, field.end));
         continue;
       }
@@ -55,7 +65,10 @@ class Encoding::Builder {
     onnx::TensorProto tensor;
     const bool parsed = tensor.ParseFromString(bytes(whole.payload, whole.end));
     const auto reference = parsed ? find_reference(tensor) : std::nullopt;
-    if (!reference || reference->storage != Storage::Embedded) return add(bytes(whole.payload, whole.end));
+    const bool is_taken_in =
+        reference && reference->storage == Storage::External && (embeds_external_data_ || is_halved(tensor));
+    if (!is_taken_in && (!reference || reference->storage != Storage::Embedded))
+      return add(bytes(whole.payload, whole.end));
 
     std::string before;
     std::string after;
@@ -64,9 +77,12 @@ class Encoding::Builder {
       const Field field = wire::read_field(skeleton_, at, whole.end);
       at = field.end;
       if (field.number == onnx::TensorProto::kExternalDataFieldNumber) continue;
+      if (is_taken_in &&
+          (field.number == onnx::TensorProto::kDataLocationFieldNumber || is_data_field(field.number)))
+        continue;
       (field.number < number ? before : after) += bytes(field.begin, field.end);
     }
-    const std::uint64_t length = reference->length.value_or(0);
+    const std::uint64_t length = is_taken_in ? stored_size(tensor) : reference->length.value_or(0);
     if (reference->field != 0) before += wire::field_header(number, length);
     add(before);
     pieces_.emplace_back(std::move(tensor));
@@ -77,6 +93,7 @@ class Encoding::Builder {
 
   Bytes skeleton_;
   decltype(Encoding::pieces_)& pieces_;
+  const bool embeds_external_data_;
 };
 
 void require_shallow(const onnx::ModelProto& model) {
@@ -87,11 +104,11 @@ void require_shallow(const onnx::ModelProto& model) {
         "nothing could open the file; move the inner graphs into functions");
 }
 
-Encoding::Encoding(const Model& model) {
+Encoding::Encoding(const Model& model, bool embeds_external_data) {
   if (model.proto().ByteSizeLong() > largest_binary)
     throw Error("the model has over 2 GB that is not weights");
   require_shallow(model.proto());
-  const Builder builder(model, *this);
+  const Builder builder(model, embeds_external_data, *this);
 }
 
 void Encoding::write(const Sink& sink,

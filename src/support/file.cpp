@@ -11,6 +11,7 @@
 #include <set>
 
 #include "onnx_lsp/support/error.h"
+#include "onnx_lsp/support/file_draft.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -22,6 +23,10 @@ constexpr std::uint64_t window_size = 16 << 10;
 constexpr std::uint64_t piece_size = 256 << 10;
 
 std::string last_error() { return std::generic_category().message(errno); }
+
+fs::path temporary_beside(const fs::path& file, std::string_view ending) {
+  return file.parent_path() / fmt::format(".onnx-lsp-{:08x}.{}", std::random_device()(), ending);
+}
 
 struct Unfinished {
   std::recursive_mutex mutex;
@@ -137,43 +142,80 @@ void exit_process(int code) {
   std::_Exit(code);
 }
 
-void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write,
-                  const std::function<void(const fs::path&)>& when_written) {
-  const auto check = [&](bool succeeded) {
-    if (!succeeded) throw Error("cannot write {}: {}", quote(path.string()), last_error());
-  };
-  const auto status = fs::status(path);
-  // A device or a pipe, such as /dev/null, is written to and never replaced.
-  const bool in_place = fs::exists(status) && !fs::is_regular_file(status);
-  fs::path target = in_place ? path : fs::weakly_canonical(fs::absolute(path));
-  // A link is followed even if its target does not exist yet.
-  while (!in_place && fs::is_symlink(target))
-    target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target));
-  const fs::path draft =
-      in_place ? path : target.parent_path() / fmt::format(".onnx-lsp-{:08x}.tmp", std::random_device()());
-  check(!fs::exists(status) || is_writable(target));
-  std::optional<UnfinishedFile> discard;
+FileDraft::FileDraft(fs::path path, Links links) : path_(std::move(path)), target_(fs::absolute(path_)) {
+  const auto status = links == Links::Followed ? fs::status(path_) : fs::symlink_status(path_);
+  is_stream_ = fs::exists(status) && !fs::is_regular_file(status) && !fs::is_symlink(status);
+  if (links == Links::Followed && !is_stream_) {
+    target_ = fs::weakly_canonical(target_);
+    // A link is followed even if its target does not exist yet.
+    while (fs::is_symlink(target_))
+      target_ = fs::weakly_canonical(target_.parent_path() / fs::read_symlink(target_));
+  }
+  draft_ = is_stream_ ? path_ : temporary_beside(target_, "tmp");
+  require(!fs::exists(status) || fs::is_symlink(status) || is_writable(target_));
   // With the lock, no signal comes between making the draft and noting it. Opening a pipe may wait for ever.
   std::unique_lock lock(unfinished().mutex, std::defer_lock);
-  if (!in_place) lock.lock();
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(create_file(draft, in_place), std::fclose);
-  check(file != nullptr);
-  if (!in_place) {
-    discard.emplace(draft);
-    lock.unlock();
+  if (!is_stream_) lock.lock();
+  file_.reset(create_file(draft_, is_stream_));
+  require(file_ != nullptr);
+  if (!is_stream_) unfinished_.emplace(draft_);
+  if (fs::is_regular_file(status)) fs::permissions(draft_, status.permissions());
+}
+
+void FileDraft::require(bool succeeded) const {
+  if (!succeeded) throw Error("cannot write {}: {}", quote(path_.string()), last_error());
+}
+
+void FileDraft::require(const std::error_code& error) const {
+  if (error) throw Error("cannot write {}: {}", quote(path_.string()), error.message());
+}
+
+void FileDraft::write(std::string_view bytes) {
+  require(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) == bytes.size());
+}
+
+void FileDraft::finish() {
+  require(std::fflush(file_.get()) == 0);
+  if (is_stream_) return;
+  require(sync_file(file_.get()));
+  require(std::fclose(file_.release()) == 0);
+}
+
+void FileDraft::commit() {
+  if (is_stream_) return;
+  require(move_over(draft_, target_));
+  sync_folder(target_.parent_path());
+}
+
+void FileDraft::commit_with(FileDraft& referred) {
+  // A signal waits until both files are in place.
+  const std::scoped_lock lock(unfinished().mutex);
+  // The other file is away while this one is replaced, so after a crash it is missing and never mismatched.
+  const fs::path old = temporary_beside(referred.target_, "old");
+  std::error_code ignored;
+  const bool has_old = fs::exists(fs::symlink_status(referred.target_, ignored));
+  if (has_old) referred.require(move_over(referred.target_, old));
+  if (const std::error_code error = move_over(draft_, target_)) {
+    if (has_old && move_over(old, referred.target_))
+      throw Error("cannot write {}: {}; rename {} back to {}", quote(path_.string()), error.message(),
+                  quote(old.string()), quote(referred.path_.string()));
+    require(error);
   }
-  if (fs::is_regular_file(status)) fs::permissions(draft, status.permissions());
-  write([&](std::string_view bytes) {
-    check(bytes.empty() || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size());
-  });
-  check(std::fflush(file.get()) == 0);
-  if (in_place) return;
-  check(sync_file(file.get()));
-  check(std::fclose(file.release()) == 0);
-  if (when_written) when_written(draft);
-  if (const std::error_code error = move_over(draft, target))
-    throw Error("cannot write {}: {}", quote(path.string()), error.message());
-  sync_folder(target.parent_path());
+  referred.unfinished_->keep();
+  if (const std::error_code error = move_over(referred.draft_, referred.target_))
+    throw Error("cannot write {}: {}; rename {} to it", quote(referred.path_.string()), error.message(),
+                quote(referred.draft_.string()));
+  sync_folder(target_.parent_path());
+  fs::remove(old, ignored);
+}
+
+void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write,
+                  const std::function<void(const fs::path&)>& when_written) {
+  FileDraft draft(path, FileDraft::Links::Followed);
+  write([&](std::string_view bytes) { draft.write(bytes); });
+  draft.finish();
+  if (when_written) when_written(draft.file());
+  draft.commit();
 }
 
 struct Checksum::State {

@@ -4,13 +4,13 @@
 #include <google/protobuf/text_format.h>
 #include <onnx/defs/schema.h>
 
-#include <set>
-
+#include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/snapshot/view.h"
 #include "onnx_lsp/storage/binary.h"
-#include "onnx_lsp/storage/weights.h"
+#include "onnx_lsp/storage/half_weights.h"
+#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/transform/restore.h"
 
@@ -40,16 +40,35 @@ void add_versions(Model& model, Notes& notes) {
   notes.push_back(fmt::format("the text names no opset, so opset {} was assumed", versions[""]));
 }
 
+bool is_beside_model(const Model& model, const fs::path& output) {
+  return is_same_file(fs::absolute(output.parent_path() / "."), fs::absolute(model.folder / "."));
+}
+
 /// A text finds external data beside itself or beside its base, and other formats only beside themselves.
 void note_external_data(const Model& model, const Conversion& conversion, Notes& notes) {
-  std::error_code ignored;
-  const fs::path folder = conversion.output.parent_path();
   if (conversion.output.empty() || (conversion.to == Format::Text && model.made_from) ||
-      fs::equivalent(fs::absolute(folder / "."), fs::absolute(model.folder / "."), ignored))
+      is_beside_model(model, conversion.output))
     return;
   for (const std::string& location : external_files(model))
     notes.push_back(
         fmt::format("the external data file {} is not beside the output; copy it there", quote(location)));
+}
+
+void stand_for_weight(onnx::TensorProto& tensor, std::string_view key, std::string_view value) {
+  tensor.clear_external_data();
+  tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  set_entry(tensor, key, value);
+}
+
+/// No file holds the bytes of a halved weight, so a text has its numbers, and a brief one their checksum.
+void settle_halved_weights(Model& model, const Conversion& conversion) {
+  if (!conversion.is_brief) return load_halved_weights(model);
+  WeightReader weights(model);
+  for_each_tensor(model, [&](const onnx::TensorProto& tensor, const std::string&) {
+    if (is_halved(tensor))
+      stand_for_weight(const_cast<onnx::TensorProto&>(tensor), checksum_key,
+                       weights.checksum(tensor, conversion.progress.should_stop));
+  });
 }
 
 /// A weight becomes its checksum alone, or for external data that is not read, the name of its file.
@@ -65,9 +84,7 @@ void make_brief(Model& model, const Conversion& conversion) {
       entry.second.clear();
     }
     if (entry.second.empty()) entry = {std::string(omitted_key), reference.location};
-    tensor.clear_external_data();
-    tensor.set_data_location(onnx::TensorProto::EXTERNAL);
-    set_entry(tensor, entry.first, entry.second);
+    stand_for_weight(tensor, entry.first, entry.second);
   };
   change_tensors(model, Storage::External, shorten);
   change_tensors(model, Storage::Embedded, shorten);
@@ -103,6 +120,10 @@ std::string model_text(Model& model, const Conversion& conversion) {
     make_brief(model, conversion);
     return print_text(model) + comments;
   }
+  // A save would bring back from the base all that a part has dropped. Only external data needs it, to be
+  // found.
+  if (conversion.is_part && (external_files(model).empty() || is_beside_model(model, conversion.output)))
+    model.made_from.reset();
   if (!model.made_from) return print_text(model);
   model.made_from->is_optional |= conversion.inline_weights;
   if (model.is_binary && !conversion.inline_weights && !conversion.is_part)
@@ -134,27 +155,27 @@ std::string message_text(const onnx::ModelProto& proto, Format format) {
 }  // namespace
 
 void refuse_losing_weights(const Model& model, const Conversion& conversion) {
-  if (conversion.output.empty() || (conversion.to == Format::Binary && !conversion.is_part)) return;
-  if (std::error_code ignored; fs::equivalent(conversion.input, conversion.output, ignored))
+  const fs::path& output = conversion.output;
+  if (std::error_code ignored; !fs::is_regular_file(output, ignored)) return;
+  const bool is_whole_binary = conversion.to == Format::Binary && !conversion.is_part;
+  if (!is_whole_binary && (is_same_file(conversion.input, output) || is_same_file(model.path, output)))
     throw Error("the output is the input, {} would be lost; choose another name",
                 conversion.is_part ? "the rest of which" : "whose weights");
-  std::set<std::string> locations;
-  if (model.made_from) locations.insert(model.made_from->location);
-  for_each_tensor(model, [&](const onnx::TensorProto& tensor, const std::string&) {
-    if (const auto reference = find_reference(tensor)) locations.insert(reference->location);
-  });
-  const auto bases =
-      model.made_from ? base_candidates(model, model.made_from->location) : std::vector<fs::path>();
-  for (const std::string& location : locations) {
-    std::vector<fs::path> files = base_candidates(model, location);
-    files.push_back(model.folder / location);
-    for (const fs::path& base : bases) files.push_back(base.parent_path() / location);
-    for (const fs::path& file : files) {
-      if (std::error_code ignored; fs::equivalent(file, conversion.output, ignored))
-        throw Error("{} holds the model's weights, which would be lost; choose another name",
-                    quote(conversion.output.string()));
-    }
-  }
+  // A whole binary may replace the model itself. A text stands for its base, or if it names none, for the
+  // binary that it takes its weights from.
+  const auto is_output = [&](const fs::path& each) { return is_same_file(each, output); };
+  const bool is_model_itself =
+      is_output(model.path) ||
+      (model.made_from ? std::ranges::any_of(base_candidates(model, model.made_from->location), is_output)
+                       : is_binary_behind(model, output));
+  if (is_whole_binary && is_model_itself) return;
+  if (is_read_by(model, output))
+    throw Error("{} holds the model's weights, which would be lost; choose another name",
+                quote(output.string()));
+  if (format_of_name(output.filename().string())) return;
+  if (const auto user = find_user_beside(output, {}))
+    throw Error("{} holds the weights of {}, which would be lost; choose another name",
+                quote(output.string()), quote(user->filename().string()));
 }
 
 void convert(Model model, const Conversion& conversion, const Sink& sink, Notes& notes) {
@@ -180,6 +201,7 @@ void convert(Model model, const Conversion& conversion, const Sink& sink, Notes&
                        : conversion.moves_weights_out ? Placing::Outside
                                                       : Placing::AsTheyAre,
                        notes, conversion.progress);
+  if (conversion.to != Format::Binary) settle_halved_weights(model, conversion);
   if (conversion.inline_weights) inline_weights(model, Storage::External, notes);
   if (conversion.to == Format::Binary) return write_binary(model, sink);
   if (conversion.inline_weights || !is_text) inline_weights(model, Storage::Embedded, notes);

@@ -1,5 +1,7 @@
 #include "onnx_lsp/transform/extract.h"
 #include "onnx_lsp/analysis/flow.h"
+#include "onnx_lsp/analysis/weight_nodes.h"
+#include "onnx_lsp/model/references.h"
 #include "onnx_lsp/model/repeated.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/transform/restore.h"
@@ -7,20 +9,27 @@
 namespace onnx_lsp {
 namespace {
 
-/// Finds the nodes that compute from weights and constants alone, as a weight's DequantizeLinear, Transpose
-/// or Identity does. The result has a flag for each position.
-std::vector<bool> find_weight_nodes(const Scope& scope) {
-  std::vector<bool> found(scope.nodes.size());
-  const auto is_weight = [&](const Value* value) {
-    return value->producer != nullptr ? bool{found[value->producer->position]}
-                                      : value->initializer != nullptr || value->sparse_initializer != nullptr;
-  };
-  for (const Node* node : scope.nodes) {
-    const auto sources = reads(*node);
-    found[node->position] = sources.empty() ? node->proto->op_type() == "Constant"
-                                            : std::ranges::all_of(sources, is_weight) && !is_random(*node);
+/// Exporters record stack traces and paths in doc strings and metadata, of any part of a model and under any
+/// key. Loaders also leave the entries, with the model's folder, on a tensor whose data they have read in.
+void drop_annotations(google::protobuf::Message& message) {
+  if (auto* tensor = google::protobuf::DynamicCastMessage<onnx::TensorProto>(&message)) {
+    const bool is_reference = find_reference(*tensor).has_value();
+    drop_if(*tensor->mutable_external_data(),
+            [&](const auto& each) { return !is_reference || each.key() == "basepath"; });
   }
-  return found;
+  const auto& reflection = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const auto* field : fields) {
+    if (field->name() == "doc_string" || field->name() == "metadata_props") {
+      reflection.ClearField(&message, field);
+    } else if (field->message_type() != nullptr && !field->is_repeated()) {
+      drop_annotations(*reflection.MutableMessage(&message, field));
+    } else if (field->message_type() != nullptr) {
+      for (int at = 0; at < reflection.FieldSize(message, field); ++at)
+        drop_annotations(*reflection.MutableRepeatedMessage(&message, field, at));
+    }
+  }
 }
 
 /// Whether any tool can infer a node's results, since its operator is neither a runtime's nor a project's
@@ -81,6 +90,12 @@ class Extraction {
     drop_if(*proto.mutable_functions(), [&](const auto&) { return !functions_.contains(&*function++); });
     declare(*graph.mutable_input(), inputs_, true);
     declare(*graph.mutable_output(), outputs_, false);
+    // The two keys that ONNX defines are as true of a part as of the whole.
+    auto credits = proto.metadata_props();
+    drop_if(credits,
+            [](const auto& each) { return each.key() != "model_author" && each.key() != "model_license"; });
+    drop_annotations(proto);
+    *proto.mutable_metadata_props() = std::move(credits);
     return model;
   }
 

@@ -1,5 +1,7 @@
-"""Runs a command under caps on its memory and its processor time."""
+"""Runs a command under caps on its memory and its processor time, or without the rights of root."""
 
+import ctypes
+import os
 import resource
 
 from support.tool import IS_SANITIZED, run
@@ -12,3 +14,10 @@ def capped(*arguments, megabytes=1024, seconds=30, **options):
 
     # A sanitizer reserves terabytes of addresses.
     return run(*arguments, preexec_fn=None if IS_SANITIZED else apply_caps, **options)
+
+
+def obey_permissions():
+    """Runs in a child before its program starts, so that permissions bind it even if it is root."""
+    drop_from_bounding_set, override_permissions, read_and_search = 24, 1, 2
+    for capability in (override_permissions, read_and_search) if os.geteuid() == 0 else ():
+        ctypes.CDLL(None).prctl(drop_from_bounding_set, capability, 0, 0, 0)

@@ -1,0 +1,36 @@
+"""A weight becomes float16 as it is written, with the numbers that NumPy gives."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+from support.tool import HEADER, run
+
+SIDE = 300
+
+
+def make(path, storage):
+    """Its weight has ties and subnormal numbers, and is read in more than one piece."""
+    array = np.random.default_rng(0).normal(0, 0.05, (SIDE, SIDE)).astype(np.float32)
+    array[0, :6] = [1 + 2**-11, 1 + 3 * 2**-11, 2**-25, 3 * 2**-25, -(2**-24), -0.0]
+    model = onnx.parser.parse_model(HEADER + f"g (float[2, {SIDE}] x) => (float[2, {SIDE}] y) {{ y = MatMul (x, w) }}")
+    typed = helper.make_tensor("w", onnx.TensorProto.FLOAT, array.shape, array)
+    model.graph.initializer.append(typed if storage == "typed" else numpy_helper.from_array(array, "w"))
+    onnx.save(model, path, save_as_external_data=storage == "external")
+    return array.astype(np.float16)
+
+
+@pytest.mark.parametrize("storage", ["raw", "typed", "external"])
+@pytest.mark.parametrize(
+    "output", ["o.onnx", "o.onnx --embed-data", "o.onnx --external-data", "o.onnxtxt", "o.json", "o.textproto"]
+)
+def test_every_format_gets_the_rounded_numbers(tmp_path, storage, output):
+    expected = make(path := tmp_path / "m.onnx", storage)
+    run("rewrite", path, "--float16", "-o", *output.split(), cwd=tmp_path)
+    result = tmp_path / output.split()[0]
+    assert b"halved" not in result.read_bytes()
+    is_external = "--external-data" in output or (storage == "external" and output == "o.onnx")
+    assert (tmp_path / "o.onnx.data").exists() == is_external
+    binary = run("convert", result, "--inline-weights", "--to", "onnx").stdout
+    (weight,) = onnx.load_from_string(binary).graph.initializer
+    assert numpy_helper.to_array(weight).tobytes() == expected.tobytes()
