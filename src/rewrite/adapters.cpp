@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/rewrite/passes.h"
+#include "onnx_lsp/rewrite/opset_steps.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -63,17 +63,17 @@ class Adapter {
         from_(static_cast<int>(draft.opset())),
         to_(opset),
         target_(target),
-        made_(*node.proto) {}
+        made_(*node.proto),
+        write_(draft, node, opset) {}
 
   void run() {
     if (from_ < to_) move_to_inputs();
-    if (is_among(op_, "Hardmax LogSoftmax Softmax")) softmax();
-    if (is_among(op_, "Resize Upsample")) resize();
+    if (is_among(op_, "Hardmax LogSoftmax Softmax") && crosses(13) && softmax()) return;
+    if (is_among(op_, "Resize Upsample")) {
+      adapt_resize(draft_, node_, to_, made_);
+      rename(std::string(made_.op_type()));
+    }
     if (op_ == "Split") split();
-    // ONNX Runtime counts what lies past the end before opset 19, and does not from then on.
-    if (op_ == "AveragePool" && crosses(19) && integer_of(node_, "ceil_mode") != 0 &&
-        integer_of(node_, "count_include_pad") != 0)
-      refuse("how a last window that hangs over the end is averaged");
     if (op_ == "Scan" && crosses(9)) refuse(from_ < to_ ? "a Scan over a batch" : "a Scan without a batch");
     // The mask has floats before opset 10. Outside training, ONNX Runtime fills it with ones only from 12 on.
     if (op_ == "Dropout" && (crosses(10) || crosses(12)) && node_.outputs.size() > 1 &&
@@ -87,9 +87,7 @@ class Adapter {
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view what) const {
-    throw Refusal(node_, fmt::format("opset {} has no way to say {}", to_, what));
-  }
+  [[noreturn]] void refuse(std::string_view what) const { refuse_at_opset(node_, to_, what); }
 
   [[nodiscard]] bool rises_to(int opset) const { return from_ < opset && opset <= to_; }
   [[nodiscard]] bool falls_below(int opset) const { return to_ < opset && opset <= from_; }
@@ -106,14 +104,6 @@ class Adapter {
     target_ = Registry::built_in()->find("", op, to_).schema;
   }
 
-  std::string add_floats(const auto& numbers) {
-    TensorProto tensor;
-    tensor.set_data_type(TensorProto::FLOAT);
-    tensor.add_dims(std::ssize(numbers));
-    tensor.mutable_float_data()->Assign(numbers.begin(), numbers.end());
-    return draft_.add_constant("floats", std::move(tensor));
-  }
-
   void move_to_inputs() {
     if (op_ == "DFT" && rises_to(20) && find_attribute(made_.attribute(), "axis") == nullptr)
       set("axis", std::int64_t{1});
@@ -125,8 +115,9 @@ class Adapter {
       const int dtype = op_ == "Dropout" ? TensorProto::FLOAT : input(0).dtype;
       if (moved.type == AttributeProto::FLOAT && dtype == 0) refuse("a number of a dtype that is not known");
       set_input(made_, moved.position,
-                moved.type == AttributeProto::FLOAT    ? draft_.add_number(given->f(), dtype)
-                : moved.type == AttributeProto::FLOATS ? add_floats(given->floats())
+                moved.type == AttributeProto::FLOAT ? draft_.add_number(given->f(), dtype)
+                : moved.type == AttributeProto::FLOATS
+                    ? write_.numbers({given->floats().begin(), given->floats().end()}, TensorProto::FLOAT)
                 : moved.type == AttributeProto::INT
                     ? draft_.add_integers({given->i()}, op_ == "DFT")
                     : draft_.add_integers({given->ints().begin(), given->ints().end()}));
@@ -139,7 +130,8 @@ class Adapter {
       const Value* value = falls_below(moved.opset) && is_among(op_, moved.operators)
                                ? input_of(node_, moved.position)
                                : nullptr;
-      if (value == nullptr) continue;
+      if (value == nullptr || moved.position >= made_.input_size() || moved.type == AttributeProto::FLOATS)
+        continue;
       const std::string name(moved.name);
       const auto numbers = draft_.integers(value);
       const auto number = moved.type == AttributeProto::FLOAT ? draft_.uniform(value) : std::nullopt;
@@ -167,66 +159,37 @@ class Adapter {
   }
 
   /// Before opset 13, these operators work on all the axes from theirs on, and their axis is 1 unless it is
-  /// given.
-  void softmax() {
-    if (!crosses(13)) return;
+  /// given. Returns whether it takes several nodes to do the same.
+  bool softmax() {
     const auto& shape = input(0).shape;
     const std::int64_t given = integer_of(node_, "axis");
     set("axis", given);
     const std::int64_t axis = shape ? from_start(given, shape->size()) : given;
     if (given == -1 || (shape && product(shape->data() + axis + 1, shape->data() + shape->size()) == 1))
-      return;
+      return false;
     const std::string x = node_.proto->input(0);
     if (from_ < to_) {
-      const std::string flat =
-          draft_.insert(node_, op_, {draft_.insert(node_, "Flatten", {x}, {MakeAttribute("axis", given)})},
-                        {MakeAttribute("axis", std::int64_t{-1})});
-      return become("Reshape", {flat, draft_.insert(node_, "Shape", {x})});
+      const std::string rows = write_("Flatten", {x}, {MakeAttribute("axis", given)});
+      const std::string flat = write_(op_, {rows}, {MakeAttribute("axis", std::int64_t{-1})});
+      if (!shape) return write_.finish({write_.reshape_exactly(flat, write_("Shape", {x}), std::nullopt)});
+      const Dims sizes = allowing_empty(*shape);
+      const auto target = reshape_target({product(sizes.data(), sizes.data() + axis)}, sizes);
+      return write_.finish({target ? write_("Reshape", {flat, write_.integers(*target)})
+                                   : write_.reshape_exactly(flat, write_("Shape", {x}), sizes.size())});
     }
     if (!shape) refuse("an inner axis of a tensor whose rank is not known");
     Integers order(shape->size());
     std::iota(order.begin(), order.end(), 0);
     std::swap(order[axis], order.back());
-    become(
-        "Transpose",
-        {draft_.insert(node_, op_, {draft_.insert(node_, "Transpose", {x}, {MakeAttribute("perm", order)})},
-                       {MakeAttribute("axis", std::ssize(order) - 1)})});
-    set("perm", order);
+    const std::string turned =
+        write_(op_, {write_.transpose(x, order)}, {MakeAttribute("axis", std::ssize(order) - 1)});
+    return write_.finish({write_.transpose(turned, order)});
   }
 
   void become(const std::string& op, const Names& inputs) {
     rename(op);
     made_.clear_attribute();
     made_.mutable_input()->Assign(inputs.begin(), inputs.end());
-  }
-
-  void resize() {
-    enum : std::uint8_t { X, Region, Scales, Sizes };
-    if (op_ == "Upsample" && rises_to(10)) rename("Resize");
-    if (to_ <= 10 && op_ == "Resize") refuse("how this Resize maps its coordinates");
-    if (rises_to(11)) {
-      // ONNX Runtime rounds the old nearest neighbour down where it enlarges, and up where it shrinks.
-      const auto& scales = input(1).reals;
-      const auto all = [&](const auto& holds) {
-        return scales && std::ranges::all_of(*scales, [&](const Real& each) {
-                 return each.number() && holds(*each.number());
-               });
-      };
-      const bool enlarges = op_ == "Upsample" || all([](double each) { return each >= 1; });
-      if (text("mode", "nearest") == "nearest" && !enlarges && !all([](double each) { return each <= 1; }))
-        refuse("the old rounding at scales that are not all known to enlarge, or all to shrink");
-      set("coordinate_transformation_mode", std::string("asymmetric"));
-      set("nearest_mode", std::string(enlarges ? "floor" : "ceil"));
-      set_input(made_, Scales, std::string(made_.input(1)));
-      made_.set_input(Region, "");
-    }
-    if (rises_to(13) && text("coordinate_transformation_mode", "") == "tf_half_pixel_for_nn")
-      refuse("'tf_half_pixel_for_nn'");
-    // At opsets 11 and 12 an empty tensor stands for an input that is left out.
-    for (const int position : {Region, Scales}) {
-      if (to_ >= 11 && to_ < 13 && (position >= made_.input_size() || made_.input(position).empty()))
-        set_input(made_, position, add_floats(std::vector<float>()));
-    }
   }
 
   void split() {
@@ -245,6 +208,8 @@ class Adapter {
 
   void raise() {
     if (op_ == "Scatter" && rises_to(11)) rename("ScatterElements");
+    if (op_ == "DynamicSlice") rename("Slice");
+    if (op_ == "GroupNormalization" && rises_to(21)) scale_each_channel();
     if (op_ == "BatchNormalization" && rises_to(14) && node_.outputs.size() > 1)
       refuse("the old results of training");
     if (op_ == "RoiAlign" && rises_to(16))
@@ -253,11 +218,33 @@ class Adapter {
       set("mode", text("mode", "").substr(2));
   }
 
+  /// Before opset 21, the scale and the bias have an entry for each group.
+  void scale_each_channel() {
+    const std::string channels = write_.size_of(made_.input(0), 1, input(0).shape.value_or(Dims(2))[1]);
+    const std::string group = write_("Div", {channels, write_.integer(integer_of(node_, "num_groups"))});
+    const std::string groups =
+        write_("Div", {write_("Range", {write_.integer(0), channels, write_.integer(1)}), group});
+    for (const int position : {1, 2}) made_.set_input(position, write_.gather(made_.input(position), groups));
+  }
+
+  /// Before opset 11, the branches of an If give results of one shape.
+  void require_like_branches() const {
+    for (size_t at = 0; at < node_.outputs.size(); ++at) {
+      const auto& one = draft_.facts(node_.bodies.front()->outputs[at]).shape;
+      const auto& other = draft_.facts(node_.bodies.back()->outputs[at]).shape;
+      const auto is_alike = [](const Dim& a, const Dim& b) {
+        return a == b || (!a.is_known() && !b.is_known());
+      };
+      if (one.has_value() != other.has_value() || (one && !std::ranges::equal(*one, *other, is_alike)))
+        refuse("branches whose results may differ in shape");
+    }
+  }
+
   void lower() {
     enum : std::uint8_t { Bias = 2, Steps = 4 };
     if (op_ == "ScatterElements" && falls_below(11)) rename("Scatter");
     if (op_ == "Constant" && falls_below(12)) lower_constant();
-    if (op_ == "Reshape" && falls_below(14)) lower_reshape();
+    if (op_ == "If" && falls_below(11)) require_like_branches();
     if (op_ == "Shape" && falls_below(15)) lower_shape();
     if (is_among(op_, "Max Mean Min Sum") && falls_below(8)) {
       for (size_t position = 1; position < node_.inputs.size(); ++position) {
@@ -268,8 +255,13 @@ class Adapter {
       set_input(made_, Bias, draft_.add_number(0, input(0).dtype));
     if (op_ == "Slice" && falls_below(10) && draft_.uniform(input_of(node_, Steps)) == 1)
       set_input(made_, Steps, "");
-    if (op_ == "Dropout" && falls_below(12) && draft_.uniform(input_of(node_, 2)) == 0)
+    // Outside training, the ratio and the seed do nothing.
+    if (op_ == "Dropout" && falls_below(12) &&
+        (input_of(node_, 2) == nullptr || draft_.uniform(node_.inputs[2]) == 0)) {
       set_input(made_, 2, "");
+      if (!draft_.uniform(input_of(node_, 1))) set_input(made_, 1, "");
+      take_attribute(made_, "seed");
+    }
     if (is_among(op_, "DequantizeLinear QuantizeLinear") && falls_below(13)) {
       if (product(input(1).shape.value_or(Dims(1))) != 1) refuse("a scale for each entry of an axis");
       take_attribute(made_, "axis");
@@ -307,17 +299,6 @@ class Adapter {
     set("value", tensor);
   }
 
-  /// Without `allowzero`, a 0 in the target copies the input's size, which is right only if that is the same.
-  void lower_reshape() {
-    const auto& target = input(1).contents;
-    const Dims from = input(0).shape.value_or(Dims());
-    for (size_t axis = 0; integer_of(node_, "allowzero") != 0 && (!target || axis < target->size()); ++axis) {
-      if (!target || (!differ((*target)[axis], 0) && (axis >= from.size() || (*target)[axis] != from[axis])))
-        refuse("a target size that may be 0");
-    }
-    take_attribute(made_, "allowzero");
-  }
-
   void lower_shape() {
     if (made_.attribute().empty()) return;
     const Integers start{integer_of(node_, "start")};
@@ -345,8 +326,9 @@ class Adapter {
     while (!made_.input().empty() && made_.input().rbegin()->empty() &&
            made_.input_size() > target_->max_input())
       made_.mutable_input()->RemoveLast();
-    if (made_.input_size() > target_->max_input())
-      refuse(fmt::format("its input {}", made_.input_size() - 1));
+    if (made_.input_size() > target_->max_input() &&
+        std::cmp_less_equal(made_.input_size(), node_.schema->inputs().size()))
+      refuse(fmt::format("its input {}", quote(node_.schema->inputs().at(made_.input_size() - 1).GetName())));
   }
 
   Draft& draft_;
@@ -356,9 +338,14 @@ class Adapter {
   const int to_;
   const onnx::OpSchema* target_;
   onnx::NodeProto made_;
+  NodeWriter write_;
 };
 
 }  // namespace
+
+void refuse_at_opset(const Node& node, int opset, std::string_view what) {
+  throw Refusal(node, fmt::format("opset {} has no way to say {}", opset, what));
+}
 
 void adapt_node(Draft& draft, const Node& node, const onnx::OpSchema* target, int opset) {
   Adapter(draft, node, target, opset).run();

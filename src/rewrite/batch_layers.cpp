@@ -149,9 +149,15 @@ void BatchRules::along_other_axes() const {
   } else if (is_among(op_, "MatMulNBits Trilu")) {
     is_safe = own < rank(0) - (op_ == "Trilu" ? 2 : 1);
   } else if (op_ == "Pad") {
-    const Integers pads = need(list_of(draft_, node_, "pads", 1));
-    is_safe = input_of(node_, 3) == nullptr && std::ssize(pads) == 2 * rank(0) && pads[own] == 0 &&
-              pads[own + rank(0)] == 0;
+    const Integers stated = integers_of(node_, "pads");
+    const auto& listed = draft_.facts(input_of(node_, 1)).contents;
+    const Dims pads = listed ? *listed : Dims(stated.begin(), stated.end());
+    const Integers axes = need(list_of(draft_, node_, "axes", 3));
+    const auto at = axes.empty() ? own : std::ranges::find(axes, own, [&](std::int64_t each) {
+                                           return from_start(each, rank(0));
+                                         }) - axes.begin();
+    const std::int64_t count = axes.empty() ? rank(0) : std::ssize(axes);
+    is_safe = std::ssize(pads) == 2 * count && (at == count || (pads[at] == 0 && pads[at + count] == 0));
   } else if (op_ == "Tile") {
     is_safe = result()[own] == shape(0)[own];
   } else if (op_ != "CastLike") {

@@ -68,7 +68,13 @@ void BatchRules::reshape() const {
   const Dim rows = Dim::symbol("rows of the batch");
   for (Dim* size : {&from[first().axis], &to[chosen.axis]}) *size = floor_div(*size, step_.size) * rows;
   const auto target = reshape_target(from, to);
-  if (!target) is_baked();
+  if (!target) {
+    // The target has several sizes that are computed, and only its entry for the rows needs mending.
+    const auto& listed = draft_.facts(input_of(node_, 1)).contents;
+    if (op_ != "Reshape" || !listed || std::ranges::count(*listed, 0) > 0 || !product(*listed).is_known())
+      is_baked();
+    return (*listed)[chosen.axis] == -1 ? void() : scale_input(1, chosen.axis);
+  }
   if (op_ == "Reshape" && integer_of(node_, "allowzero") == 0 &&
       draft_.integers(input_of(node_, 1)) == target)
     return;
@@ -119,7 +125,11 @@ void BatchRules::expand() const {
   for (std::int64_t back = 1; back <= rank(0); ++back) {
     if (Dim& size = target[to.size() - back]; size == shape(0)[rank(0) - back]) size = 1;
   }
-  mend_input(1, need(as_integers(target)));
+  if (const auto fixed = as_integers(target)) return mend_input(1, *fixed);
+  const auto& listed = draft_.facts(input_of(node_, 1)).contents;
+  if (!listed) is_baked();
+  const std::int64_t entry = own - (std::ssize(to) - std::ssize(*listed));
+  if (entry >= 0 && (*listed)[entry] != 1) scale_input(1, entry);
 }
 
 void BatchRules::slice() const {
@@ -162,7 +172,7 @@ void BatchRules::resize() const {
   // A policy that keeps the aspect ratio scales the batch by as much as the other axes.
   const auto* policy = find_attribute(node_.proto->attribute(), "keep_aspect_ratio_policy");
   if (!axes.empty() || (policy != nullptr && policy->s() != "stretch")) is_baked();
-  if (shape(0)[0] != step_.size) is_baked();
+  if (shape(0)[0] != step_.size || !as_integers(result())) return scale_input(Sizes, 0);
   step_.mends.emplace_back(
       [&node = node_, sizes = need(as_integers(result()))](Draft& draft, const auto& rows) {
         draft.change(node).set_input(Sizes, with_rows(draft, node, sizes, 0, rows()));

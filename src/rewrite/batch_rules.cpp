@@ -5,13 +5,6 @@
 namespace onnx_lsp {
 namespace {
 
-constexpr std::string_view elementwise =
-    "Abs Acos Acosh Add And Asin Asinh Atan Atanh BiasGelu BitShift BitwiseAnd BitwiseNot BitwiseOr "
-    "BitwiseXor Cast Ceil Celu Clip Cos Cosh Div Dropout Elu Equal Erf Exp FastGelu Floor Gelu Greater "
-    "GreaterOrEqual HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min "
-    "Mish Mod Mul Neg Not Or Pow PRelu QuickGelu RandomNormalLike RandomUniformLike Reciprocal Relu Round "
-    "Selu Shrink Sigmoid Sign Sin Sinh "
-    "Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor";
 /// These treat each entry of their first axis alone, and have it first in each result.
 constexpr std::string_view by_sample =
     "Attention AveragePool BatchNormalization Conv ConvInteger ConvTranspose DepthToSpace "
@@ -23,7 +16,7 @@ constexpr std::string_view by_sample =
 
 void BatchRules::run() {
   if (!is_understood(node_) || !node_.bodies.empty()) unknown();
-  if (is_among(op_, elementwise)) return broadcast(node_.inputs.size());
+  if (is_elementwise(node_)) return broadcast(node_.inputs.size());
   if (is_among(op_, "SkipLayerNormalization SkipSimplifiedLayerNormalization"))
     return apart_from_last(broadcast_place(2), 1);
   if (is_among(op_, by_sample)) return per_sample();

@@ -1,6 +1,5 @@
 // Reads where a node's inputs have a batch, and repeats for each row those that have none.
 
-#include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/batch_rules.h"
 
 namespace onnx_lsp {
@@ -50,6 +49,21 @@ void BatchRules::mend_input(int input, Integers numbers) const {
   });
 }
 
+void BatchRules::scale_input(int input, std::int64_t axis) const {
+  const std::int64_t length = need(shape(input).at(0).integer());
+  step_.mends.emplace_back(
+      [&node = node_, input, axis, length, size = step_.size](Draft& draft, const auto& rows) {
+        std::string name = node.proto->input(input);
+        if (size > 1) {
+          Integers divisors(length, 1);
+          divisors[axis] = size;
+          name = draft.insert(node, "Div", {name, draft.add_integers(divisors)});
+        }
+        name = draft.insert(node, "Mul", {name, with_rows(draft, node, Integers(length, 1), axis, rows())});
+        draft.change(node).set_input(input, name);
+      });
+}
+
 void BatchRules::spread(int input, const BatchPlace& to, const Dim& axis_size, bool broadcasts) const {
   const Dims own = shape(input);
   const bool is_whole_axis = axis_size == step_.size;
@@ -89,14 +103,7 @@ bool BatchRules::has_equal_rows(int input, std::int64_t axis) const {
     return own < 0 || from[own] == 1;
   }
   const auto tensor = draft_.constant(value);
-  if (!tensor || tensor->raw_data().empty() || bit_width(tensor->data_type()) < CHAR_BIT) return false;
-  size_t row = tensor->raw_data().size();
-  for (int each = 0; each <= axis; ++each) row /= tensor->dims(each);
-  const std::string_view data = tensor->raw_data();
-  for (size_t at = 0; at < data.size() / row; ++at) {
-    if (data.substr(at * row, row) != data.substr((at - (at % step_.size)) * row, row)) return false;
-  }
-  return true;
+  return tensor && repeats_along(*tensor, axis);
 }
 
 BatchPlace BatchRules::broadcast_place(size_t count) const {

@@ -1,13 +1,13 @@
-#include <absl/strings/match.h>
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
-#include <absl/strings/ascii.h>
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/rewrite/draft.h"
 #include "onnx_lsp/rewrite/nodes.h"
+#include "onnx_lsp/rewrite/subgraphs.h"
 #include "onnx_lsp/runtime/arrays.h"
 
 namespace onnx_lsp {
@@ -21,51 +21,10 @@ constexpr std::uint64_t largest_compared = UINT64_C(64) << 10;
 /// A value is followed back through no more nodes than this, to the constant that fills it.
 constexpr int most_steps = 16;
 
-/// Whether an axis of an input holds a cache, which is empty at the first step: it is joined to something
-/// along that axis, or its name says so.
-bool is_cache_axis(const Value& input, std::int64_t axis, const onnx::TensorShapeProto& shape) {
-  const std::string& name = shape.dim(static_cast<int>(axis)).dim_param();
-  if (absl::StrContainsIgnoreCase(name, "past") || absl::StrContainsIgnoreCase(name, "cache")) return true;
-  return std::ranges::any_of(input.uses, [&](const Use& use) {
-    if (is_op(use.node, "Concat")) return from_start(integer_of(*use.node, "axis"), shape.dim_size()) == axis;
-    const auto* schema = use.node->schema;
-    return schema != nullptr && std::cmp_less(use.input, schema->inputs().size()) &&
-           schema->inputs()[use.input].GetName().starts_with("past") && axis == shape.dim_size() - 2;
-  });
-}
-
-Names cache_symbols(const Index& index) {
-  Names found;
-  for (const Value* input : index.main().inputs) {
-    if (input == nullptr || input->declarations.empty()) continue;
-    const auto& shape = input->declarations.front()->type().tensor_type().shape();
-    for (int axis = 0; axis < shape.dim_size(); ++axis) {
-      if (shape.dim(axis).has_dim_param() && is_cache_axis(*input, axis, shape))
-        found.push_back(shape.dim(axis).dim_param());
-    }
-  }
-  return found;
-}
-
-/// Gives a name of its own to each input or initializer of a subgraph that hides a value around it. Edits
-/// refer to values by name, and would otherwise reach the wrong one. Returns whether there was any.
-bool unshadow(const Index& index, FreshNames& names) {
-  std::vector<std::pair<const Value*, std::string>> renamed;
-  for (const Value& value : index.values()) {
-    if (value.producer == nullptr && value.scope->owner != nullptr &&
-        value.scope->parent()->find(value.name) != nullptr)
-      renamed.emplace_back(&value, names.take(std::string(value.name)));
-  }
-  for (const auto& [value, name] : renamed) {
-    for (const Use& use : value->uses) const_cast<NodeProto*>(use.node->proto)->set_input(use.input, name);
-    for (const auto& [scope, position] : value->returns)
-      const_cast<onnx::GraphProto*>(scope->graph)->mutable_output(position)->set_name(name);
-    for (const auto* each : value->declarations) const_cast<onnx::ValueInfoProto*>(each)->set_name(name);
-    const TensorProto* stored =
-        value->sparse_initializer != nullptr ? &value->sparse_initializer->values() : value->initializer;
-    if (stored != nullptr) const_cast<TensorProto*>(stored)->set_name(name);
-  }
-  return !renamed.empty();
+/// Whether a name that replaces a value would mean an input of a sealed subgraph at one of its uses.
+bool is_hidden(const Value& value, const Use& use, const std::string& name) {
+  const Value* inside = use.node->scope->find(name);
+  return inside != nullptr && inside->origin == Origin::Input && inside != value.scope->find(name);
 }
 
 std::optional<double> only_number(const TensorProto& tensor) {
@@ -98,8 +57,12 @@ void Draft::analyse() {
   if (index_->scopes().size() > 1 && unshadow(*index_, names()))
     index_.emplace(model_, Registry::built_in().get());
   const std::vector<bool> all(index_->nodes().size(), true);
-  inference_ = infer(
-      *index_, {.should_stop = should_stop_, .gathers_from = &all, .may_be_zero = cache_symbols(*index_)});
+  inference_ = symbols_.infer(*index_, {.should_stop = should_stop_, .gathers_from = &all});
+}
+
+Inference Draft::infer_by_names() const {
+  const std::vector<bool> all(index_->nodes().size(), true);
+  return infer(*index_, {.should_stop = should_stop_, .gathers_from = &all});
 }
 
 void Draft::show_defaults(Model& model) const {
@@ -111,6 +74,7 @@ void Draft::edit(const std::function<void(Model&)>& change) {
   show_defaults(model_);
   defaults_.clear();
   names_.reset();
+  symbols_.forget();
   change(model_);
   analyse();
 }
@@ -140,9 +104,9 @@ std::optional<Integers> Draft::integers(const Value* value) const {
 
 std::optional<TensorProto> Draft::constant(const Value* value, std::uint64_t most_bytes) const {
   const bool is_fixed =
-      value != nullptr &&
-      (value->producer != nullptr ? is_op(value->producer, "Constant")
-                                  : value->origin != Origin::Input || value->scope == &index_->main());
+      value != nullptr && (value->producer != nullptr
+                               ? is_op(value->producer, "Constant")
+                               : value->origin != Origin::Input || lists_weights_as_inputs(model_.proto()));
   const TensorProto* stored = is_fixed ? stored_tensor(*value) : nullptr;
   const auto size = stored != nullptr ? byte_size(*stored) : std::nullopt;
   return size && *size <= most_bytes ? std::optional(read_stored(model_, *stored)) : std::nullopt;
@@ -211,6 +175,30 @@ void Draft::replace(const Node& node, Repeated<NodeProto> nodes) {
   std::ranges::move(nodes, std::back_inserter(edit.before));
 }
 
+void Draft::replace_results(const Node& node, const Names& results) {
+  Edit& edit = edits_[node.id];
+  edit.is_removed = true;
+  for (int at = 0; at < std::min<int>(std::ssize(results), node.proto->output_size()); ++at) {
+    const std::string& name = node.proto->output(at);
+    if (name.empty() || results[at].empty()) continue;
+    const auto gives = [&](const NodeProto& each) { return each.output(0) == results[at]; };
+    const bool can_rename =
+        std::ranges::any_of(edit.before, gives) && std::ranges::count(results, results[at]) == 1;
+    const std::string old = can_rename ? results[at] : insert(node, "Identity", {results[at]});
+    for (NodeProto& each : edit.before) {
+      std::ranges::replace(*each.mutable_input(), old, name);
+      if (each.output(0) != old) continue;
+      each.set_output(0, name);
+      if (at == 0 && !node.proto->name().empty()) each.set_name(node.proto->name());
+    }
+  }
+}
+
+std::span<const NodeProto> Draft::inserted_before(const Node& node) const {
+  const auto found = edits_.find(node.id);
+  return found != edits_.end() ? found->second.before : std::span<const NodeProto>();
+}
+
 std::string Draft::add_constant(const std::string& stem, TensorProto tensor) {
   tensor.set_name(names().take(stem));
   return added_.emplace_back(std::move(tensor)).name();
@@ -239,6 +227,8 @@ std::string Draft::add_number(double number, int dtype) {
 
 bool Draft::bypass(const Node& node, const Value& source) {
   const Value& result = *node.outputs.front();
+  const auto is_misread = [&](const Use& use) { return is_hidden(result, use, name_of(source)); };
+  if (std::ranges::any_of(result.uses, is_misread)) return false;
   if (result.returns.empty()) {
     redirect(result, name_of(source));
     return true;
@@ -256,7 +246,7 @@ bool Draft::bypass(const Node& node, const Value& source) {
     replace(node, {});
     return true;
   }
-  if (is_op(&node, "Identity")) return false;
+  if (is_op(&node, "Identity") || !has_common_dtype(facts(&result))) return false;
   become(node, "Identity", {name_of(source)})
       .mutable_output()
       ->DeleteSubrange(1, node.proto->output_size() - 1);
@@ -304,8 +294,10 @@ void Draft::resolve_inputs(const Scope& scope, NodeProto& node) const {
 /// No name that the index points to changes here, since those are the names of results.
 void Draft::resolve_all() {
   for (const auto& [value, name] : redirections_) {
-    for (const Use& use : value->uses)
-      const_cast<NodeProto*>(use.node->proto)->set_input(use.input, resolved(*use.node->scope, name));
+    const std::string last = resolved(*value->scope, name);
+    for (const Use& use : value->uses) {
+      if (!is_hidden(*value, use, last)) const_cast<NodeProto*>(use.node->proto)->set_input(use.input, last);
+    }
   }
   for (auto& [id, edit] : edits_) {
     const Scope& scope = *index_->nodes()[id].scope;
@@ -357,6 +349,13 @@ absl::flat_hash_set<std::string> Draft::unused_names() const {
   return names;
 }
 
+void Draft::discard_edits() {
+  edits_.clear();
+  redirections_.clear();
+  added_.clear();
+  added_integers_.clear();
+}
+
 bool Draft::commit(bool drops_all_unused) {
   const bool has_edits = !edits_.empty() || !redirections_.empty();
   absl::flat_hash_set<std::string> kept = unused_names();
@@ -367,18 +366,8 @@ bool Draft::commit(bool drops_all_unused) {
   if (!has_edits && (!drops_all_unused || std::ranges::none_of(kept, is_dead))) return false;
   resolve_all();
   for (const Scope& scope : index_->scopes() | std::views::reverse) rebuild(scope);
-  onnx::GraphProto& graph = *model_.proto().mutable_graph();
-  for (TensorProto& tensor : added_) {
-    if (lists_weights_as_inputs(model_.proto())) {
-      graph.add_input()->set_name(tensor.name());
-      write_type(facts_of(tensor), *graph.mutable_input()->rbegin()->mutable_type());
-    }
-    *graph.add_initializer() = std::move(tensor);
-  }
-  edits_.clear();
-  redirections_.clear();
-  added_.clear();
-  added_integers_.clear();
+  if (!added_.empty()) add_initializers(model_.proto(), std::move(added_), names());
+  discard_edits();
   const int dropped =
       drop_unused(model_.proto(), drops_all_unused ? absl::flat_hash_set<std::string>() : std::move(kept));
   if (!has_edits) count("unused nodes dropped", dropped);

@@ -32,22 +32,6 @@ std::optional<Cutting> stretch_of(const Draft& draft, const Node& node) {
   return cut.start < cut.end ? std::optional(cut) : std::nullopt;
 }
 
-/// Makes a function of a branch, whose inputs are the values that it takes from around it.
-onnx::FunctionProto as_function(const Node& owner, const onnx::GraphProto& branch) {
-  onnx::FunctionProto function;
-  function.set_name(branch.name());
-  for (const Value* value : captures(owner)) function.add_input(std::string(value->name));
-  for (const auto& output : branch.output()) function.add_output(output.name());
-  for (const TensorProto& each : branch.initializer()) {
-    onnx::NodeProto& constant = *function.add_node();
-    constant.set_op_type("Constant");
-    constant.add_output(each.name());
-    set_attribute(constant, onnx::MakeAttribute("value", each));
-  }
-  function.mutable_node()->MergeFrom(branch.node());
-  return function;
-}
-
 }  // namespace
 
 bool resolve_if(Draft& draft, const Node& node) {
@@ -56,13 +40,35 @@ bool resolve_if(Draft& draft, const Node& node) {
   const onnx::GraphProto& branch =
       find_attribute(node.proto->attribute(), *condition != 0 ? "then_branch" : "else_branch")->g();
   if (!branch.sparse_initializer().empty()) return false;
-  const onnx::FunctionProto function = as_function(node, branch);
+  // The branch is called as a function, whose inputs are its initializers and the values that it captures.
+  onnx::FunctionProto function;
+  function.set_name(branch.name());
+  for (const auto& output : branch.output()) function.add_output(output.name());
+  *function.mutable_node() = branch.node();
   onnx::NodeProto call;
   call.set_name(node.proto->name());
-  *call.mutable_input() = function.input();
   *call.mutable_output() = node.proto->output();
+  for (const Value* value : captures(node)) {
+    function.add_input(std::string(value->name));
+    call.add_input(std::string(value->name));
+  }
+  for (const TensorProto& each : branch.initializer()) {
+    function.add_input(each.name());
+    call.add_input(draft.add_constant(each.name(), each));
+  }
   draft.replace(node, expand_call(call, function, draft.names()));
   return draft.count("If nodes resolved");
+}
+
+void resolve_known_ifs(Draft& draft) {
+  const auto resolve_in = [&](const auto& self, const Scope& scope) -> void {
+    for (const Node* node : scope.nodes) {
+      if (resolve_if(draft, *node)) continue;
+      for (const Scope* body : node->bodies) self(self, *body);
+    }
+  };
+  do resolve_in(resolve_in, draft.index().main());
+  while (draft.commit());
 }
 
 bool fold_batch_normalization(Draft& draft, const Node& node) {

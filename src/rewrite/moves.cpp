@@ -46,6 +46,7 @@ std::optional<Integers> as_permutation(const Draft& draft, std::span<const Node*
                                        const Dims& source) {
   const bool only_transposes =
       std::ranges::all_of(chain, [](const Node* each) { return is_op(each, "Transpose"); });
+  if (!only_transposes && !has_common_dtype(draft.facts(result_of(*chain.front())))) return std::nullopt;
   Grouping groups;
   Integers ones;
   for (std::int64_t axis = 0; axis < std::ssize(source); ++axis) {
@@ -91,6 +92,7 @@ bool reshape_from(Draft& draft, const Node& node, const Value& source) {
   const auto& to = draft.facts(result_of(node)).shape;
   const std::string name(source.name);
   if (from && from == to) return draft.bypass(node, source);
+  if (!has_common_dtype(draft.facts(&source))) return false;
   if (const auto axes = from && to ? inserted_axes(*from, *to) : std::nullopt) {
     set_list(draft, draft.become(node, "Unsqueeze", {name}), "axes", *axes);
   } else if (const auto target = to ? reshape_target(from.value_or(Dims()), *to) : std::nullopt) {

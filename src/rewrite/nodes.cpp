@@ -1,8 +1,27 @@
 #include <numeric>
 
+#include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/nodes.h"
 
 namespace onnx_lsp {
+namespace {
+
+constexpr std::string_view elementwise =
+    "Abs Acos Acosh Add And Asin Asinh Atan Atanh BiasGelu BitShift BitwiseAnd BitwiseNot BitwiseOr "
+    "BitwiseXor Cast Ceil Celu Clip Cos Cosh Div Dropout Elu Equal Erf Exp FastGelu Floor Gelu Greater "
+    "GreaterOrEqual HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min "
+    "Mish Mod Mul Neg Not Or Pow PRelu QuickGelu RandomNormalLike RandomUniformLike Reciprocal Relu Round "
+    "Selu Shrink Sigmoid Sign Sin Sinh "
+    "Softplus Softsign Sqrt Sub Sum Swish Tan Tanh ThresholdedRelu Where Xor";
+
+const onnx::AttributeProto& given_or_default(const Node& node, const std::string& name) {
+  if (const auto* given = find_attribute(node.proto->attribute(), name)) return *given;
+  const auto declared = node.schema->attributes().find(name);
+  return declared != node.schema->attributes().end() ? declared->second.default_value
+                                                     : onnx::AttributeProto::default_instance();
+}
+
+}  // namespace
 
 bool is_among(std::string_view name, std::string_view names) {
   for (size_t at = names.find(name); at != std::string_view::npos && !name.empty();
@@ -23,6 +42,14 @@ bool is_op(const Node* node, std::string_view names) {
   return node != nullptr && is_standard(*node) && is_among(node->proto->op_type(), names);
 }
 
+bool is_elementwise(const Node& node) {
+  return is_understood(node) && is_among(node.proto->op_type(), elementwise);
+}
+
+bool has_common_dtype(const Facts& facts) {
+  return facts.dtype <= onnx::TensorProto::UINT64 || facts.dtype == onnx::TensorProto::BFLOAT16;
+}
+
 std::optional<Integers> as_integers(const Dims& sizes) {
   Integers numbers;
   for (const Dim& each : sizes) {
@@ -33,11 +60,27 @@ std::optional<Integers> as_integers(const Dims& sizes) {
 }
 
 std::int64_t integer_of(const Node& node, const std::string& name, std::int64_t otherwise) {
-  if (const auto* given = find_attribute(node.proto->attribute(), name)) return given->i();
-  const auto declared = node.schema->attributes().find(name);
-  return declared != node.schema->attributes().end() && declared->second.default_value.has_i()
-             ? declared->second.default_value.i()
-             : otherwise;
+  const auto& found = given_or_default(node, name);
+  return found.has_name() ? found.i() : otherwise;
+}
+
+double real_of(const Node& node, const std::string& name) { return given_or_default(node, name).f(); }
+
+std::string text_of(const Node& node, const std::string& name) { return given_or_default(node, name).s(); }
+
+Integers integers_of(const Node& node, std::string_view name) {
+  const auto* given = find_attribute(node.proto->attribute(), name);
+  return given != nullptr ? Integers(given->ints().begin(), given->ints().end()) : Integers();
+}
+
+std::optional<std::vector<double>> reals_of(const Facts& facts) {
+  if (!facts.reals) return std::nullopt;
+  std::vector<double> numbers;
+  for (const Real& each : *facts.reals) {
+    if (!each.number()) return std::nullopt;
+    numbers.push_back(*each.number());
+  }
+  return numbers;
 }
 
 std::optional<Integers> list_of(const Draft& draft, const Node& node, std::string_view attribute,
@@ -95,10 +138,27 @@ void set_input(onnx::NodeProto& node, int position, const std::string& name) {
   while (!node.input().empty() && node.input().rbegin()->empty()) node.mutable_input()->RemoveLast();
 }
 
+bool repeats_along(const onnx::TensorProto& tensor, size_t axis) {
+  const std::string_view data = tensor.raw_data();
+  if (data.empty() || bit_width(tensor.data_type()) < CHAR_BIT) return false;
+  size_t row = data.size();
+  for (size_t each = 0; each <= axis; ++each) row /= tensor.dims(static_cast<int>(each));
+  const auto count = static_cast<size_t>(tensor.dims(static_cast<int>(axis)));
+  for (size_t at = 0; at < data.size() / row; ++at) {
+    if (data.substr(at * row, row) != data.substr((at - (at % count)) * row, row)) return false;
+  }
+  return true;
+}
+
 void set_list(Draft& draft, onnx::NodeProto& node, const std::string& attribute, const Integers& list) {
   constexpr int first_with_inputs = 13;
   draft.opset() < first_with_inputs ? set_attribute(node, onnx::MakeAttribute(attribute, list))
                                     : set_input(node, 1, draft.add_integers(list));
+}
+
+Dims allowing_empty(Dims sizes) {
+  for (Dim& size : sizes) size = size.substitute([](const Dim& each) { return Dim::symbol(each.text(), 0); });
+  return sizes;
 }
 
 std::optional<Integers> reshape_target(const Dims& from, const Dims& to) {

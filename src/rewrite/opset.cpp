@@ -4,18 +4,21 @@
 
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/names.h"
-#include "onnx_lsp/model/repeated.h"
+#include "onnx_lsp/rewrite/opset_steps.h"
 #include "onnx_lsp/rewrite/passes.h"
+#include "onnx_lsp/rewrite/subgraphs.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
 
-using onnx::MakeAttribute;
 using onnx::TensorProto;
 
 /// Definitions use other operators that have definitions, but not more deeply than this.
-constexpr int most_expansions = 8;
+constexpr int most_expansions = 12;
+
+constexpr std::array steps{expand_normalization, expand_attention, expand_retired,
+                           substitute_older,     adapt_pool,       reform_resize};
 
 /// From opset 13 on, these are the operators whose nodes are written in another way at a later opset.
 constexpr std::string_view reformed_operators =
@@ -24,44 +27,12 @@ constexpr std::string_view reformed_operators =
 
 const onnx::OpSchema* schema_at(const Node& node, int opset) {
   const onnx::OpSchema* schema = Registry::built_in()->find("", node.proto->op_type(), opset).schema;
-  // ONNX Runtime has some operators of its own in the default domain, before the standard took them in.
-  return schema != nullptr && is_runtime_schema(*schema) != is_runtime_schema(*node.schema) ? nullptr
-                                                                                            : schema;
-}
-
-/// The standard's definition subtracts the square of the mean from the mean of the squares, which cancels
-/// badly.
-bool expand_layer_normalization(Draft& draft, const Node& node) {
-  const Facts& x = draft.facts(input_of(node, 0));
-  if (!x.shape || x.dtype == 0 || std::ranges::any_of(node.outputs | std::views::drop(1), is_used))
-    return false;
-  Integers axes;
-  for (auto axis = from_start(integer_of(node, "axis", -1), x.shape->size()); axis < std::ssize(*x.shape);
-       ++axis)
-    axes.push_back(axis);
-  const int dtype = x.dtype == TensorProto::DOUBLE ? TensorProto::DOUBLE : TensorProto::FLOAT;
-  const auto cast = [&](const std::string& name, std::int64_t to) {
-    return dtype == x.dtype ? name : draft.insert(node, "Cast", {name}, {MakeAttribute("to", to)});
-  };
-  constexpr int first_with_axes_input = 18;
-  const auto mean = [&](const std::string& name) {
-    return draft.opset() < first_with_axes_input
-               ? draft.insert(node, "ReduceMean", {name}, {MakeAttribute("axes", axes)})
-               : draft.insert(node, "ReduceMean", {name, draft.add_integers(axes)});
-  };
-  const auto* given = find_attribute(node.proto->attribute(), "epsilon");
-  const std::string epsilon = draft.add_number(
-      (given != nullptr ? *given : node.schema->attributes().at("epsilon").default_value).f(), dtype);
-  const std::string wide = cast(node.proto->input(0), dtype);
-  const std::string centred = draft.insert(node, "Sub", {wide, mean(wide)});
-  const std::string variance = mean(draft.insert(node, "Mul", {centred, centred}));
-  const std::string deviation = draft.insert(node, "Sqrt", {draft.insert(node, "Add", {variance, epsilon})});
-  const Names scaled{cast(draft.insert(node, "Div", {centred, deviation}), x.dtype), node.proto->input(1)};
-  auto& last = input_of(node, 2) != nullptr
-                   ? draft.become(node, "Add", {draft.insert(node, "Mul", scaled), node.proto->input(2)})
-                   : draft.become(node, "Mul", scaled);
-  last.mutable_output()->DeleteSubrange(1, last.output_size() - 1);
-  return true;
+  // ONNX Runtime had some operators of its own before the standard took them in, and other runtimes lack
+  // those. But a ThresholdedRelu was an experiment of the standard's, and needs a Where to be spelt out.
+  const bool is_nonstandard = schema != nullptr && is_runtime_schema(*schema) &&
+                              !is_runtime_schema(*node.schema) &&
+                              (opset >= 9 || !is_op(&node, "ThresholdedRelu"));
+  return is_nonstandard ? nullptr : schema;
 }
 
 std::optional<onnx::FunctionProto> definition_of(const Draft& draft, const Node& node,
@@ -92,26 +63,12 @@ bool is_counted_exactly(const Draft& draft, const Node& range) {
          draft.facts(result_of(range)).dtype != TensorProto::DOUBLE;
 }
 
-/// The definition of Attention caps the scores and then masks them. ONNX Runtime masks them first.
-bool caps_masked_scores(const Node& attention) {
-  enum : std::uint8_t { Mask = 3, Lengths = 6 };
-  const auto* cap = find_attribute(attention.proto->attribute(), "softcap");
-  return cap != nullptr && cap->f() != 0 &&
-         (input_of(attention, Mask) != nullptr || input_of(attention, Lengths) != nullptr ||
-          integer_of(attention, "is_causal") != 0);
-}
-
 void expand(Draft& draft, const Node& node, int opset) {
-  if (is_op(&node, "Attention") && caps_masked_scores(node))
-    throw Refusal(
-        node, fmt::format("opset {} has no such operator, and runtimes differ on how 'softcap' meets a mask",
-                          opset));
   if (is_op(&node, "Range") && !is_counted_exactly(draft, node))
     throw Refusal(
         node,
         fmt::format("opset {} has no such operator, and its definition may miscount these steps", opset));
   draft.count("operators expanded by their definitions");
-  if (is_op(&node, "LayerNormalization") && expand_layer_normalization(draft, node)) return;
   onnx::NodeProto call = *node.proto;
   for (const auto& [name, declared] : node.schema->attributes()) {
     if (declared.default_value.has_type() && find_attribute(call.attribute(), name) == nullptr)
@@ -143,8 +100,9 @@ void drop_idle_half_casts(Draft& draft) {
 bool is_lacking(const Node& node, int opset) {
   if (!is_standard(node)) return false;
   const onnx::OpSchema* target = schema_at(node, opset);
-  return target == nullptr ? !is_op(&node, "Resize ScatterElements")
-                           : target != node.schema && is_op(&node, "GroupNormalization");
+  return target == nullptr
+             ? !is_op(&node, "Resize ScatterElements")
+             : target->Deprecated() && target != node.schema && is_op(&node, "GroupNormalization");
 }
 
 /// Gives the lowest IR version that has the model's opsets.
@@ -160,18 +118,6 @@ std::int64_t least_version(const onnx::ModelProto& model, const Index& index, in
   return version;
 }
 
-/// Before IR version 4 every initializer is listed among the inputs, and from then on that would make it a
-/// default.
-void set_ir_version(onnx::ModelProto& model, std::int64_t version) {
-  const bool listed_weights = lists_weights_as_inputs(model);
-  model.set_ir_version(version);
-  if (!listed_weights || lists_weights_as_inputs(model)) return;
-  absl::flat_hash_set<std::string_view> stored;
-  for (const auto& each : model.graph().initializer()) stored.insert(each.name());
-  drop_if(*model.mutable_graph()->mutable_input(),
-          [&](const auto& each) { return stored.contains(each.name()); });
-}
-
 }  // namespace
 
 void change_opset(Draft& draft, int opset) {
@@ -183,16 +129,24 @@ void change_opset(Draft& draft, int opset) {
   inline_calls(draft);
   if (!draft.model().proto().functions().empty())
     throw Refusal("a function imports another opset than the model, and cannot be inlined");
+  // The branches of an If may differ in shape only from opset 11 on.
+  if (opset < 11 && old >= 11) resolve_known_ifs(draft);
   for (int round = 0; round < most_expansions; ++round) {
     for (const Node& node : draft.index().nodes()) {
-      if (is_lacking(node, opset)) expand(draft, node, opset);
+      const auto takes = [&](const auto& step) { return step(draft, node, opset); };
+      if (is_standard(node) && std::ranges::any_of(steps, takes)) {
+        draft.count("nodes adapted");
+      } else if (is_lacking(node, opset)) {
+        expand(draft, node, opset);
+      }
     }
     if (!draft.commit()) break;
     drop_idle_half_casts(draft);
   }
   for (const Node& node : draft.index().nodes()) {
     if (is_lacking(node, opset)) throw Refusal(node, fmt::format("opset {} has no such operator", opset));
-    if (is_standard(node) && schema_at(node, opset) != node.schema)
+    if (is_standard(node) &&
+        (schema_at(node, opset) != node.schema || (opset >= 10 && is_op(&node, "DynamicSlice"))))
       adapt_node(draft, node, schema_at(node, opset), opset);
     if (draft.is_edited(node)) draft.count("nodes adapted");
   }
@@ -207,6 +161,7 @@ void change_opset(Draft& draft, int opset) {
       opset < old ? std::min(least, model.ir_version()) : std::max(least, model.ir_version());
   draft.commit();
   draft.edit([&](Model& edited) { set_ir_version(edited.proto(), version); });
+  correct_declarations(draft);
   draft.count(fmt::format("opset changed from {} to {}, with IR version {}", old, opset, version));
 }
 

@@ -3,6 +3,7 @@
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/rewrite/float16.h"
 #include "onnx_lsp/rewrite/simplify.h"
+#include "onnx_lsp/rewrite/subgraphs.h"
 #include "onnx_lsp/rewrite/verify.h"
 #include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/storage/weights.h"
@@ -20,7 +21,9 @@ std::unique_ptr<const Snapshot> analysed(Model model, const ShouldStop& should_s
 /// A wrong declared shape harms no pass, since none trusts it.
 void refuse_errors(const Snapshot& snapshot, std::string_view lead) {
   for (const Diagnostic& each : snapshot.diagnostics()) {
-    if (each.severity != Severity::Error || each.code.name == codes::declared_shape.name) continue;
+    if (each.severity != Severity::Error || each.code.name == codes::declared_shape.name ||
+        each.code.name == codes::deprecated_operator.name)
+      continue;
     const Node* node = snapshot.index().node_at(each.part);
     const std::string reason = fmt::format("{}: {}", lead, each.message);
     throw node != nullptr ? Refusal(*node, reason) : Refusal(reason);
@@ -60,6 +63,7 @@ Rewritten rewrite(Model model, const RewriteRequest& request, const RunModel& ru
   if (model.is_fragment || !model.proto().has_graph())
     throw Error("only a whole model, with its header, can be rewritten");
   require_data(model);
+  list_initializers(model.proto());
   Rewritten rewritten;
   {
     const auto before = analysed(model.copy(), should_stop);

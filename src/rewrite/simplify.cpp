@@ -10,9 +10,9 @@ namespace {
 /// A chain of simplifications that each need the one before is followed no further than this.
 constexpr int most_rounds = 100;
 
-constexpr std::array rules{fold_known_contents, drop_no_op,    resolve_if,
-                           merge_moves,         settle_target, fold_batch_normalization,
-                           fuse_reciprocal,     fuse_slices,   drop_zero_states};
+constexpr std::array rules{
+    fold_known_contents,      drop_no_op,      resolve_if,  merge_moves,      settle_target,
+    fold_batch_normalization, fuse_reciprocal, fuse_slices, drop_zero_states, settle_pool};
 
 /// A function's facts and attributes differ from call to call, so its nodes are left alone.
 bool is_simplified(const Scope& scope) { return scope.root().function == nullptr; }

@@ -1,68 +1,16 @@
-// Changes the sizes that the inputs declare, and keeps the other declarations in step.
+// Changes the sizes that the inputs declare.
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
 #include "onnx_lsp/operators/formulas/polynomial.h"
+#include "onnx_lsp/rewrite/declared_sizes.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
-
-using Dimension = onnx::TensorShapeProto::Dimension;
-
-onnx::TensorShapeProto& declared_shape(const onnx::ValueInfoProto& declaration) {
-  return *const_cast<onnx::ValueInfoProto&>(declaration)
-              .mutable_type()
-              ->mutable_tensor_type()
-              ->mutable_shape();
-}
-
-void declare(Dimension& dimension, const Dim& size) {
-  if (const auto number = size.integer()) return dimension.set_dim_value(*number);
-  size.is_known() ? dimension.set_dim_param(size.text()) : dimension.clear_value();
-}
-
-/// Brings the declared sizes of results up to date. `replaced` has what stands for each symbol that is gone.
-/// With `has_freed`, a declared number may no longer hold.
-void redeclare(Draft& draft, const std::map<std::string, Dim>& replaced, bool has_freed) {
-  for (const Value& value : draft.index().values()) {
-    const bool is_carried = value.origin == Origin::Input && value.scope->owner != nullptr;
-    const auto& inferred = draft.facts(&value).shape;
-    for (const auto* declaration : value.declarations) {
-      const bool is_own_input =
-          !is_carried && value.origin == Origin::Input && declaration == value.declarations.front();
-      if (is_own_input || !declaration->type().tensor_type().has_shape()) continue;
-      auto& sizes = *declared_shape(*declaration).mutable_dim();
-      for (int axis = 0; axis < sizes.size(); ++axis) {
-        const Dim size = inferred && std::ssize(*inferred) == sizes.size() ? (*inferred)[axis] : Dim();
-        const std::string& name = sizes[axis].dim_param();
-        const auto is_mentioned = [&](const auto& each) {
-          return name.find(each.first) != std::string::npos;
-        };
-        if (const auto same = replaced.find(name); same != replaced.end() && !size.is_known()) {
-          declare(sizes[axis], same->second);
-        } else if (size.integer() || (sizes[axis].has_dim_value()
-                                          ? has_freed
-                                          : size.is_known() && std::ranges::any_of(replaced, is_mentioned))) {
-          declare(sizes[axis], size);
-        }
-      }
-    }
-  }
-}
-
-/// Gives the first node whose condition fails where a symbol has this size.
-const Node* first_to_refuse(const Draft& draft, const std::string& symbol, std::int64_t size) {
-  for (const auto& [condition, node] : draft.inference().conditions) {
-    const Condition here =
-        condition.substitute([&](const Dim& each) { return each.text() == symbol ? Dim(size) : each; });
-    if (here.is_known() && here.symbols().empty() && !here.always_holds()) return node;
-  }
-  return nullptr;
-}
 
 /// Some axes of the inputs that have one number for their size, and are to have a symbol.
 struct Freeing {
@@ -85,44 +33,54 @@ bool is_batch_size(const Draft& draft, const Freeing& freeing) {
          std::ranges::none_of(freeing.axes, has_two);
 }
 
-void free_size(Draft& draft, const std::string& symbol, const Freeing& freeing) {
-  const std::int64_t size = freeing.size;
-  const bool is_batch = is_batch_size(draft, freeing);
-  absl::flat_hash_map<std::string, Dims> before;
-  for (const Value* value : draft.index().main().values) {
-    if (const auto& shape = draft.facts(value).shape; shape && !is_batch) before.emplace(value->name, *shape);
-  }
-  if (is_batch) free_batch(draft, freeing.axes, size);
+void name_axes(Draft& draft, const std::string& symbol, const Freeing& freeing) {
+  draft.trust_name(symbol);
+  for (const InputAxis& each : freeing.axes)
+    declared_shape(*draft.index().main().find(each.input)->declarations.front())
+        .mutable_dim(each.axis)
+        ->set_dim_param(symbol);
+}
+
+void free_rows(Draft& draft, const std::string& symbol, const Freeing& freeing) {
+  // Each row is to give what it gave alone, so it takes the branch that it took then.
+  resolve_known_ifs(draft);
+  free_batch(draft, freeing.axes, freeing.size);
   draft.commit();
-  draft.edit([&](Model&) {
-    for (const InputAxis& each : freeing.axes)
-      declared_shape(*draft.index().main().find(each.input)->declarations.front())
-          .mutable_dim(each.axis)
-          ->set_dim_param(symbol);
-  });
-  if (!is_batch) mend_reshapes(draft, before);
-  // An image's side may have to be a multiple of its stride, but a batch must be of any size.
-  constexpr std::int64_t usual_stride = 32;
-  const auto refuser = [&](std::int64_t other) { return first_to_refuse(draft, symbol, other); };
-  const Node* pin = refuser(is_batch ? size + 1 : 2 * size);
-  if (pin != nullptr &&
-      (is_batch || std::ranges::all_of(Integers{size + 1, size + usual_stride, size / 2, size - 1}, refuser)))
-    throw Refusal(*pin, fmt::format("it runs only where that size is {}", size));
-  draft.count("sizes freed");
-  if (!is_batch)
-    draft.notes.push_back(
-        fmt::format("{} is no batch, so only Reshape nodes were mended; a Slice, a pool or a Resize with "
-                    "fixed sizes keeps them",
-                    quote(symbol)));
+  draft.edit([&](Model&) { name_axes(draft, symbol, freeing); });
+  for (const auto& [condition, node] : draft.inference().conditions) {
+    const auto at_next_size = [&](const Dim& each) {
+      return each.text() == symbol ? Dim(freeing.size) + 1 : each;
+    };
+    if (never_holds(condition.substitute(at_next_size)))
+      throw Refusal(*node, fmt::format("it runs only where that size is {}", freeing.size));
+  }
+}
+
+/// A runtime refuses a model whose input has a default of another shape.
+void require_fitting_defaults(const Draft& draft) {
+  for (const Value* input : draft.index().main().inputs) {
+    if (input == nullptr || input->declarations.empty()) continue;
+    const auto* stored = input->initializer != nullptr ? input->initializer : draft.default_of(*input);
+    const Facts declared =
+        facts_of(input->declarations.front()->type(), [](const std::string&) { return Dim(); });
+    if (stored != nullptr && shapes_conflict(declared, facts_of(*stored)))
+      throw Refusal(fmt::format("the input {} has a default of the shape {}, which does not fit these sizes",
+                                quote(input->name),
+                                dims_text({stored->dims().begin(), stored->dims().end()})));
+  }
 }
 
 /// What the user's arguments ask of the sizes.
-struct Wishes {
+struct RequestedSizes {
   /// What stands for each symbol from now on.
   std::map<std::string, Dim> replaced;
   std::map<std::string, Freeing> freed;
   /// The size to declare for each axis that has none of its own to replace.
   std::vector<std::pair<InputAxis, Dim>> stated;
+  /// What is asked of each axis that has a symbol, by that symbol. An axis that is to stay has the symbol.
+  std::map<std::string, std::vector<std::pair<InputAxis, Dim>>> named;
+  /// The symbol by way of which an axis goes from one number to another, by the axis and the two numbers.
+  std::map<std::tuple<int, std::int64_t, std::int64_t>, std::string> passing;
 };
 
 Dim read_size(std::string_view word) {
@@ -134,12 +92,21 @@ Dim read_size(std::string_view word) {
   return Dim::symbol(std::string(word));
 }
 
-void read_shape(Draft& draft, const std::string& argument, Wishes& wishes) {
+/// Names an axis as inference names one that has no name, as in `x_dim2`.
+std::string unused_symbol(const Value& input, int axis, const Inference& by_names,
+                          const RequestedSizes& requested) {
+  std::string name = fmt::format("{}_dim{}", is_identifier(input.name) ? input.name : "input", axis);
+  while (std::ranges::count(by_names.symbols, name) > 0 || requested.freed.contains(name)) name += '_';
+  return name;
+}
+
+void read_shape(Draft& draft, const Inference& by_names, const std::string& argument,
+                RequestedSizes& requested) {
   const auto [input, text] = split_at_input(draft.index(), argument);
   Dims wanted;
   for (const std::string_view word : absl::StrSplit(text, absl::ByAnyChar(",[]"), absl::SkipWhitespace()))
     wanted.push_back(read_size(absl::StripAsciiWhitespace(word)));
-  const Facts& facts = draft.facts(input);
+  const Facts& facts = by_names.of(*input);
   if (facts.kind != Kind::Tensor || (facts.shape && facts.shape->size() != wanted.size()))
     throw Error("the input {} is {}, and cannot have the shape {}", quote(input->name), describe(facts),
                 dims_text(wanted));
@@ -147,98 +114,135 @@ void read_shape(Draft& draft, const std::string& argument, Wishes& wishes) {
     const InputAxis place{std::string(input->name), axis};
     const Dim old = facts.shape ? (*facts.shape)[axis] : Dim();
     const Atom* atom = as_atom(old);
-    if (old == wanted[axis] || (facts.shape && !wanted[axis].is_known())) continue;
-    if (const auto size = old.integer()) {
-      // A number becomes another by way of a symbol.
-      const std::string symbol = wanted[axis].is_formula()
-                                     ? wanted[axis].text()
-                                     : fmt::format("axis{}_from_{}_to_{}", axis, *size, wanted[axis].text());
-      if (!wanted[axis].is_formula()) wishes.replaced[symbol] = wanted[axis];
-      Freeing& freeing = wishes.freed.try_emplace(symbol, Freeing{.size = *size}).first->second;
-      if (freeing.size != *size || *size == 0 || std::ranges::count(draft.inference().symbols, symbol) > 0)
-        throw Error(
-            "{} cannot name axis {} of {}, which is {}: that is no size to free, or the name stands for "
-            "another",
-            quote(symbol), axis, quote(input->name), *size);
+    const bool stays = old == wanted[axis] || (facts.shape && !wanted[axis].is_known());
+    if (atom != nullptr && atom->kind == Atom::Kind::Symbol) {
+      requested.named[atom->name].emplace_back(place, stays ? old : wanted[axis]);
+    } else if (const auto size = old.integer(); size && !stays) {
+      std::string symbol = wanted[axis].text();
+      if (const auto number = wanted[axis].integer()) {
+        std::string& passing = requested.passing[{axis, *size, *number}];
+        if (passing.empty()) passing = unused_symbol(*input, axis, by_names, requested);
+        requested.replaced[symbol = passing] = *number;
+      }
+      Freeing& freeing = requested.freed.try_emplace(symbol, Freeing{.size = *size}).first->second;
+      if (*size == 0)
+        throw Error("axis {} of {} is empty, and cannot take another size", axis, quote(input->name));
+      if (freeing.size != *size || std::ranges::count(by_names.symbols, symbol) > 0)
+        throw Error("{} cannot name axis {} of {}, which is {}, since it stands for another size",
+                    quote(symbol), axis, quote(input->name), *size);
       freeing.axes.push_back(place);
-    } else if (atom == nullptr || atom->kind != Atom::Kind::Symbol) {
-      wishes.stated.emplace_back(place, wanted[axis]);
-    } else if (const Dim& first = wishes.replaced.try_emplace(atom->name, wanted[axis]).first->second;
-               first != wanted[axis]) {
-      throw Error("{} cannot be both {} and {}", quote(atom->name), first.text(), wanted[axis].text());
+    } else if (!stays) {
+      requested.stated.emplace_back(place, wanted[axis]);
     }
   }
 }
 
-}  // namespace
-
-Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std::string>& shapes) {
-  Wishes wishes;
-  const auto& symbols = draft.inference().symbols;
+RequestedSizes read_request(Draft& draft, const Bindings& dims, const std::vector<std::string>& shapes) {
+  RequestedSizes requested;
+  const Inference by_names = draft.infer_by_names();
+  const auto& symbols = by_names.symbols;
   for (const auto& [name, size] : dims) {
     if (std::ranges::count(symbols, name) == 0)
       throw Error("the inputs have no dimension {}; they have {}", quote(name),
                   symbols.empty() ? "no dynamic ones" : printable(fmt::to_string(fmt::join(symbols, ", "))));
-    wishes.replaced[name] = size;
+    requested.replaced[name] = size;
   }
-  for (const std::string& each : shapes) read_shape(draft, each, wishes);
-  if (!wishes.freed.empty()) inline_calls(draft);
-  Resizing resizing;
-  // Freeing a batch puts numbers in the place of the sizes that are fixed, so any other size is freed first.
-  std::vector<std::pair<std::string, Freeing>> freed(wishes.freed.begin(), wishes.freed.end());
-  std::ranges::stable_partition(freed, [&](const auto& each) { return !is_batch_size(draft, each.second); });
-  for (const auto& [symbol, freeing] : freed) {
-    free_size(draft, symbol, freeing);
-    wishes.replaced.contains(symbol) ? void(resizing.has_new_numbers = true)
-                                     : void(resizing.freed[symbol] = freeing.size);
+  for (const std::string& each : shapes) read_shape(draft, by_names, each, requested);
+  for (const auto& [name, axes] : requested.named) {
+    const Dim own = Dim::symbol(name);
+    const Dim first = axes.front().second;
+    // Axes of one name that are given several sizes were never one size, and each gets its own.
+    const auto is_apart = [&](const auto& each) {
+      return each.second != first &&
+             (each.first.input == axes.front().first.input || (first != own && each.second != own));
+    };
+    const bool are_apart = std::ranges::any_of(axes, is_apart);
+    for (const auto& [place, size] : axes) {
+      if (size == own) continue;
+      if (dims.contains(name) && size != dims.find(name)->second)
+        throw Error("{} cannot be both {} and {}", quote(name), dims.find(name)->second, size.text());
+      are_apart ? void(requested.stated.emplace_back(place, size)) : void(requested.replaced[name] = size);
+    }
   }
-  if (!wishes.freed.empty()) redeclare(draft, {}, true);
+  return requested;
+}
+
+/// Freeing a batch puts numbers in the place of the sizes that are fixed, so the other sizes are freed first.
+void free_sizes(Draft& draft, const RequestedSizes& requested, Resizing& resizing) {
+  inline_calls(draft);
+  Bindings sides;
+  Bindings wanted;
+  for (const auto& [symbol, freeing] : requested.freed) {
+    const auto number = requested.replaced.find(symbol);
+    const bool stays_free = number == requested.replaced.end() || !number->second.integer();
+    (stays_free ? resizing.freed : resizing.old_numbers)[symbol] = freeing.size;
+    if (!stays_free) resizing.new_numbers[symbol] = *number->second.integer();
+    if (stays_free) draft.count("sizes freed");
+    if (is_batch_size(draft, freeing)) continue;
+    sides[symbol] = freeing.size;
+    if (!stays_free) wanted[symbol] = *number->second.integer();
+  }
+  if (!sides.empty()) {
+    draft.edit([&](Model&) {
+      for (const std::string& symbol : sides | std::views::keys)
+        name_axes(draft, symbol, requested.freed.at(symbol));
+    });
+    free_sides(draft, sides, wanted);
+  }
+  for (const auto& [symbol, freeing] : requested.freed) {
+    if (!sides.contains(symbol)) free_rows(draft, symbol, freeing);
+  }
+  redeclare(draft, {}, true);
+  resizing.has_new_numbers = !resizing.new_numbers.empty();
   if (resizing.has_new_numbers) resizing.with_free_sizes = draft.copy();
-  if (wishes.replaced.empty() && wishes.stated.empty()) return resizing;
-  const auto replacement = [&](const Dim& symbol) {
-    const auto found = wishes.replaced.find(as_atom(symbol)->name);
-    return found != wishes.replaced.end() ? found->second : symbol;
+}
+
+}  // namespace
+
+void settle_known_sizes(Draft& draft) {
+  // A runtime infers a function anew for each call, with the branches and pools in it.
+  const auto is_unsettled = [](const Node& node) {
+    return node.scope->root().function != nullptr && is_standard(node) &&
+           (is_op(&node, "If") || find_attribute(node.proto->attribute(), "ceil_mode") != nullptr);
   };
+  if (std::ranges::any_of(draft.index().nodes(), is_unsettled)) inline_calls(draft);
+  resolve_known_ifs(draft);
+  for (const Node& node : draft.index().nodes()) {
+    if (node.scope->root().function == nullptr) settle_pool(draft, node);
+  }
+  draft.commit();
+}
+
+Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std::string>& shapes) {
+  Resizing resizing;
+  if (dims.empty() && shapes.empty()) return resizing;
+  const RequestedSizes requested = read_request(draft, dims, shapes);
+  if (!requested.freed.empty()) free_sizes(draft, requested, resizing);
+  if (requested.replaced.empty() && requested.stated.empty()) return resizing;
+  const auto replacement = [&](const Dim& symbol) {
+    const auto found = requested.replaced.find(as_atom(symbol)->name);
+    return found != requested.replaced.end() ? found->second : symbol;
+  };
+  const Inference by_names = draft.infer_by_names();
   draft.edit([&](Model&) {
     for (const Value* input : draft.index().main().inputs) {
-      const Dims shape = draft.facts(input).shape.value_or(Dims());
+      const Dims shape = input != nullptr ? by_names.of(*input).shape.value_or(Dims()) : Dims();
       for (int axis = 0; axis < std::ssize(shape); ++axis) {
         if (const Dim size = shape[axis].substitute(replacement); size != shape[axis])
           declare(*declared_shape(*input->declarations.front()).mutable_dim(axis), size);
       }
     }
-    for (const auto& [place, size] : wishes.stated) {
+    for (const auto& [place, size] : requested.stated) {
       auto& shape = declared_shape(*draft.index().main().find(place.input)->declarations.front());
       declare(place.axis < shape.dim_size() ? *shape.mutable_dim(place.axis) : *shape.add_dim(), size);
     }
   });
-  redeclare(draft, wishes.replaced, false);
-  draft.count("sizes fixed or renamed", static_cast<int>(wishes.replaced.size() + wishes.stated.size()));
+  require_fitting_defaults(draft);
+  settle_known_sizes(draft);
+  redeclare(draft, requested.replaced, false);
+  draft.count("sizes fixed or renamed",
+              static_cast<int>(requested.replaced.size() + requested.stated.size()));
   return resizing;
-}
-
-void write_shapes(Draft& draft) {
-  for (const Value& value : draft.index().values()) {
-    const Facts& facts = draft.facts(&value);
-    if (value.producer == nullptr || value.scope->root().function != nullptr || !facts.has_type() ||
-        value.is_constant())
-      continue;
-    auto& graph = const_cast<onnx::GraphProto&>(*value.scope->graph);
-    const bool is_new = value.declarations.empty();
-    auto& declaration =
-        is_new ? *graph.add_value_info() : const_cast<onnx::ValueInfoProto&>(*value.declarations.front());
-    if (is_new) declaration.set_name(value.name);
-    const std::string before = declaration.SerializeAsString();
-    // The sizes that an output names stay, and so does whatever is declared and cannot be inferred.
-    Facts declared = facts_of(
-        declaration.type(), [](const std::string& name) { return name.empty() ? Dim() : Dim::symbol(name); });
-    Facts written = value.is_output ? declared : facts;
-    fill_unknowns(written, value.is_output ? facts : declared);
-    declaration.clear_type();
-    write_type(written, *declaration.mutable_type());
-    if (declaration.SerializeAsString() != before) draft.count("shapes written");
-  }
-  draft.edit([](Model&) {});
 }
 
 }  // namespace onnx_lsp

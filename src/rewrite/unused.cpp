@@ -1,5 +1,6 @@
 // Drops what no output of a model needs.
 
+#include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/model/repeated.h"
 #include "onnx_lsp/rewrite/draft.h"
@@ -52,13 +53,16 @@ class Sweep {
     }
     drop_if(*graph.mutable_node(), [&](const onnx::NodeProto& each) { return dead.contains(&each); });
     NameSet gone;
+    // An input of a subgraph is known by its position, so one that has a default stays.
+    if (&graph != &model_.graph() && !lists_weights_as_inputs(model_)) {
+      for (const auto& each : graph.input()) needed.insert(each.name());
+    }
     drop_if(*graph.mutable_initializer(),
             [&](const auto& each) { return !is_needed(each.name()) && gone.insert(each.name()).second; });
     drop_if(*graph.mutable_sparse_initializer(),
             [&](const auto& each) { return !is_needed(each.values().name()); });
     // Before IR version 4, each initializer is listed among the inputs.
-    if (&graph == &model_.graph())
-      drop_if(*graph.mutable_input(), [&](const auto& each) { return gone.contains(each.name()); });
+    drop_if(*graph.mutable_input(), [&](const auto& each) { return gone.contains(each.name()); });
     for (const auto& each : graph.input()) defined.insert(each.name());
     for (const auto& each : graph.initializer()) defined.insert(each.name());
     drop_if(*graph.mutable_value_info(), [&](const auto& each) { return !defined.contains(each.name()); });

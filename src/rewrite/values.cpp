@@ -93,6 +93,7 @@ void set_inputs(Draft& draft, const std::vector<std::string>& settings) {
             [&](const auto& each) { return std::ranges::count(names, each.name()) > 0; });
   });
   draft.count("inputs made constant", static_cast<int>(settings.size()));
+  settle_known_sizes(draft);
 }
 
 void replace_weights(Draft& draft, const std::vector<std::string>& weights) {

@@ -15,8 +15,9 @@ constexpr int longest_varint = 10;
 
 Facts InferenceRun::declared_input(const Scope& body, size_t position) {
   if (frame_.call != nullptr || std::cmp_greater_equal(position, body.graph->input_size())) return {};
-  return facts_of(body.graph->input(static_cast<int>(position)).type(),
-                  [&](const std::string& name) { return symbols_.declared(name, false); });
+  return facts_of(body.graph->input(static_cast<int>(position)).type(), [&](const std::string& name) {
+    return options_.gathers_from != nullptr ? Dim() : symbols_.declared(name, false);
+  });
 }
 
 Facts InferenceRun::constant(const onnx::TensorProto& tensor) {

@@ -11,8 +11,9 @@
 namespace onnx_lsp {
 namespace {
 
+/// A name such as `1` or `-1` is no number: a runtime takes any size for it.
 bool is_unnamed(std::string_view name) {
-  return name.empty() || name == "?" || name == "None" || name == "-1" || name == "*";
+  return name == "None" || name.find_first_not_of("0123456789 ?*+-/%().") == std::string_view::npos;
 }
 
 /// ONNX's inference makes `unk__7`, PyTorch's exporter `Gatherout_dim_0`, and ONNX Runtime's
@@ -44,6 +45,7 @@ Symbols::Symbols(const Index& index, const AnalysisOptions& options, Inference& 
       if (is_identifier(name) && !is_unnamed(name)) add_input_symbol(name);
     });
   }
+  for (const std::string& name : may_be_zero_) add_input_symbol(name);
   const auto take_names = [&](const Repeated<onnx::ValueInfoProto>& declarations) {
     for (const auto& each : declarations)
       for_each_name(each, [&](const std::string& name) { taken_.try_emplace(name, 2); });

@@ -58,6 +58,15 @@ class Expansion {
     rewrite(*graph.mutable_node());
   }
 
+  void rewrite_sealed(onnx::GraphProto& graph) {
+    auto outer = renamed_;
+    for (const auto* list : {&graph.input(), &graph.output()}) {
+      for (const auto& each : *list) renamed_[each.name()] = each.name();
+    }
+    rewrite(graph);
+    renamed_ = std::move(outer);
+  }
+
   void rewrite(Nodes& nodes) {
     for (NodeProto& node : nodes) {
       for (auto* list : {node.mutable_input(), node.mutable_output()}) {
@@ -66,7 +75,9 @@ class Expansion {
       if (!node.name().empty()) node.set_name(names_.take(prefix_ + node.name()));
       if (node.metadata_props().empty()) *node.mutable_metadata_props() = call_.metadata_props();
       // A graph that the call passes in has the caller's names, so the attributes are bound last.
-      for_each_graph(node, [&](onnx::GraphProto& graph) { rewrite(graph); });
+      for_each_graph(node, [&](onnx::GraphProto& graph) {
+        has_sealed_graphs(node) ? rewrite_sealed(graph) : rewrite(graph);
+      });
       bind_attributes(node);
     }
   }

@@ -34,6 +34,8 @@ class BatchRules {
   void give(const BatchPlace& to) const;
   void only_first(size_t count = 1) const;
   void mend_input(int input, Integers numbers) const;
+  /// Has one entry of a list of sizes, which is as it was traced, grow with the number of rows.
+  void scale_input(int input, std::int64_t axis) const;
   /// Has an input that is the same for all rows repeated for each, along an axis where they lie as `to` says.
   /// With `broadcasts`, one row of it is enough.
   void spread(int input, const BatchPlace& to, const Dim& axis_size, bool broadcasts) const;

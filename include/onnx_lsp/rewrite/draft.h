@@ -6,6 +6,7 @@
 #include <absl/container/node_hash_map.h>
 #include <onnx/defs/attr_proto_util.h>
 
+#include "onnx_lsp/rewrite/input_symbols.h"
 #include "onnx_lsp/rewrite/rewrite.h"
 #include "onnx_lsp/transform/inlining.h"
 
@@ -16,7 +17,7 @@ using Names = std::vector<std::string>;
 /// A model, what is known of it, and the edits that are yet to be made to it.
 ///
 /// The facts are fit to rewrite by. They trust no declared shape but those of the inputs, take no input's
-/// default for its value, and hold for an empty cache too.
+/// default for its value, hold for an empty cache too, and do not take two axes of one name to be equal.
 class Draft {
  public:
   Draft(Model model, ShouldStop should_stop);
@@ -24,6 +25,10 @@ class Draft {
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Index& index() const { return *index_; }
   [[nodiscard]] const Inference& inference() const { return inference_; }
+  /// Infers the model with the inputs' own names for their sizes, as the user knows them.
+  [[nodiscard]] Inference infer_by_names() const;
+  /// Takes all axes of this name to be of one size, from the next inference on.
+  void trust_name(const std::string& name) { symbols_.trust(name); }
   [[nodiscard]] std::int64_t opset() const;
   /// Gives a value's facts. Nothing is known of a null value.
   [[nodiscard]] const Facts& facts(const Value* value) const;
@@ -49,8 +54,12 @@ class Draft {
   void append(const Node& node, onnx::NodeProto added);
   /// Puts some nodes in the place of one.
   void replace(const Node& node, Repeated<onnx::NodeProto> nodes);
+  /// Drops a node, and has other values take the names of its results. An empty name is for an unused one.
+  void replace_results(const Node& node, const Names& results);
   [[nodiscard]] bool is_edited(const Node& node) const { return edits_.contains(node.id); }
-  /// Adds an initializer, and gives its name.
+  /// Gives the nodes that have been added before a node since the last commit.
+  [[nodiscard]] std::span<const onnx::NodeProto> inserted_before(const Node& node) const;
+  /// Adds an initializer where the nodes that read it can see it, and gives its name.
   std::string add_constant(const std::string& stem, onnx::TensorProto tensor);
   std::string add_integers(const Integers& numbers, bool is_scalar = false);
   std::string add_number(double number, int dtype);
@@ -69,6 +78,8 @@ class Draft {
   /// Makes the edits, drops what they leave unused, and infers the model again. With `drops_all_unused`, what
   /// was unused before goes too. Returns false, having done nothing, if nothing would change.
   bool commit(bool drops_all_unused = false);
+  /// Forgets the edits that are waiting.
+  void discard_edits();
   /// Changes the model itself, and infers it again. No edit may be waiting.
   void edit(const std::function<void(Model&)>& change);
   /// Copies the model as it is now.
@@ -101,6 +112,7 @@ class Draft {
   Model model_;
   const ShouldStop should_stop_;
   std::optional<Index> index_;
+  InputSymbols symbols_;
   Inference inference_;
   /// The inputs' defaults, which are kept out of the model so that nothing is concluded from them.
   std::vector<onnx::TensorProto> defaults_;

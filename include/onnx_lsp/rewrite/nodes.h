@@ -20,6 +20,10 @@ bool is_understood(const Node& node);
 bool is_standard(const Node& node);
 /// Whether a node runs one of some operators of the default domain, whose names are separated by spaces.
 bool is_op(const Node* node, std::string_view names);
+/// Whether each element of a node's result comes from the same place in its inputs, which are broadcast.
+bool is_elementwise(const Node& node);
+/// Whether ONNX Runtime can move a tensor of this dtype with any operator. It cannot for the narrowest ones.
+bool has_common_dtype(const Facts& facts);
 /// Whether a list of names that are separated by spaces has this one.
 bool is_among(std::string_view name, std::string_view names);
 /// Whether a node reads the value, or a scope returns it.
@@ -39,12 +43,23 @@ inline std::int64_t from_start(std::int64_t axis, size_t rank) {
 
 /// Gives an integer attribute, or else the default of the node's schema, or else `otherwise`.
 std::int64_t integer_of(const Node& node, const std::string& name, std::int64_t otherwise = 0);
+/// Gives a float attribute, or else the default of the node's schema, or else 0.
+double real_of(const Node& node, const std::string& name);
+/// Gives a string attribute, or else the default of the node's schema, or else an empty string.
+std::string text_of(const Node& node, const std::string& name);
+/// Gives the integers of an attribute, of which there are none if the node lacks it.
+Integers integers_of(const Node& node, std::string_view name);
+/// Gives the elements of a small tensor of floats, if they are all known.
+std::optional<std::vector<double>> reals_of(const Facts& facts);
 /// Gives a list that a node has as an attribute or as an input, by its opset. It is empty if the node has
 /// neither, and there is none if it is not known.
 std::optional<Integers> list_of(const Draft& draft, const Node& node, std::string_view attribute,
                                 size_t position);
 /// Gives the permutation of a Transpose, if it is known.
 std::optional<Integers> permutation_of(const Draft& draft, const Node& node);
+
+/// Whether a tensor with `raw_data` is the same all along an axis.
+bool repeats_along(const onnx::TensorProto& tensor, size_t axis);
 
 /// The part of one axis that a Slice takes.
 struct Cutting {
@@ -65,6 +80,8 @@ void set_input(onnx::NodeProto& node, int position, const std::string& name);
 /// input.
 void set_list(Draft& draft, onnx::NodeProto& node, const std::string& attribute, const Integers& list);
 
+/// Gives sizes whose symbols may be 0, as they are for an empty input.
+Dims allowing_empty(Dims sizes);
 /// Finds a constant with which a Reshape gives the shape `to` from the shape `from`, using 0 and -1.
 std::optional<Integers> reshape_target(const Dims& from, const Dims& to);
 

@@ -12,6 +12,9 @@ constexpr int oldest_rewritten_opset = 7;
 /// Inlines the functions that can be, and counts their calls.
 void inline_calls(Draft& draft);
 
+/// Puts its branch in the place of each If whose condition is known, and commits that.
+void resolve_known_ifs(Draft& draft);
+
 // Each pass commits its edits, and throws `Refusal` if it cannot keep what the model computes.
 
 void replace_weights(Draft& draft, const std::vector<std::string>& weights);
@@ -23,13 +26,16 @@ std::pair<const Value*, std::string> split_at_input(const Index& index, const st
 
 /// What became of the sizes of the inputs that were numbers.
 struct Resizing {
-  /// The number that each new symbol has replaced.
+  /// The number that each new symbol of the result has replaced.
   Bindings freed;
   /// Whether a number has become another, so that no input fits both models.
   bool has_new_numbers = false;
   /// Where a number has become another, this is the model with that size free, which takes the inputs of
   /// both.
   std::optional<Model> with_free_sizes;
+  /// The old number and the new one of each symbol that only `with_free_sizes` has.
+  Bindings old_numbers;
+  Bindings new_numbers;
 };
 /// Fixes, renames and frees the sizes of the inputs.
 Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std::string>& shapes);
@@ -43,9 +49,14 @@ struct InputAxis {
 };
 /// Records the edits with which some axes of one size can be of any size, and each row is computed as it was.
 void free_batch(Draft& draft, const std::vector<InputAxis>& axes, std::int64_t size);
-/// Mends the constant targets of Reshape nodes, after a size of the inputs has become a symbol. `before` has
-/// the shapes that the main graph's values had, by name.
-void mend_reshapes(Draft& draft, const absl::flat_hash_map<std::string, Dims>& before);
+/// Mends the nodes that have baked in a size which is no batch, such as the side of an image, and commits
+/// that. The inputs already have the symbols, and `traced` has the number that each has replaced. `wanted`
+/// has the number that a symbol is to become, for those that are not to stay free.
+void free_sides(Draft& draft, const Bindings& traced, const Bindings& wanted);
+/// Mends what a runtime would refuse to load once more sizes are known, and commits that.
+void settle_known_sizes(Draft& draft);
+/// Corrects each declared size that is another number than the inferred one.
+void correct_declarations(Draft& draft);
 
 // Each rule below looks at one node that is understood. It returns true if it has recorded an edit, after
 // which every value that is still there means what it did.
@@ -58,6 +69,8 @@ bool settle_target(Draft& draft, const Node& node);
 /// Makes one node of a chain of Transpose, Reshape and their like.
 bool merge_moves(Draft& draft, const Node& node);
 bool resolve_if(Draft& draft, const Node& node);
+/// Takes `ceil_mode` from a pool for which ONNX Runtime would infer another size than it computes.
+bool settle_pool(Draft& draft, const Node& node);
 bool fold_batch_normalization(Draft& draft, const Node& node);
 bool fuse_reciprocal(Draft& draft, const Node& node);
 /// Makes one Split of the Slice nodes that divide an axis among them.
@@ -84,9 +97,5 @@ void rebuild_shape_arithmetic(Draft& draft, const Scope& scope);
 /// the results of the nodes that the runtime would not run, and gains any more.
 void fold_constants(Draft& draft, const RunRequest& settings, const RunModel& run,
                     absl::flat_hash_set<std::string>& refused);
-
-/// Records the edits that take a node of the default domain to another opset. `target` is its operator's
-/// schema there, and is null if the operator has another name there.
-void adapt_node(Draft& draft, const Node& node, const onnx::OpSchema* target, int opset);
 
 }  // namespace onnx_lsp

@@ -31,6 +31,12 @@ void for_each_graph(onnx::NodeProto& node, const Visit& visit) {
   }
 }
 
+/// Whether a node's subgraphs are sealed, as those of BeamSearch are: a runtime may find their inputs and
+/// outputs by name, and may not show them the values around them. Only the standard's are known not to be.
+inline bool has_sealed_graphs(const onnx::NodeProto& node) {
+  return !node.domain().empty() && node.domain() != "ai.onnx";
+}
+
 /// Gives a function's nodes as they are for one call: with its values and attributes, and fresh names for the
 /// rest.
 Repeated<onnx::NodeProto> expand_call(const onnx::NodeProto& call, const onnx::FunctionProto& function,

@@ -29,6 +29,15 @@ void require_count(const Scope& body, std::string_view noun, size_t found, std::
                           count_of(found, noun), wanted));
 }
 
+/// Before IR version 4, a subgraph lists its initializers after the inputs that it is given.
+void require_inputs(const Scope& body, std::int64_t wanted) {
+  size_t count = body.inputs.size();
+  while (std::cmp_greater(count, wanted) && body.inputs[count - 1] != nullptr &&
+         body.inputs[count - 1]->initializer != nullptr)
+    --count;
+  require_count(body, "input", count, wanted);
+}
+
 void require_same_type(const Facts& a, const Facts& b, const std::string& what) {
   if (!a.has_type() || !b.has_type() || schema_type(a) == schema_type(b)) return;
   throw Fault(codes::branch_mismatch, fmt::format("{}: {} and {}", what, describe(a), describe(b)));
@@ -38,7 +47,7 @@ void if_(NodeFacts& node) {
   const Dim condition = node.scalar(0);
   const auto branch = [&](std::string_view name, int taken_on) {
     const Scope& body = node.body(name);
-    require_count(body, "input", body.inputs.size(), 0);
+    require_inputs(body, 0);
     require_count(body, "output", body.outputs.size(), node.output_count());
     return node.evaluator.run(body, {},
                               condition == taken_on       ? Pass::Taken
@@ -88,7 +97,7 @@ class LoopRule {
  public:
   explicit LoopRule(NodeFacts& node)
       : node_(node), body_(node.body("body")), carried_(std::max(node.input_count() - 2, 0)) {
-    require_count(body_, "input", body_.inputs.size(), carried_ + 2);
+    require_inputs(body_, carried_ + 2);
     require_count(body_, "output", body_.outputs.size(), std::max(node.output_count(), carried_) + 1);
     for (int at = 0; at < carried_; ++at) {
       fill_unknowns(first_.emplace_back(node.input(at + 2)), node.evaluator.declared_input(body_, at + 2));
@@ -193,7 +202,7 @@ void scan(NodeFacts& node) {
     node.reject("num_scan_inputs", "'num_scan_inputs' is {}, and the node has {}", scanned,
                 count_of(count, "input"));
   const int carried = count - static_cast<int>(scanned);
-  require_count(body, "input", body.inputs.size(), count);
+  require_inputs(body, count);
   require_count(body, "output", body.outputs.size(), std::max(node.output_count(), carried));
   const Integers input_axes = node.integers("scan_input_axes", scanned, 0, -max_rank);
   const Integers output_axes =
@@ -233,7 +242,7 @@ void scan(NodeFacts& node) {
 
 void sequence_map(NodeFacts& node) {
   const Scope& body = node.body("body");
-  require_count(body, "input", body.inputs.size(), node.input_count());
+  require_inputs(body, node.input_count());
   require_count(body, "output", body.outputs.size(), node.output_count());
   FactsList inputs;
   for (int at = 0; at < node.input_count(); ++at) inputs.push_back(node.input(at).innermost());

@@ -289,6 +289,10 @@ Dims concat_shape(const NodeFacts& node, const std::vector<int>& inputs) {
   shape[axis] = 0;
   // ONNX Runtime joins an empty tensor to one of any shape.
   const bool may_skip_input = node.evaluator.gathers_conditions() && !node.possible_zeros().empty();
+  const auto filled = std::ranges::find_if(inputs, [&](int input) {
+    return may_skip_input && node.input(input).shape &&
+           std::ranges::all_of(node.shape(input), [](const Dim& size) { return at_most(1, size); });
+  });
   for (const int input : inputs) {
     if (node.input(input).shape && node.rank(input) != rank)
       node.fail({*ranked, input}, "cannot join {} and {}: their ranks differ", node.mention(*ranked),
@@ -296,7 +300,8 @@ Dims concat_shape(const NodeFacts& node, const std::vector<int>& inputs) {
     for (int each = 0; each < rank; ++each) {
       const Dim size = node.dim(input, each);
       if (may_skip_input && each != axis && size != shape[each]) {
-        node.require_unless_empty({.zeros = {size - std::exchange(shape[each], Dim())}});
+        node.require_unless_empty({.zeros = {size - shape[each]}});
+        shape[each] = filled != inputs.end() ? node.dim(*filled, each) : Dim();
         continue;
       }
       shape[each] = each == axis ? shape[each] + size

@@ -10,7 +10,20 @@ Dim vocabulary(const NodeFacts& node) {
   return node.integer("vocab_size") > 0 ? node.integer("vocab_size") : Dim();
 }
 
+/// The runtime checks the ranks that a search's subgraphs declare, and makes inputs of those ranks. So they
+/// hold even in a run of inference that trusts no declared size.
+void run_steps(NodeFacts& node) {
+  if (!node.evaluator.gathers_conditions()) return;
+  for (const Scope* body : node.node.bodies) {
+    std::vector<Facts> inputs;
+    for (size_t at = 0; at < body->inputs.size(); ++at)
+      inputs.push_back(node.evaluator.declared_input(*body, at).mapped([](const Dim&) { return Dim(); }));
+    node.evaluator.run(*body, inputs, Pass::Iteration);
+  }
+}
+
 void beam_search(NodeFacts& node) {
+  run_steps(node);
   enum : std::uint8_t { Prompt, MaxLength, MinLength, Beams, Returned };
   enum : std::uint8_t { Sequences, SequenceScores, Scores, CrossScores, Silence };
   const Dim batch = node.dim(Prompt, 0);
@@ -22,7 +35,10 @@ void beam_search(NodeFacts& node) {
   node.set_shape(Silence, {batch});
 }
 
-void greedy_search(NodeFacts& node) { node.set_shape(0, {node.dim(0, 0), node.scalar(1)}); }
+void greedy_search(NodeFacts& node) {
+  run_steps(node);
+  node.set_shape(0, {node.dim(0, 0), node.scalar(1)});
+}
 
 void bifurcation_detector(NodeFacts& node) {
   enum : std::uint8_t { Source, Current, LastMatch, Predicted };

@@ -1,0 +1,118 @@
+// Keeps the sizes that a model declares for its results in step with what is inferred.
+
+#include "onnx_lsp/rewrite/declared_sizes.h"
+
+#include "onnx_lsp/rewrite/passes.h"
+#include "onnx_lsp/rewrite/subgraphs.h"
+
+namespace onnx_lsp {
+namespace {
+
+/// Calls `visit` on each declared size but those of the model's inputs, with the size that is inferred for
+/// it. A runtime reads the sizes that a sealed subgraph declares, and they are none of the model's.
+void for_each_declared_size(const Index& index, const Inference& inference,
+                            const std::function<void(Dimension&, const Dim&)>& visit) {
+  for (const Value& value : index.values()) {
+    if (is_in_sealed_graph(*value.scope)) continue;
+    const auto& inferred = inference.of(value).shape;
+    for (const auto* declaration : value.declarations) {
+      const bool is_own_input = value.origin == Origin::Input && value.scope->owner == nullptr &&
+                                declaration == value.declarations.front();
+      if (is_own_input || !declaration->type().tensor_type().has_shape()) continue;
+      auto& sizes = *declared_shape(*declaration).mutable_dim();
+      for (int axis = 0; axis < sizes.size(); ++axis)
+        visit(sizes[axis], inferred && std::ssize(*inferred) == sizes.size() ? (*inferred)[axis] : Dim());
+    }
+  }
+}
+
+/// Lists the names that one input has on several axes, which says least about whether those are equal.
+absl::flat_hash_set<Dim> repeated_symbols(const Index& index, const Inference& by_names) {
+  absl::flat_hash_set<Dim> found;
+  for (const Value* input : index.main().inputs) {
+    const Dims shape = input != nullptr ? by_names.of(*input).shape.value_or(Dims()) : Dims();
+    for (const Dim& size : shape) {
+      if (size.is_formula() && std::ranges::count(shape, size) > 1) found.insert(size);
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+onnx::TensorShapeProto& declared_shape(const onnx::ValueInfoProto& declaration) {
+  return *const_cast<onnx::ValueInfoProto&>(declaration)
+              .mutable_type()
+              ->mutable_tensor_type()
+              ->mutable_shape();
+}
+
+void declare(Dimension& dimension, const Dim& size) {
+  if (const auto number = size.integer()) return dimension.set_dim_value(*number);
+  size.is_known() ? dimension.set_dim_param(size.text()) : dimension.clear_value();
+}
+
+void redeclare(Draft& draft, const std::map<std::string, Dim>& replaced, bool has_freed) {
+  for_each_declared_size(draft.index(), draft.infer_by_names(), [&](Dimension& declared, const Dim& size) {
+    const std::string& name = declared.dim_param();
+    const auto is_mentioned = [&](const auto& each) { return name.find(each.first) != std::string::npos; };
+    const auto in_formula = [&](std::string_view word) {
+      return replaced.contains(std::string(word)) ? Dim::symbol(std::string(word)) : Dim();
+    };
+    if (const auto same = replaced.find(name); same != replaced.end() && !size.is_known()) {
+      declare(declared, same->second);
+    } else if (size.integer() || (declared.has_dim_value() ? has_freed
+                                  : size.is_known()        ? std::ranges::any_of(replaced, is_mentioned)
+                                                           : parse_dim(name, in_formula).is_formula())) {
+      declare(declared, size);
+    }
+  });
+}
+
+void correct_declarations(Draft& draft) {
+  for_each_declared_size(draft.index(), draft.inference(), [](Dimension& declared, const Dim& size) {
+    if (declared.has_dim_value() && size.integer()) declare(declared, size);
+  });
+}
+
+void write_shapes(Draft& draft) {
+  for (const Node& node : draft.index().nodes()) {
+    if (node.scope->root().function == nullptr) settle_pool(draft, node);
+  }
+  draft.commit();
+  const Inference by_names = draft.infer_by_names();
+  const auto repeated = repeated_symbols(draft.index(), by_names);
+  for (const Value& value : draft.index().values()) {
+    Facts facts = by_names.of(value);
+    if (value.producer == nullptr || value.scope->root().function != nullptr || !facts.has_type() ||
+        value.is_constant())
+      continue;
+    // A runtime computes with a declared number, and shares memory between tensors of one declared shape.
+    const auto& sure = draft.facts(&value).shape;
+    if (!sure) facts.shape.reset();
+    for (size_t axis = 0; facts.shape && axis < facts.shape->size(); ++axis) {
+      Dim& size = (*facts.shape)[axis];
+      const auto is_repeated = [&](const Dim& each) { return repeated.contains(each); };
+      if ((axis >= sure->size() || size != (*sure)[axis]) &&
+          (size.integer() || std::ranges::any_of(size.symbols(), is_repeated)))
+        size = {};
+    }
+    auto& graph = const_cast<onnx::GraphProto&>(*value.scope->graph);
+    const bool is_new = value.declarations.empty();
+    auto& declaration =
+        is_new ? *graph.add_value_info() : const_cast<onnx::ValueInfoProto&>(*value.declarations.front());
+    if (is_new) declaration.set_name(value.name);
+    const std::string before = declaration.SerializeAsString();
+    // The sizes that an output names stay, and so does whatever is declared and cannot be inferred.
+    Facts declared = facts_of(
+        declaration.type(), [](const std::string& name) { return name.empty() ? Dim() : Dim::symbol(name); });
+    Facts written = value.is_output ? declared : facts;
+    fill_unknowns(written, value.is_output ? facts : declared);
+    declaration.clear_type();
+    write_type(written, *declaration.mutable_type());
+    if (declaration.SerializeAsString() != before) draft.count("shapes written");
+  }
+  draft.edit([](Model&) {});
+}
+
+}  // namespace onnx_lsp
