@@ -124,6 +124,24 @@ def test_inputs_go_by_name_first_and_integers_must_be_equal(tmp_path):
     assert ran("g (int64 a, int64 b) => (y) { y = Add (a, b) }", *given)["values"]["y"]["differs"]
 
 
+def test_integers_are_compared_exactly(tmp_path):
+    text, given = "g (int64 a) => (y) { y = Identity (a) }", ["--input", f"a={2**53 + 1}", "--against"]
+    rounded = other(tmp_path, "g (int64 a) => (y) { d = Cast <to = 11> (a) y = Cast <to = 7> (d) }")
+    assert ran(text, *given, rounded)["values"]["y"]["largest_difference"] == 1
+    for expected, differs in ((np.uint64(2**53 + 1), False), (np.int64(2**53), True)):
+        np.savez(path := tmp_path / "expected.npz", y=expected)
+        assert ran(text, *given, path)["values"]["y"]["differs"] == differs
+
+
+def test_strings_are_compared(tmp_path):
+    text = "g (string[2] a) => (y) { y = StringConcat (a, a) }"
+    np.savez(path := tmp_path / "all.npz", a=["", "é 語😀"], y=["", "é 語😀" * 2])
+    assert ran(text, "--inputs", path, "--against", path)["values"]["y"]["differs"] is False
+    plain = other(tmp_path, "g (string[2] a) => (y) { y = Identity (a) }")
+    message = ran(text, "--input", "a=['', 'é']", "--against", plain)["first_difference"]["message"]
+    assert "its element 1 is 'éé', where 'é' is expected" in message
+
+
 def test_outputs_that_cannot_be_compared_do_not_agree(tmp_path):
     text = with_header("g (float[2] x) => (y) { y = SequenceConstruct (x) }")
     assert (

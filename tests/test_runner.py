@@ -108,6 +108,12 @@ def test_a_missing_library_or_provider_is_named(tmp_path, scratch):
     run("run", POINTCLOUD, "--runtime", own, "--provider", "CPUExecutionProvider", env=scratch)
 
 
+@pytest.mark.parametrize("spell", [str, str.lower, str.upper, lambda name: f"{name}executionprovider"])
+def test_each_provider_that_is_listed_is_taken(spell):
+    listed = run("run", POINTCLOUD, "--provider", "Abacus", code=2).stderr.split("it has ")[1].strip().split(", ")
+    run("run", POINTCLOUD, *(word for name in listed for word in ("--provider", spell(name))))
+
+
 def command(document, name="onnx.run", **options):
     return {"command": name, "arguments": [document.params(**options)]}
 

@@ -89,6 +89,35 @@ def test_the_first_non_finite_value(nodes, first, code):
     run("run", "-", stdin=text, code=code)
 
 
+@pytest.mark.parametrize(
+    ("x", "nodes", "made"),
+    [
+        ("[[1, 1], [1, -inf]]", "a = Mul (x, big) y = Exp (a)", "an infinity: 3 of"),
+        ("[[1, 0], [0, -inf]]", "a = Mul (x, big) y = Exp (a)", "an infinity: 1 of"),
+        ("[[1, -inf], [1, 1]]", "a = Mul (x, big) y = Mul (a, big)", "an infinity: 3 of"),
+        ("[[nan, 1], [-1, 1]]", "y = Sqrt (x)", "a NaN: 1 of"),
+        ("[[nan, 1], [0, 1]]", "y = Reciprocal (x)", "an infinity: 1 of"),
+        ("[[1, 1], [1, -inf]]", "a = Mul (x, big) y = MatMul (a, huge)", "an infinity: 2 of"),
+        ("[[1, 1], [1, -inf]]", "a = Mul (x, big) y = Gemm <transB = 1> (huge, a)", "an infinity: 2 of"),
+        ("[[3e38, 3e38], [1, inf]]", "y = ReduceSum <keepdims = 0> (x, last)", "an infinity: 1 of"),
+        ("[[nan, 1], [-inf, -inf]]", "y = Softmax (x)", "a NaN: 2 of"),
+        ("[[1, -inf], [1, 1]]", "a = Transpose (x) b = MatMul (a, huge) y = ReduceSum (b, last)", None),
+        ("[[1, -inf], [1, 1]]", "a = ReduceMin (x, last) b = Add (a, x) c = Neg (b) y = Concat <axis = 0> (c, b)", None),
+        ("[[1, nan], [1, 1]]", "a = Softmax <axis = 0> (x) b = CumSum (a, last) y = MatMul (b, b)", None),
+    ],
+)
+def test_one_element_that_is_not_finite_hides_no_other(x, nodes, made):
+    stored = "float big = {1e30}, float[2, 2] huge = {1e30, 1e30, 1e30, 1e30}, int64[1] last = {-1}"
+    first = ran(f"g (float[2, 2] x) => (y) <{stored}> {{ {nodes} }}", "--input", f"x={x}")["first_non_finite"]
+    assert (first["name"], made in first["message"]) == ("y", True) if made else first["name"] == "x"
+
+
+def test_a_mask_in_a_constant_is_no_fault():
+    found = ran("""g (float[2] x) => (y) { m = Constant <value = float[2] {0, -inf}> ()
+      a = Add (x, m) y = Softmax (a) }""")
+    assert found["first_non_finite"] is None and found["values"]["m"]["inf"] == 1
+
+
 def test_values_in_subgraphs_and_functions_have_their_totals():
     found = ran(
         LOCAL

@@ -63,6 +63,14 @@ void end_with_parent(const fs::path& folder) {
   }
 }
 
+/// Probes round float16 as a GPU does, so a failure that only they bring about may still be the model's.
+bool may_come_from_rounding(const Snapshot& snapshot, const RuntimeFailure& failure) {
+  return !absl::StrContains(failure.what(), "re-use buffer") &&
+         std::ranges::any_of(snapshot.index().values(), [&](const Value& value) {
+           return snapshot.facts(value).dtype == onnx::TensorProto::FLOAT16;
+         });
+}
+
 /// One request, from the loading of the library to the results.
 class Runner {
  public:
@@ -108,20 +116,57 @@ class Runner {
     for (const auto& [input, tensor] : feeds) see(*input, TensorView::of(tensor));
     const Index& index = snapshot.index();
     size_t seen = 0;
-    run_with_probes(make_runnable(snapshot, true), feeds, request_, [&](size_t id, const TensorView& tensor) {
+    std::vector<bool> is_seen(index.values().size());
+    const Watch probed = [&](size_t id, const TensorView& tensor) {
       // The model itself may hold a node that poses as a probe.
       if (id >= index.values().size()) return;
       const auto values = index.values();
       const Value& value = values[id];
       see(value, tensor);
+      is_seen[id] = true;
       if (value.scope == &index.main())
         share_ = std::min(1.0, static_cast<double>(++seen) / static_cast<double>(index.main().nodes.size()));
       if (&snapshot == &snapshot_ && value.producer != nullptr)
         last_node_ = static_cast<int>(value.producer->id);
+    };
+    run_watched(snapshot, feeds, probed, [&](size_t position, const TensorView& tensor) {
+      const Value* output = index.main().outputs[position];
+      if (output != nullptr && output->producer != nullptr && !is_seen[output->id])
+        probed(output->id, tensor);
     });
     share_ = 0;
     last_node_ = no_id;
     ++stage_;
+  }
+
+  /// Runs a model with probes. Whether a failure is the model's is settled by a run without them, which shows
+  /// its outputs to `unprobed` if it succeeds.
+  void run_watched(const Snapshot& snapshot, const Feeds& feeds, const Watch& probed, const Watch& unprobed) {
+    const auto run_probed = [&](ProbedShapes shapes) {
+      run_with_probes(make_runnable(snapshot, true, folder_), shapes, feeds, request_, probed);
+    };
+    const auto failure_as_written = [&]() -> std::optional<RuntimeFailure> {
+      try {
+        run_for_outputs(make_runnable(snapshot, false, folder_), feeds, request_, unprobed);
+      } catch (const RuntimeFailure& failure) {
+        return failure;
+      }
+      results_.notes.emplace_back(
+          "ONNX Runtime runs the model only without the nodes that look at its values, so some were not "
+          "seen");
+      return std::nullopt;
+    };
+    try {
+      run_probed(ProbedShapes::Passed);
+    } catch (const RuntimeRefusal&) {
+      const auto failure = failure_as_written();
+      if (!failure) return;
+      // Where the runtime refuses shapes, it gets as far as their node without them, and shows the real ones.
+      run_probed(ProbedShapes::Hidden);
+      throw RuntimeFailure(*failure);
+    } catch (const RuntimeFailure& failure) {
+      if (may_come_from_rounding(snapshot, failure) || failure_as_written()) throw;
+    }
   }
 
   bool run_other(Comparison& comparison, const Feeds& feeds) {
@@ -140,8 +185,8 @@ class Runner {
 
   void profile(const Feeds& feeds) {
     try {
-      results_.profile =
-          run_for_profile(make_runnable(snapshot_, false), snapshot_.index(), feeds, request_, folder_);
+      results_.profile = run_for_profile(make_runnable(snapshot_, false, folder_), snapshot_.index(), feeds,
+                                         request_, folder_);
     } catch (const RuntimeFailure& failure) {
       results_.failure.message =
           "ONNX Runtime failed in the run for the profile: " + reworded(snapshot_.index(), failure.what());

@@ -1,6 +1,7 @@
 #pragma once
 
-// Gives the files that open sessions the C++ API of ONNX Runtime, once `load_runtime` has loaded it.
+// Gives the files that open sessions the C++ API of ONNX Runtime, once `load_runtime` has loaded it. Only
+// the functions of ONNX Runtime 1.21 are there, and `GetTensorData`, whichever version the library has.
 
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>

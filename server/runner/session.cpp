@@ -1,15 +1,14 @@
 #include "runner/session.h"
 
 #include <absl/strings/match.h>
-#include <absl/strings/strip.h>
 
 #include <chrono>
-#include <mutex>
+#include <cstring>
 
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
-#include "runner/runtime_api.h"
+#include "runner/probe_operator.h"
 
 namespace onnx_lsp {
 namespace {
@@ -25,117 +24,74 @@ constexpr auto profiling_time = 1s;
 constexpr int least_profiled_runs = 1;
 constexpr int most_profiled_runs = 10;
 
+constexpr std::string_view provider_suffix = "ExecutionProvider";
+
+/// Gives the wrappers the functions of `api_version` alone. The headers are of a later version, so a call
+/// that an older library lacks then fails with every library, and no test passes it.
+void use_api(const OrtApi& given) {
+  static OrtApi api{};
+  std::memcpy(&api, &given, offsetof(OrtApi, SetEpDynamicOptions) + sizeof api.SetEpDynamicOptions);
+  // The wrappers read every tensor through this function of 1.23.
+  api.GetTensorData = [](const OrtValue* value, const void** data) noexcept {
+    return api.GetTensorMutableData(const_cast<OrtValue*>(value), const_cast<void**>(data));
+  };
+  Ort::InitApi(&api);
+}
+
 std::string_view short_provider(std::string_view name) {
-  return absl::StripSuffix(name, "ExecutionProvider");
+  if (absl::EndsWithIgnoreCase(name, provider_suffix)) name.remove_suffix(provider_suffix.size());
+  return name;
 }
 
-class ProbeOperator;
-
-/// Passes a tensor through unchanged, and shows it to the runner. Taking its dtype as it is keeps the CPU
-/// provider from computing float16 as float across nodes.
-class ProbeKernel {
- public:
-  ProbeKernel(size_t id, const ProbeOperator& probes) : id_(id), probes_(probes) {}
-  OrtStatusPtr ComputeV2(OrtKernelContext* raw) const noexcept;
-
- private:
-  void pass(const Ort::KernelContext& context) const;
-
-  const size_t id_;
-  const ProbeOperator& probes_;
-};
-
-class ProbeOperator : public Ort::CustomOpBase<ProbeOperator, ProbeKernel, true> {
- public:
-  explicit ProbeOperator(const Watch& watch) : watch(watch) {
-    version = api_version;
-    // The result may take the memory of the input, and then nothing is copied.
-    GetMayInplace = [](int** inputs, int** outputs) -> size_t {
-      static int first = 0;
-      *inputs = *outputs = &first;
-      return 1;
-    };
-    ReleaseMayInplace = [](int*, int*) {};
+/// Spells a provider as the library lists it, without its suffix. Throws `Error` if the library lacks it.
+std::string listed_provider(std::string_view name) {
+  std::vector<std::string> available = Ort::GetAvailableProviders();
+  for (std::string& each : available) {
+    each = std::string(short_provider(each));
+    if (absl::EqualsIgnoreCase(each, short_provider(name))) return each;
   }
-
-  OrtStatusPtr CreateKernelV2(const OrtApi& /*api*/, const OrtKernelInfo* info, void** kernel) const {
-    *kernel = new ProbeKernel(Ort::ConstKernelInfo(info).GetAttribute<std::int64_t>(probe_attribute), *this);
-    return nullptr;
-  }
-  static const char* GetName() { return probe_operator; }
-  static size_t GetInputTypeCount() { return 1; }
-  static size_t GetOutputTypeCount() { return 1; }
-  static ONNXTensorElementDataType GetInputType(size_t /*position*/) {
-    return ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
-  }
-  static ONNXTensorElementDataType GetOutputType(size_t /*position*/) {
-    return ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
-  }
-
-  const Watch& watch;
-  /// A provider may run nodes on several threads.
-  mutable std::mutex mutex;
-  /// What `watch` threw, if it did.
-  mutable std::exception_ptr failure;
-};
-
-void ProbeKernel::pass(const Ort::KernelContext& context) const {
-  const Ort::ConstValue input = context.GetInput(0);
-  // A kernel may leave out an optional result that nothing else uses.
-  if (input == nullptr || !input.HasValue()) return;
-  const auto type = input.GetTensorTypeAndShapeInfo();
-  const std::vector<std::int64_t> shape = type.GetShape();
-  TensorView tensor{type.GetElementType(), shape};
-  Ort::UnownedValue output = context.GetOutput(0, shape);
-  if (tensor.dtype == onnx::TensorProto::STRING) {
-    for (std::int64_t at = 0; at < tensor.count(); ++at) {
-      const std::string text = input.GetStringTensorElement(at);
-      text.copy(output.GetResizedStringTensorElementBuffer(at, text.size()), text.size());
-    }
-  } else if (tensor.count() > 0) {
-    tensor.data = {
-        static_cast<const char*>(input.GetTensorRawData()),
-        static_cast<size_t>(((tensor.count() * bit_width(tensor.dtype)) + CHAR_BIT - 1) / CHAR_BIT)};
-    if (auto* target = static_cast<char*>(output.GetTensorMutableRawData()); target != tensor.data.data())
-      tensor.data.copy(target, tensor.data.size());
-  }
-  const std::scoped_lock lock(probes_.mutex);
-  try {
-    probes_.watch(id_, tensor);
-  } catch (const Error&) {
-    probes_.failure = std::current_exception();
-    throw;
-  }
+  throw Error("this ONNX Runtime has no provider {}; it has {}", quote(name), fmt::join(available, ", "));
 }
 
-OrtStatusPtr ProbeKernel::ComputeV2(OrtKernelContext* raw) const noexcept {
-  try {
-    pass(Ort::KernelContext(raw));
-    return nullptr;
-  } catch (const std::exception& error) {
-    return Ort::GetApi().CreateStatus(ORT_FAIL, error.what());
-  }
-}
-
-void add_provider(Ort::SessionOptions& options, std::string_view name) {
-  if (absl::EqualsIgnoreCase(name, "CPU")) return;
-  if (absl::EqualsIgnoreCase(name, "CUDA")) {
+void add_provider(Ort::SessionOptions& options, const std::string& listed) {
+  const OrtApi& api = Ort::GetApi();
+  if (listed == "CPU") return;
+  if (listed == "CUDA") {
     options.AppendExecutionProvider_CUDA_V2(*Ort::CUDAProviderOptions());
-  } else if (absl::EqualsIgnoreCase(name, "TensorRT")) {
+  } else if (listed == "Tensorrt") {
     options.AppendExecutionProvider_TensorRT_V2(*Ort::TensorRTProviderOptions());
+  } else if (listed == "ROCM") {
+    options.AppendExecutionProvider_ROCM({});
+  } else if (OrtDnnlProviderOptions* dnnl = nullptr; listed == "Dnnl") {
+    Ort::ThrowOnError(api.CreateDnnlProviderOptions(&dnnl));
+    const std::unique_ptr<OrtDnnlProviderOptions, decltype(api.ReleaseDnnlProviderOptions)> owner(
+        dnnl, api.ReleaseDnnlProviderOptions);
+    options.AppendExecutionProvider_Dnnl(*dnnl);
   } else {
-    options.AppendExecutionProvider(std::string(name));
+    // Version 1.21 takes only these names, which are not spelt as it lists them. Later ones take either.
+    constexpr auto short_names = std::to_array<std::string_view>(
+        {"AZURE", "CoreML", "DML", "JS", "OpenVINO", "QNN", "SNPE", "VitisAI", "WebGPU", "WEBNN", "XNNPACK"});
+    const auto known = std::ranges::find_if(
+        short_names, [&](std::string_view each) { return absl::EqualsIgnoreCase(each, listed); });
+    options.AppendExecutionProvider(known != short_names.end() ? std::string(*known)
+                                                               : listed + std::string(provider_suffix));
   }
 }
 
+/// Throws `RuntimeRefusal` if the runtime does not load the model.
 Ort::Session open_session(Runnable model, Ort::SessionOptions& options) {
   if (!model.data_folder.empty())
     options.AddConfigEntry("session.model_external_initializers_file_folder_path",
                            model.data_folder.string().c_str());
-  return {runtime_environment(), model.bytes.data(), model.bytes.size(), options};
+  try {
+    if (!model.file.empty()) return {runtime_environment(), model.file.c_str(), options};
+    return {runtime_environment(), model.bytes.data(), model.bytes.size(), options};
+  } catch (const Ort::Exception& error) {
+    throw RuntimeRefusal(error.what());
+  }
 }
 
-void run_once(Ort::Session& session, const Feeds& feeds) {
+std::vector<Ort::Value> run_once(Ort::Session& session, const Feeds& feeds) {
   std::vector<const char*> inputs;
   std::vector<Ort::Value> values;
   for (const auto& [input, tensor] : feeds) {
@@ -145,7 +101,8 @@ void run_once(Ort::Session& session, const Feeds& feeds) {
   const std::vector<std::string> names = session.GetOutputNames();
   std::vector<const char*> outputs;
   std::ranges::transform(names, std::back_inserter(outputs), &std::string::c_str);
-  session.Run(Ort::RunOptions(), inputs.data(), values.data(), values.size(), outputs.data(), outputs.size());
+  return session.Run(Ort::RunOptions(), inputs.data(), values.data(), values.size(), outputs.data(),
+                     outputs.size());
 }
 
 }  // namespace
@@ -164,7 +121,7 @@ Ort::SessionOptions session_options(const RunRequest& request) {
   options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   for (const std::string& name : request.providers) {
     try {
-      add_provider(options, short_provider(name));
+      add_provider(options, listed_provider(name));
     } catch (const Ort::Exception& error) {
       throw Error("the provider {} cannot be used: {}", quote(name), printable(error.what()));
     }
@@ -192,8 +149,8 @@ Ort::Value value_of(const onnx::TensorProto& tensor) {
   }
   auto value = Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), tensor.dims().data(),
                                         tensor.dims_size(), dtype);
-  for (int at = 0; at < tensor.string_data_size(); ++at)
-    value.FillStringTensorElement(tensor.string_data(at).c_str(), at);
+  for (size_t at = 0; const std::string& text : tensor.string_data())
+    text.copy(value.GetResizedStringTensorElementBuffer(at++, text.size()), text.size());
   return value;
 }
 
@@ -215,15 +172,8 @@ std::string load_runtime(const RunRequest& request) {
   if (api == nullptr)
     throw Error("{} is ONNX Runtime {}, and a run needs 1.{} or newer", quote(library.string()),
                 base->GetVersionString(), api_version);
-  Ort::InitApi(api);
-  std::vector<std::string> available = Ort::GetAvailableProviders();
-  for (std::string& each : available) each = std::string(short_provider(each));
-  for (const std::string& name : request.providers) {
-    if (std::ranges::none_of(available, [&](const std::string& each) {
-          return absl::EqualsIgnoreCase(each, short_provider(name));
-        }))
-      throw Error("this ONNX Runtime has no provider {}; it has {}", quote(name), fmt::join(available, ", "));
-  }
+  use_api(*api);
+  for (const std::string& name : request.providers) std::ignore = listed_provider(name);
   return base->GetVersionString();
 }
 
@@ -240,13 +190,14 @@ std::optional<std::string> refusal_to_load(const std::string& bytes, const RunRe
     if (off_the_cpu) options.AddConfigEntry("session.disable_cpu_ep_fallback", "1");
     open_session({model.SerializeAsString()}, options);
     return std::nullopt;
-  } catch (const Ort::Exception& error) {
+  } catch (const RuntimeRefusal& error) {
     return error.what();
   }
 }
 
-void run_with_probes(Runnable model, const Feeds& feeds, const RunRequest& request, const Watch& watch) {
-  const ProbeOperator probes(watch);
+void run_with_probes(Runnable model, ProbedShapes shapes, const Feeds& feeds, const RunRequest& request,
+                     const Watch& watch) {
+  const ProbeOperator probes(watch, shapes, api_version);
   try {
     Ort::CustomOpDomain domain(probe_domain);
     domain.Add(&probes);
@@ -256,6 +207,21 @@ void run_with_probes(Runnable model, const Feeds& feeds, const RunRequest& reque
     run_once(session, feeds);
   } catch (const Ort::Exception& error) {
     if (probes.failure) std::rethrow_exception(probes.failure);
+    throw RuntimeFailure(error.what());
+  }
+}
+
+void run_for_outputs(Runnable model, const Feeds& feeds, const RunRequest& request, const Watch& watch) {
+  try {
+    Ort::SessionOptions options = session_options(request);
+    options.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+    Ort::Session session = open_session(std::move(model), options);
+    const std::vector<Ort::Value> outputs = run_once(session, feeds);
+    for (size_t at = 0; at < outputs.size(); ++at) {
+      if (outputs[at] != nullptr && outputs[at].HasValue() && outputs[at].IsTensor())
+        show_tensor(outputs[at].GetConst(), std::bind_front(watch, at));
+    }
+  } catch (const Ort::Exception& error) {
     throw RuntimeFailure(error.what());
   }
 }

@@ -13,6 +13,11 @@ struct RuntimeFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// The failure of a model that the runtime does not even load.
+struct RuntimeRefusal : RuntimeFailure {
+  using RuntimeFailure::RuntimeFailure;
+};
+
 /// Loads the library that a request names, once, and gives its version. Throws `Error` if it cannot, or if
 /// the library lacks one of the request's providers.
 std::string load_runtime(const RunRequest& request);
@@ -26,9 +31,16 @@ std::optional<std::string> refusal_to_load(const std::string& bytes, const RunRe
 /// A function that each probe calls with the id of its value, and the tensor that passes.
 using Watch = std::function<void(size_t id, const TensorView& tensor)>;
 
+/// Whether the runtime's inference of shapes sees through the probes.
+enum class ProbedShapes : std::uint8_t { Passed, Hidden };
+
 /// Runs a model that has probes, once and without optimising it. Throws `RuntimeFailure`, or what `watch`
 /// throws.
-void run_with_probes(Runnable model, const Feeds& feeds, const RunRequest& request, const Watch& watch);
+void run_with_probes(Runnable model, ProbedShapes shapes, const Feeds& feeds, const RunRequest& request,
+                     const Watch& watch);
+/// Runs a model that has no probes, once and without optimising it, and calls `watch` with the position of
+/// each output that is a tensor. Throws `RuntimeFailure`, or what `watch` throws.
+void run_for_outputs(Runnable model, const Feeds& feeds, const RunRequest& request, const Watch& watch);
 /// Runs a model that has no probes a few times, and reads the runtime's profile of that, which it writes to
 /// `folder`.
 Profile run_for_profile(Runnable model, const Index& index, const Feeds& feeds, const RunRequest& request,

@@ -1,8 +1,10 @@
 #include "onnx_lsp/analysis/valid_sizes.h"
 
 #include <absl/strings/str_replace.h>
+#include <cmath>
 #include <numeric>
 
+#include "onnx_lsp/analysis/decoder_mask.h"
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/shapes/symbols.h"
@@ -11,14 +13,14 @@
 namespace onnx_lsp {
 namespace {
 
-/// No more conditions than this are kept as they are. Leaving one out rules out fewer sizes, and no wrong
-/// one.
-constexpr size_t most_unsolved = 32;
-/// The conditions of no more symbols than this are solved, and sizes for more symbols are not searched for.
+/// No more conditions than these are listed as they are, and kept for choosing sizes. Leaving one out rules
+/// out fewer sizes, and no wrong one.
+constexpr size_t most_listed = 32;
+constexpr size_t most_unsolved = 512;
+/// The conditions of no more symbols than this are solved.
 constexpr size_t most_subjects = 256;
-/// The search for sizes that meet the requirements tries no more than this many for a symbol, and in all.
-constexpr size_t most_candidates = 2048;
-constexpr int most_tries = 20'000;
+/// Sizes are chosen so that an input has no more elements than this, if they can be.
+constexpr double most_elements = 1 << 26;
 
 /// Gives the first sum of symbols that is inside a formula, such as `past + seq`, or else an unknown.
 Dim sum_of_symbols_in(const Dim& formula) {
@@ -57,20 +59,6 @@ std::optional<std::pair<Dim, Condition>> about_one_subject(const Condition& cond
 /// Gives the least value of a sum of symbols, each of which is at least 1.
 std::int64_t least_of(const Dim& sum) { return std::ssize(terms_of(sum)); }
 
-/// Lists the sizes of a set, those nearest to `wanted` first.
-std::vector<std::int64_t> nearest(const SizeSet& sizes, std::int64_t wanted, size_t most = most_candidates) {
-  std::vector<std::int64_t> found;
-  auto above = sizes.first_from(wanted);
-  auto below = sizes.last_up_to(wanted - 1);
-  while (found.size() < most && (above || below)) {
-    const bool goes_up = above && (!below || *above - wanted <= wanted - *below);
-    found.push_back(goes_up ? *above : *below);
-    if (goes_up) above = sizes.first_from(*above + 1);
-    if (!goes_up) below = sizes.last_up_to(*below - 1);
-  }
-  return found;
-}
-
 }  // namespace
 
 bool Requirement::mentions(std::string_view symbol) const {
@@ -80,11 +68,12 @@ bool Requirement::mentions(std::string_view symbol) const {
 ValidSizes::ValidSizes(const Index& index, AnalysisOptions options) {
   Inference of_inputs;
   Symbols symbols(index, options, of_inputs);
-  for (const Value* input : index.main().inputs) {
-    if (input != nullptr) symbols.input(*input);
-  }
+  std::vector<Facts> inputs;
+  for (const Value* input : index.main().inputs)
+    inputs.push_back(input != nullptr ? symbols.input(*input) : Facts());
+  mask_excess_ = mask_excess(index, inputs);
   for (const std::string& name : of_inputs.symbols) {
-    if (!options.bindings.contains(name)) symbols_.emplace_back(name, symbols.is_batch(Dim::symbol(name)));
+    if (!options.bindings.contains(name)) symbols_.push_back({name, symbols.is_batch(Dim::symbol(name))});
   }
   if (symbols_.empty()) return;
 
@@ -92,7 +81,9 @@ ValidSizes::ValidSizes(const Index& index, AnalysisOptions options) {
   const std::vector<bool> is_live = find_live_nodes(index);
   options.gathers_from = &is_live;
   options.memo = nullptr;
-  auto conditions = infer(index, options).conditions;
+  Inference inference = infer(index, options);
+  measure_symbols(index, inference);
+  auto& conditions = inference.conditions;
   std::erase_if(conditions, [&](const auto& each) {
     return subjects_.size() < most_subjects && solve(each.first, *each.second);
   });
@@ -102,10 +93,42 @@ ValidSizes::ValidSizes(const Index& index, AnalysisOptions options) {
     const Condition condition = given.simplified();
     if (std::ranges::count(others_, condition) > 0 || is_implied(condition)) continue;
     others_.push_back(condition);
+    if (others_.size() > most_listed) continue;
     requirements_.push_back(
         {[condition](const Rename& rename) { return condition.substitute(rename).text(); },
          given.symbols(),
          {node}});
+  }
+}
+
+/// Finds how many dynamic axes each symbol's size is multiplied with, and by how many fixed elements.
+void ValidSizes::measure_symbols(const Index& index, const Inference& inference) {
+  absl::flat_hash_map<Dim, Symbol*> open;
+  for (Symbol& symbol : symbols_) {
+    if (!symbol.is_batch) open[Dim::symbol(symbol.name)] = &symbol;
+  }
+  for (const Value& value : index.values()) {
+    const auto& shape = inference.of(value).shape;
+    const bool is_input = value.origin == Origin::Input && value.scope == &index.main();
+    // Two axes make no tensor large, and most values have no more.
+    if (!shape || (!is_input && std::ranges::count_if(*shape, &Dim::is_formula) <= 2)) continue;
+    std::vector<Symbol*> found;
+    int axes = 0;
+    double fixed = 1;
+    for (const Dim& size : *shape) {
+      const size_t before = found.size();
+      for (const Dim& symbol : size.symbols()) {
+        if (const auto known = open.find(symbol); known != open.end()) found.push_back(known->second);
+      }
+      axes += found.size() > before ? 1 : 0;
+      fixed *= std::max(1.0, static_cast<double>(size.integer().value_or(1)));
+    }
+    for (Symbol* symbol : found) {
+      symbol->axes = std::max(symbol->axes, axes);
+      if (is_input)
+        symbol->largest = std::clamp<std::int64_t>(std::llround(std::pow(most_elements / fixed, 1.0 / axes)),
+                                                   1, symbol->largest);
+    }
   }
 }
 
@@ -168,58 +191,6 @@ bool ValidSizes::is_implied(const Condition& condition) const {
     return Dim::symbol(symbol.text(), 0) * step + first;
   };
   return condition.substitute(as_allowed).always_holds();
-}
-
-bool ValidSizes::allows(const Bindings& sizes) const {
-  const auto bound = [&](const Dim& symbol) {
-    const auto found = sizes.find(as_atom(symbol)->name);
-    return found != sizes.end() ? Dim(found->second) : Dim();
-  };
-  const auto is_outside = [&](const Subject& subject) {
-    const auto size = subject.formula.substitute(bound).integer();
-    return size && !subject.sizes.contains(*size);
-  };
-  const auto is_broken = [&](const Condition& condition) {
-    const Condition here = condition.substitute(bound);
-    return here.is_known() && !here.always_holds();
-  };
-  return std::ranges::none_of(subjects_, is_outside) && std::ranges::none_of(others_, is_broken);
-}
-
-Bindings ValidSizes::choose(std::int64_t batch_size, std::int64_t size) const {
-  Bindings first_choice;
-  const bool is_searched = symbols_.size() <= most_subjects;
-  std::vector<std::vector<std::int64_t>> candidates;
-  for (const auto& [name, is_batch] : symbols_) {
-    const Subject* subject = find(Dim::symbol(name));
-    candidates.push_back(nearest(subject != nullptr ? subject->sizes : SizeSet(),
-                                 is_batch ? batch_size : size, is_searched ? most_candidates : 1));
-    first_choice[name] = candidates.back().front();
-  }
-  if (!is_searched || allows(first_choice)) return first_choice;
-  // Sizes that are tied together are most often equal, as the sides of an image are.
-  for (const std::int64_t shared : nearest(SizeSet(), size)) {
-    Bindings sizes = first_choice;
-    for (const auto& [name, is_batch] : symbols_) {
-      if (!is_batch) sizes[name] = shared;
-    }
-    if (allows(sizes)) return sizes;
-  }
-  Bindings sizes;
-  std::vector<size_t> tried{0};
-  for (int tries = 0; tries < most_tries && !tried.empty(); ++tries) {
-    const size_t at = tried.size() - 1;
-    if (tried[at] == candidates[at].size()) {
-      sizes.erase(symbols_[at].first);
-      tried.pop_back();
-      continue;
-    }
-    sizes[symbols_[at].first] = candidates[at][tried[at]++];
-    if (!allows(sizes)) continue;
-    if (tried.size() == symbols_.size()) return sizes;
-    tried.push_back(0);
-  }
-  return first_choice;
 }
 
 }  // namespace onnx_lsp

@@ -7,7 +7,6 @@
 #include <absl/strings/strip.h>
 #include <miniz.h>
 
-#include <bit>
 #include <numeric>
 
 #include "onnx_lsp/model/elements.h"
@@ -17,6 +16,7 @@
 #include "onnx_lsp/storage/weights.h"
 #include "onnx_lsp/support/error.h"
 #include "onnx_lsp/support/file.h"
+#include "onnx_lsp/support/lookalikes.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -26,7 +26,6 @@ using onnx::TensorProto;
 namespace fs = std::filesystem;
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
-constexpr std::string_view zip_magic = "PK";
 
 /// NumPy's codes for dtypes, without their byte order.
 constexpr auto numpy_codes = std::to_array<std::pair<std::string_view, int>>({{"f2", TensorProto::FLOAT16},
@@ -67,6 +66,21 @@ std::string from_fortran_order(std::string_view data, std::span<const std::int64
   return result;
 }
 
+/// Reads one of NumPy's strings, which is padded with zeros. A wide one has a code point in each 4 bytes.
+std::string numpy_string(std::string_view element, bool is_wide) {
+  std::string text(is_wide ? "" : element);
+  for (size_t at = 0; is_wide && at < element.size() / sizeof(char32_t); ++at) {
+    const auto point = static_cast<char32_t>(integer_at(element, TensorProto::UINT32, at));
+    constexpr int tail_bits = 6;
+    const int tails = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+    text += static_cast<char>((tails == 0 ? 0 : 0xFF80U >> tails) | (point >> (tails * tail_bits)));
+    for (int tail = tails - 1; tail >= 0; --tail)
+      text += static_cast<char>(0x80 | ((point >> (tail * tail_bits)) & 0x3F));
+  }
+  text.erase(text.find_last_not_of('\0') + 1);
+  return text;
+}
+
 /// Reads the format that NumPy specifies in `numpy.lib.format`.
 TensorProto parse_npy(std::string bytes) {
   constexpr size_t version_end = npy_magic.size() + 2;
@@ -81,23 +95,37 @@ TensorProto parse_npy(std::string bytes) {
   const std::string_view code = header_field(header, "descr", '\'', '\'');
   const auto known = std::ranges::find(numpy_codes, code.substr(code.empty() ? 0 : 1),
                                        [](const auto& each) { return each.first; });
-  if (known == numpy_codes.end() || code.front() == '>')
-    throw Error("its dtype {} is not one of little-endian numbers or booleans", quote(code));
+  const bool is_wide = code.starts_with("<U");
+  std::uint32_t length = 0;
+  const bool has_strings =
+      (is_wide || code.starts_with("|S")) && absl::SimpleAtoi(code.substr(2), &length) && length > 0;
+  if (!has_strings && (known == numpy_codes.end() || code.front() == '>'))
+    throw Error("its dtype {} is not one of little-endian numbers, booleans or strings", quote(code));
   TensorProto tensor;
-  tensor.set_data_type(known->second);
+  tensor.set_data_type(has_strings ? TensorProto::STRING : known->second);
+  const size_t width =
+      has_strings ? length * (is_wide ? sizeof(char32_t) : 1) : bit_width(known->second) / CHAR_BIT;
   for (const std::string_view size :
        absl::StrSplit(header_field(header, "shape", '(', ')'), ',', absl::SkipWhitespace())) {
     if (!absl::SimpleAtoi(size, tensor.mutable_dims()->Add()))
       throw Error("its header has a size of {}", quote(size));
   }
-  if (byte_size(tensor) != bytes.size())
+  if (bytes.size() % width != 0 || element_count(tensor) != static_cast<std::int64_t>(bytes.size() / width))
     throw Error("it has {} of data, which does not fit {}", count_of(bytes.size(), "byte"),
                 array_type(tensor.data_type(), tensor.dims()));
-  const bool is_fortran = header_field(header, "fortran_order", ':', ',').starts_with("True");
-  tensor.set_raw_data(is_fortran
-                          ? from_fortran_order(bytes, tensor.dims(), bit_width(known->second) / CHAR_BIT)
-                          : std::move(bytes));
+  if (header_field(header, "fortran_order", ':', ',').starts_with("True"))
+    bytes = from_fortran_order(bytes, tensor.dims(), width);
+  if (has_strings) {
+    for (size_t at = 0; at < bytes.size(); at += width)
+      tensor.add_string_data(numpy_string(std::string_view(bytes).substr(at, width), is_wide));
+  } else {
+    tensor.set_raw_data(std::move(bytes));
+  }
   return tensor;
+}
+
+std::string_view head_of(Bytes& bytes) {
+  return bytes.read(0, std::min<std::uint64_t>(bytes.size(), lookalike_head_size));
 }
 
 TensorProto parse_tensor(const std::string& bytes) {
@@ -167,6 +195,14 @@ std::string array_type(int dtype, std::span<const std::int64_t> shape) {
   return fmt::format("{} [{}]", dtype_name(dtype), fmt::join(shape, ", "));
 }
 
+std::string some_names(const std::vector<std::string>& names) {
+  constexpr size_t most_listed = 5;
+  const auto quoted = [](const std::string& name) { return quote(name); };
+  return fmt::format("{}{}",
+                     fmt::join(names | std::views::take(most_listed) | std::views::transform(quoted), ", "),
+                     names.size() > most_listed ? ", …" : "");
+}
+
 std::string array_file_name(std::string_view value) {
   constexpr size_t longest = 200;
   std::string name(value.substr(value.size() - std::min(value.size(), longest)));
@@ -176,6 +212,8 @@ std::string array_file_name(std::string_view value) {
 
 TensorProto read_array(const fs::path& file) {
   Bytes bytes = Bytes::of_file(file);
+  if (const auto kind = find_lookalike(head_of(bytes)); kind && !head_of(bytes).starts_with(npy_magic))
+    throw Error("{} is {}{}", quote(file.string()), kind->name, kind->for_input);
   std::string content;
   content.reserve(bytes.size());
   bytes.stream(0, bytes.size(), [&](std::string_view piece) { content += piece; });
@@ -198,11 +236,13 @@ TensorProto read_stored(const Model& model, const TensorProto& stored) {
 
 bool holds_arrays(const fs::path& file) {
   Bytes bytes = Bytes::of_file(file);
-  return file.extension() == ".npz" || (file.extension() != ".onnx" && bytes.size() > zip_magic.size() &&
-                                        bytes.read(0, zip_magic.size()) == zip_magic);
+  const std::string_view head = head_of(bytes);
+  return find_lookalike(head) ? is_plain_archive(head) && file.extension() != ".onnx"
+                              : file.extension() == ".npz";
 }
 
-void read_arrays(const fs::path& file, const std::function<void(TensorProto)>& take) {
+void read_arrays(const fs::path& file, const std::function<bool(std::string_view)>& is_wanted,
+                 const std::function<void(TensorProto)>& take) {
   mz_zip_archive archive{};
   const auto check = [&](mz_bool succeeded) {
     if (succeeded == 0)
@@ -215,6 +255,7 @@ void read_arrays(const fs::path& file, const std::function<void(TensorProto)>& t
     mz_zip_archive_file_stat entry{};
     check(mz_zip_reader_file_stat(&archive, index, &entry));
     const std::string_view name = absl::StripSuffix(entry.m_filename, ".npy");
+    if (!is_wanted(name)) continue;
     std::string content(entry.m_uncomp_size, '\0');
     check(mz_zip_reader_extract_to_mem(&archive, index, content.data(), content.size(), 0));
     TensorProto tensor;
@@ -283,30 +324,6 @@ TensorProto parse_literal(std::string_view text, int dtype) {
   if (dtype != TensorProto::STRING && !set_elements(tensor, reader.elements))
     throw Error("an element is no {}", dtype_name(dtype));
   return tensor;
-}
-
-void append_number(TensorProto& tensor, double number) {
-  const int dtype = tensor.data_type();
-  const std::uint64_t bits = dtype == TensorProto::DOUBLE ? std::bit_cast<std::uint64_t>(number)
-                             : dtype == TensorProto::FLOAT
-                                 ? std::bit_cast<std::uint32_t>(static_cast<float>(number))
-                             : is_float(dtype) ? encode_narrow_float(number, dtype)
-                                               : static_cast<std::uint64_t>(std::llround(number));
-  tensor.mutable_raw_data()->append(reinterpret_cast<const char*>(&bits), bit_width(dtype) / CHAR_BIT);
-}
-
-TensorProto converted(const TensorProto& tensor, int dtype) {
-  if (dtype == tensor.data_type()) return tensor;
-  for (const int each : {dtype, tensor.data_type()}) {
-    if (bit_width(each) < CHAR_BIT || is_complex(each))
-      throw Error("{} cannot be turned into {}", dtype_name(tensor.data_type()), dtype_name(dtype));
-  }
-  TensorProto result;
-  result.set_data_type(dtype);
-  *result.mutable_dims() = tensor.dims();
-  for (std::int64_t at = 0, count = TensorView::of(tensor).count(); at < count; ++at)
-    append_number(result, real_at(tensor.raw_data(), tensor.data_type(), at));
-  return result;
 }
 
 }  // namespace onnx_lsp

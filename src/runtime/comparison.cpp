@@ -11,7 +11,7 @@ namespace onnx_lsp {
 namespace {
 
 constexpr std::int64_t block_size = 16'384;
-constexpr size_t most_names_listed = 5;
+constexpr size_t longest_excerpt = 40;
 
 bool has_numbers(int dtype) { return bit_width(dtype) >= CHAR_BIT && !is_complex(dtype); }
 
@@ -32,6 +32,9 @@ Comparison::Comparison(const Snapshot& own, const RunRequest& request, const std
 
 void Comparison::keep(size_t key, const TensorView& tensor) {
   kept_[key].push_back({tensor.dtype, {tensor.shape.begin(), tensor.shape.end()}, file_.tellp()});
+  if (tensor.strings != nullptr) {
+    for (const std::string& text : *tensor.strings) file_ << text.size() << ' ' << text;
+  }
   if (!(file_ << tensor.data))
     throw Error("cannot keep the values to compare with in the temporary folder: {}",
                 std::generic_category().message(errno));
@@ -41,24 +44,24 @@ void Comparison::expect_arrays(const std::filesystem::path& file) {
   const Scope& main = own_.index().main();
   std::vector<std::string> unknown;
   size_t position = 0;
-  read_arrays(file, [&](const onnx::TensorProto& tensor) {
-    const Value* value = main.find(tensor.name());
+  const Value* value = nullptr;
+  const auto is_of_result = [&](std::string_view name) {
+    value = main.find(name);
     // NumPy names the arrays that it is given without names by their positions.
-    if (value == nullptr && position < main.outputs.size() &&
-        tensor.name() == fmt::format("arr_{}", position))
+    if (value == nullptr && position < main.outputs.size() && name == fmt::format("arr_{}", position))
       value = main.outputs[position];
     ++position;
-    if (value == nullptr) return unknown.push_back(quote(tensor.name()));
-    if (value->producer == nullptr) return;
+    if (value == nullptr) unknown.emplace_back(name);
+    return value != nullptr && value->producer != nullptr;
+  };
+  read_arrays(file, is_of_result, [&](const onnx::TensorProto& tensor) {
     pairs_[value] = {.partner = value->id,
                      .own = is_float(tensor.data_type())
                                 ? dequantization_of(own_, *value).value_or(Dequantization())
                                 : Dequantization()};
     keep(value->id, TensorView::of(tensor));
   });
-  const std::string names =
-      fmt::format("{}{}", fmt::join(unknown | std::views::take(most_names_listed), ", "),
-                  unknown.size() > most_names_listed ? ", …" : "");
+  const std::string names = some_names(unknown);
   if (pairs_.empty())
     throw Error("no array in {} has the name of a result, such as the output {}{}", quote(file.string()),
                 quote(main.outputs.empty() ? "" : main.output_name(0)),
@@ -98,9 +101,13 @@ void Comparison::compare(const Value& value, const TensorView& tensor) {
   if (pair->second.times >= all.size()) return;
   const Kept& expected = all[pair->second.times++];
   Gap& gap = results_.gaps[value.id];
-  if (!has_numbers(tensor.dtype) || !has_numbers(expected.dtype)) return;
-  if (std::ranges::equal(tensor.shape, expected.shape))
-    return compare_elements(tensor, expected, pair->second, gap);
+  const bool has_strings = tensor.strings != nullptr;
+  const bool wants_strings = expected.dtype == onnx::TensorProto::STRING;
+  if ((!has_strings && !has_numbers(tensor.dtype)) || (!wants_strings && !has_numbers(expected.dtype)))
+    return;
+  if (std::ranges::equal(tensor.shape, expected.shape) && has_strings == wants_strings)
+    return has_strings ? compare_strings(tensor, expected, gap)
+                       : compare_elements(tensor, expected, pair->second, gap);
   // Inside two models, values of one name and two shapes are more often two things than one that went wrong.
   if (other_ != nullptr && !is_main_output(own_.index(), value)) return;
   gap.is_compared = gap.differs = true;
@@ -109,14 +116,40 @@ void Comparison::compare(const Value& value, const TensorView& tensor) {
                              array_type(expected.dtype, expected.shape));
 }
 
+void Comparison::read_back(std::string& bytes, size_t size) {
+  bytes.resize(file_ ? size : 0);
+  if (!file_.read(bytes.data(), std::ssize(bytes)))
+    throw Error("cannot read the values to compare with back from the temporary folder");
+}
+
+void Comparison::compare_strings(const TensorView& tensor, const Kept& expected, Gap& gap) {
+  gap.is_compared = true;
+  file_.seekg(expected.offset);
+  std::string wanted;
+  for (int at = 0; at < tensor.strings->size() && !gap.differs; ++at) {
+    size_t size = 0;
+    (file_ >> size).ignore();
+    read_back(wanted, size);
+    if (wanted == tensor.strings->Get(at)) continue;
+    gap.differs = true;
+    gap.largest = INFINITY;
+    gap.mismatch = fmt::format("its element {} is {}, where {} is expected", at,
+                               quote(shortened(tensor.strings->Get(at), longest_excerpt)),
+                               quote(shortened(wanted, longest_excerpt)));
+  }
+}
+
 void Comparison::compare_elements(const TensorView& tensor, const Kept& expected, const Pair& pair,
                                   Gap& gap) {
   gap.is_compared = true;
   const std::int64_t count = tensor.count();
   // An index or a token is right or wrong.
   static const RunRequest exactly{.atol = 0, .rtol = 0};
-  const bool are_whole =
-      !is_float(tensor.dtype) && !is_float(expected.dtype) && pair.own.scale == 1 && pair.other.scale == 1;
+  const auto is_whole = [](int dtype, const Dequantization& each) {
+    return !is_float(dtype) && each.scale == 1 && each.zero_point == 0;
+  };
+  const bool are_whole = is_whole(tensor.dtype, pair.own) && is_whole(expected.dtype, pair.other);
+  const bool is_exact = are_whole || (other_ == nullptr && is_whole(tensor.dtype, pair.own));
   std::vector<double> ours;
   std::vector<double> theirs;
   std::string bytes;
@@ -125,12 +158,21 @@ void Comparison::compare_elements(const TensorView& tensor, const Kept& expected
     const std::int64_t length = std::min(block_size, count - first);
     ours.resize(length);
     theirs.resize(length);
-    bytes.resize(length * bit_width(expected.dtype) / CHAR_BIT);
-    if (!file_.read(bytes.data(), std::ssize(bytes)))
-      throw Error("cannot read the values to compare with back from the temporary folder");
+    read_back(bytes, length * bit_width(expected.dtype) / CHAR_BIT);
     read_numbers(tensor, first, pair.own, ours);
     read_numbers({expected.dtype, {}, bytes}, 0, pair.other, theirs);
-    add_differences(ours, theirs, are_whole ? exactly : request_, gap);
+    add_differences(ours, theirs, is_exact ? exactly : request_, gap);
+    if (!are_whole) continue;
+    // From here on a double no longer holds every integer.
+    constexpr double first_inexact = 0x1p53;
+    const TensorView block{tensor.dtype, {}, tensor.data.substr(first * bit_width(tensor.dtype) / CHAR_BIT)};
+    for (std::int64_t at = 0; at < length; ++at) {
+      if (std::abs(ours[at]) < first_inexact || ours[at] != theirs[at]) continue;
+      const double distance = integer_distance(block, {expected.dtype, {}, bytes}, at);
+      gap.differs |= distance > 0;
+      gap.largest = std::max(gap.largest, distance);
+      gap.squared_error += distance * distance;
+    }
   }
 }
 
@@ -201,9 +243,9 @@ void Comparison::finish() {
     const Gap& gap = results_.gaps[value.id];
     const bool is_output = is_main_output(index, value);
     if (is_output && !gap.is_compared && other_ != nullptr && !results_.failure)
-      results_.notes.push_back(
-          fmt::format("the output {} was not compared: it has no partner, or is no tensor of numbers",
-                      quote(value.name)));
+      results_.notes.push_back(fmt::format(
+          "the output {} was not compared: it has no partner, or is no tensor of numbers or strings",
+          quote(value.name)));
     has_output |= is_output && gap.is_compared;
     lacks_output |= is_output && !gap.is_compared && value.producer != nullptr && other_ != nullptr;
     any_differs |= gap.differs;
@@ -216,7 +258,8 @@ void Comparison::finish() {
   if (!has_output || lacks_output) results_.outputs_differ = any_differs;
   if (!results_.failure && std::ranges::none_of(results_.gaps, &Gap::is_compared))
     results_.failure.message =
-        "no value could be compared: only tensors of numbers are, and only where they have a partner";
+        "no value could be compared: only tensors of numbers or strings are, and only where they have a "
+        "partner";
   if (first != nullptr)
     results_.first_difference = {static_cast<int>(first->id), static_cast<int>(first->producer->id),
                                  difference_text(*first)};

@@ -4,10 +4,14 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 
+#include <random>
+
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/ir_versions.h"
+#include "onnx_lsp/model/names.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/runtime/arguments.h"
+#include "onnx_lsp/runtime/redeclaring.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/support/suggest.h"
 
@@ -24,6 +28,19 @@ constexpr std::int64_t usual_size = 32;
 constexpr std::uint64_t largest_made_up = UINT64_C(4) << 30;
 constexpr size_t most_inputs_listed = 12;
 
+bool is_required(const Value& input) {
+  return input.initializer == nullptr && input.sparse_initializer == nullptr;
+}
+
+/// Fills a tensor of a dtype that has under 8 bits, in which every pattern of bits is a finite number.
+std::string make_up_bits(std::uint64_t seed, TensorProto& tensor) {
+  std::string& data = *tensor.mutable_raw_data();
+  data.resize(byte_size(tensor).value_or(0));
+  std::ranges::generate(data,
+                        [random = std::mt19937_64(seed)]() mutable { return static_cast<char>(random()); });
+  return "random numbers";
+}
+
 class FeedFinder {
  public:
   FeedFinder(const Snapshot& snapshot, const RunRequest& request, RunResults& results)
@@ -39,20 +56,32 @@ class FeedFinder {
     for (const std::string& each : request_.shapes) read_shape(each);
     for (const auto& [input, tensor] : given_)
       shapes_[input].assign(tensor.dims().begin(), tensor.dims().end());
-    settle_sizes();
+    guess_ranks();
+    if (!settle_formulas()) settle_sizes();
     Feeds feeds;
     for (const Value* input : snapshot_.index().main().inputs) {
       if (const auto given = given_.find(input); given != given_.end()) {
         feeds.emplace_back(input, std::move(given->second));
-      } else if (fills_.contains(input) || (std::ranges::count(required_, input) > 0 &&
-                                            snapshot_.facts(*input).kind != Kind::Optional)) {
+      } else if (is_made_up(input)) {
         feeds.emplace_back(input, made_up(*input));
       }
     }
+    for (const auto& [input, tensor] : feeds) note_undeclared_shape(*input, tensor);
     return feeds;
   }
 
  private:
+  [[nodiscard]] bool is_made_up(const Value* input) const {
+    return fills_.contains(input) ||
+           (input != nullptr && is_required(*input) && snapshot_.facts(*input).kind != Kind::Optional);
+  }
+
+  /// Gives the model whose declarations the sizes follow, and an input as that model has it.
+  [[nodiscard]] const Snapshot& sized() const { return redeclared_ ? *redeclared_ : snapshot_; }
+  [[nodiscard]] const Value& sized(const Value& input) const {
+    return *sized().index().main().inputs[input.position];
+  }
+
   [[nodiscard]] const Value* find(std::string_view name) const {
     const Value* found = snapshot_.index().main().find(name);
     return found != nullptr && found->origin == Origin::Input ? found : nullptr;
@@ -86,7 +115,7 @@ class FeedFinder {
   [[nodiscard]] const Facts& expected(const Value& input) const {
     if (input.initializer != nullptr && lists_weights_as_inputs(snapshot_.model().proto()))
       throw Error("{} is a weight, and before IR version 4 a run cannot be given another", quote(input.name));
-    const Facts& facts = snapshot_.facts(input);
+    const Facts& facts = sized().facts(sized(input));
     const Facts& inside = facts.kind == Kind::Optional && facts.element ? *facts.element : facts;
     if (inside.kind != Kind::Tensor || inside.dtype == 0)
       throw Error("the input {} is {}, and a run can be fed only tensors of a known dtype", quote(input.name),
@@ -95,9 +124,20 @@ class FeedFinder {
   }
 
   void give(const Value& input, TensorProto tensor) {
-    if (tensor.data_type() != expected(input).dtype)
-      throw Error("the input {} must be {}, not {}", quote(input.name), describe(expected(input)),
-                  array_type(tensor.data_type(), tensor.dims()));
+    if (const int dtype = expected(input).dtype; tensor.data_type() != dtype) {
+      const std::string type = array_type(tensor.data_type(), tensor.dims());
+      const bool is_rounded = is_float(tensor.data_type()) && is_float(dtype) &&
+                              bit_width(dtype) <= bit_width(tensor.data_type());
+      try {
+        tensor = converted_safely(tensor, dtype);
+      } catch (const Error& error) {
+        throw Error("the input {} must be {}, not {}: {}", quote(input.name), describe(expected(input)), type,
+                    error.what());
+      }
+      results_.notes.push_back(fmt::format("the input {} was given as {}, and was {} to {}",
+                                           quote(input.name), type, is_rounded ? "rounded" : "converted",
+                                           dtype_name(dtype)));
+    }
     given_[&input] = std::move(tensor);
   }
 
@@ -136,12 +176,20 @@ class FeedFinder {
       return read_folder(fs::is_directory(path / "test_data_set_0") ? path / "test_data_set_0" : path);
     if (!holds_arrays(path)) return give_by_name(read_array(path), 0);
     size_t position = 0;
-    read_arrays(path, [&](TensorProto tensor) {
+    std::vector<std::string> skipped;
+    const auto is_input = [&](std::string_view name) {
+      if (find(name) != nullptr || (position < required_.size() && name == fmt::format("arr_{}", position)))
+        return true;
       // One file may hold both the inputs and the values that are expected of them.
-      const bool is_result =
-          find(tensor.name()) == nullptr && snapshot_.index().main().find(tensor.name()) != nullptr;
-      if (!is_result) give_by_name(std::move(tensor), position++);
-    });
+      if (snapshot_.index().main().find(name) == nullptr) skipped.emplace_back(name);
+      return false;
+    };
+    read_arrays(path, is_input, [&](TensorProto tensor) { give_by_name(std::move(tensor), position++); });
+    if (skipped.empty()) return;
+    // A file of which nothing is used is a mistake, and the message for an unknown name says what is needed.
+    if (position == 0) std::ignore = named(skipped.front());
+    results_.notes.push_back(fmt::format("these arrays in {} name no input, and were skipped: {}",
+                                         quote(path.filename().string()), some_names(skipped)));
   }
 
   void read_folder(const fs::path& folder) {
@@ -215,9 +263,54 @@ class FeedFinder {
                                       results_.sizes.at(symbol.text()), sources_.at(symbol.text())));
       refuse_shape(input, reasons.empty() ? "" : fmt::format("; {}", fmt::join(reasons, ", ")));
     });
-    const ValidSizes valid(snapshot_.index(),
+    const ValidSizes valid(sized().index(),
                            {.bindings = results_.sizes, .registry = snapshot_.shared_registry()});
     results_.sizes.merge(valid.choose(1, usual_size));
+  }
+
+  /// Settles the sizes of a model that names an axis by a formula. The formula is kept if the model is sound
+  /// so, and is dropped if that makes it sound, or if the given shapes contradict it. Returns false, having
+  /// changed nothing, if neither applies.
+  bool settle_formulas() {
+    if (!has_formula_axis(sized())) return false;
+    const auto asked = std::pair(results_.sizes, sources_);
+    bool is_contradicted = false;
+    try {
+      settle_sizes();
+      if (is_sound_at(sized(), results_.sizes)) return true;
+    } catch (const Error&) {
+      is_contradicted = true;
+    }
+    std::tie(results_.sizes, sources_) = asked;
+    auto declared = std::exchange(redeclared_, with_free_axes(sized()));
+    settle_sizes();
+    if (is_contradicted || is_sound_at(sized(), results_.sizes)) return true;
+    std::tie(results_.sizes, sources_) = asked;
+    redeclared_ = std::move(declared);
+    return false;
+  }
+
+  void guess_ranks() {
+    std::vector<const Value*> unranked;
+    std::ranges::copy_if(snapshot_.index().main().inputs, std::back_inserter(unranked),
+                         [&](const Value* input) {
+                           return is_made_up(input) && !shapes_.contains(input) && !expected(*input).shape &&
+                                  snapshot_.facts(*input).kind == Kind::Tensor;
+                         });
+    if (!unranked.empty()) redeclared_ = with_guessed_ranks(snapshot_, unranked);
+  }
+
+  void note_undeclared_shape(const Value& input, const TensorProto& tensor) {
+    const Facts& declared = snapshot_.facts(input);
+    const auto fits = [&](const Dim& dim, std::int64_t size) {
+      return size_at(dim, results_.sizes).value_or(size) == size;
+    };
+    if (!redeclared_ || (declared.shape ? std::ranges::equal(*declared.shape, tensor.dims(), fits)
+                                        : shapes_.contains(&input)))
+      return;
+    results_.notes.push_back(fmt::format(
+        "the input {} is {}, {}", quote(input.name), array_type(tensor.data_type(), tensor.dims()),
+        declared.shape ? "though it is declared as " + describe(declared) : "since it declares no rank"));
   }
 
   TensorProto made_up(const Value& input) {
@@ -233,12 +326,12 @@ class FeedFinder {
       for (const Dim& size : *facts.shape) tensor.add_dims(size_at(size, results_.sizes).value_or(1));
     }
     const auto count = element_count(tensor);
-    const int bytes =
-        facts.dtype == TensorProto::STRING ? int{sizeof(std::string)} : bit_width(facts.dtype) / CHAR_BIT;
-    if (bytes == 0 || is_complex(facts.dtype))
+    const int bits =
+        facts.dtype == TensorProto::STRING ? int{sizeof(std::string) * CHAR_BIT} : bit_width(facts.dtype);
+    if (bits == 0 || is_complex(facts.dtype) || (bits < CHAR_BIT && fills_.contains(&input)))
       throw Error("the input {} is {}, which cannot be made up; give it as a file", quote(input.name),
                   describe(facts));
-    if (!count || static_cast<std::uint64_t>(*count) > largest_made_up / bytes)
+    if (!count || static_cast<std::uint64_t>(*count) > largest_made_up * CHAR_BIT / bits)
       throw Error("the input {} would be {}, which is over the limit of 4 GB for one that is made up",
                   quote(input.name), array_type(facts.dtype, tensor.dims()));
     if (const auto fill = fills_.find(&input); fill != fills_.end()) {
@@ -247,8 +340,10 @@ class FeedFinder {
                                            : void(*tensor.mutable_raw_data() += fill->second.raw_data());
       return tensor;
     }
-    results_.made_up.push_back({.value = static_cast<int>(input.id),
-                                .message = make_up(snapshot_, input, results_.sizes, request_, tensor)});
+    results_.made_up.push_back(
+        {.value = static_cast<int>(input.id),
+         .message = bits < CHAR_BIT ? make_up_bits(request_.seed, tensor)
+                                    : make_up(sized(), sized(input), results_.sizes, request_, tensor)});
     return tensor;
   }
 
@@ -256,6 +351,8 @@ class FeedFinder {
   const RunRequest& request_;
   RunResults& results_;
   const std::vector<const Value*> required_;
+  /// The model with its inputs declared anew. It is null while their own declarations serve.
+  std::unique_ptr<const Snapshot> redeclared_;
   std::map<const Value*, TensorProto> given_;
   /// The one element of each input that is filled with it.
   std::map<const Value*, TensorProto> fills_;
@@ -277,9 +374,8 @@ std::optional<std::int64_t> size_at(const Dim& dim, const Bindings& sizes) {
 
 std::vector<const Value*> required_inputs(const Index& index) {
   std::vector<const Value*> found;
-  std::ranges::copy_if(index.main().inputs, std::back_inserter(found), [](const Value* each) {
-    return each != nullptr && each->initializer == nullptr && each->sparse_initializer == nullptr;
-  });
+  std::ranges::copy_if(index.main().inputs, std::back_inserter(found),
+                       [](const Value* each) { return each != nullptr && is_required(*each); });
   return found;
 }
 

@@ -1,5 +1,7 @@
 #include "onnx_lsp/runtime/observing.h"
 
+#include <absl/numeric/int128.h>
+
 #include <cmath>
 #include <cstring>
 
@@ -184,6 +186,15 @@ void add_differences(std::span<const double> found, std::span<const double> expe
       gap.differs = true;
     }
   }
+}
+
+double integer_distance(const TensorView& a, const TensorView& b, std::int64_t at) {
+  const auto exact = [&](const TensorView& tensor) {
+    const std::int64_t whole = integer_at(tensor.data, tensor.dtype, at);
+    return tensor.dtype == TensorProto::UINT64 ? absl::int128(static_cast<std::uint64_t>(whole))
+                                               : absl::int128(whole);
+  };
+  return std::abs(static_cast<double>(exact(a) - exact(b)));
 }
 
 std::string brief_number(double number) {

@@ -4,10 +4,11 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 
+#include <fstream>
 #include <regex>
 
-#include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/storage/weights.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/transform/convert.h"
@@ -20,8 +21,10 @@ using onnx::TensorProto;
 
 /// A node's name in a run is this and its id.
 constexpr std::string_view node_prefix = "onnx_lsp_node_";
-/// A value has this after its name until it has passed its probe.
-constexpr std::string_view unprobed_suffix = "/onnx_lsp_unprobed";
+/// A value has this and its id after its name on one side of its probe.
+constexpr std::string_view alias_mark = "/onnx_lsp_probe_";
+/// A binary of up to this many bytes is given to the runtime in memory.
+constexpr std::uint64_t largest_in_memory = UINT64_C(16) << 20;
 constexpr size_t longest_message = 600;
 
 /// Whether every call is known to give a function this input, since a probe cannot pass on one that is left
@@ -40,41 +43,45 @@ bool is_always_given(const Value& input) {
   return true;
 }
 
+/// Whether a value gets a probe. Sequences, maps, and tensors of the rarer dtypes do not, nor do
+/// initializers.
+bool has_probe(const Snapshot& snapshot, const Value& value) {
+  const Facts& facts = snapshot.facts(value);
+  if ((facts.kind != Kind::Tensor && facts.kind != Kind::Unknown) || facts.dtype > TensorProto::BFLOAT16 ||
+      is_complex(facts.dtype) || value.redefines != nullptr)
+    return false;
+  if (value.origin == Origin::Result) return true;
+  return value.origin == Origin::Input && value.scope != &snapshot.index().main() &&
+         value.initializer == nullptr && is_always_given(value);
+}
+
+std::string alias_of(const Value& value) { return fmt::format("{}{}{}", value.name, alias_mark, value.id); }
+
+/// Adds the probes. The inputs and outputs of each graph keep their names, since a search finds those of its
+/// subgraphs by name, and only an input may have the name of an outer value.
 class Prober {
  public:
-  Prober(const Snapshot& snapshot, bool with_probes) : snapshot_(snapshot), with_probes_(with_probes) {}
+  Prober(const Snapshot& snapshot, bool with_probes)
+      : snapshot_(snapshot), with_probes_(with_probes), is_probed_(snapshot.index().values().size()) {
+    for (const Value& value : snapshot.index().values())
+      is_probed_[value.id] = with_probes && has_probe(snapshot, value);
+  }
 
   void graph(const Scope& scope, onnx::GraphProto& graph) const {
-    Repeated<onnx::NodeProto> nodes;
-    for (int position = 0; position < graph.input_size(); ++position)
-      probe(scope.inputs[position], *graph.mutable_input(position)->mutable_name(), nodes);
-    body(scope, *graph.mutable_node(), std::move(nodes));
-    // A probe hides a shape from the runtime, which refuses a Resize if it knows that of the data and not
-    // that of the sizes.
-    for (const Value* value : scope.values) {
-      const Facts& facts = snapshot_.facts(*value);
-      const bool has_length = facts.shape && facts.shape->size() == 1 && facts.shape->front().integer();
-      if (!with_probes_ || !has_length || !is_resizing(*value) || !has_probe(snapshot_, *value)) continue;
-      auto& declared = *graph.add_value_info();
-      declared.set_name(value->name);
-      write_type(facts, *declared.mutable_type());
-    }
+    body(scope, *graph.mutable_node());
     // The runtime may know the dtype of a result of its own operators only from a declaration.
     for (const Value* value : scope.values) {
-      if (!with_probes_ || value->producer == nullptr || value->declarations.empty() ||
-          snapshot_.facts(*value).dtype == 0 || !has_probe(snapshot_, *value))
+      if (!is_probed(value) || value->producer == nullptr || value->is_constant() ||
+          value->declarations.empty() || snapshot_.facts(*value).dtype == 0)
         continue;
       auto& declared = *graph.add_value_info();
-      declared.set_name(fmt::format("{}{}", value->name, unprobed_suffix));
+      declared.set_name(alias_of(*value));
       declared.mutable_type()->mutable_tensor_type()->set_elem_type(snapshot_.facts(*value).dtype);
     }
   }
 
   void function(const Scope& scope, onnx::FunctionProto& function) const {
-    Repeated<onnx::NodeProto> nodes;
-    for (int position = 0; position < function.input_size(); ++position)
-      probe(scope.inputs[position], *function.mutable_input(position), nodes);
-    body(scope, *function.mutable_node(), std::move(nodes));
+    body(scope, *function.mutable_node());
     import_into(*function.mutable_opset_import());
   }
 
@@ -87,34 +94,58 @@ class Prober {
   }
 
  private:
-  /// The probe's result takes over the value's name, so that its uses and declarations stay as they are.
-  void probe(const Value* value, std::string& name, Repeated<onnx::NodeProto>& nodes) const {
-    if (!with_probes_ || value == nullptr || !has_probe(snapshot_, *value)) return;
+  [[nodiscard]] bool is_probed(const Value* value) const { return value != nullptr && is_probed_[value->id]; }
+
+  void add_probe(const Value& value, std::string_view from, std::string_view to,
+                 Repeated<onnx::NodeProto>& nodes) const {
     onnx::NodeProto& node = *nodes.Add();
     node.set_domain(probe_domain);
     node.set_op_type(probe_operator);
-    node.add_output(name);
-    node.add_input(name += unprobed_suffix);
-    auto& attribute = *node.add_attribute();
-    attribute.set_name(probe_attribute);
-    attribute.set_type(onnx::AttributeProto::INT);
-    attribute.set_i(static_cast<std::int64_t>(value->id));
+    node.add_input(from);
+    node.add_output(to);
+    const auto set = [&](const char* name, std::int64_t number) {
+      auto& attribute = *node.add_attribute();
+      attribute.set_name(name);
+      attribute.set_type(onnx::AttributeProto::INT);
+      attribute.set_i(number);
+    };
+    set(probe_attribute, static_cast<std::int64_t>(value.id));
+    if (snapshot_.facts(value).shape == Dims()) set(scalar_attribute, 1);
   }
 
-  void body(const Scope& scope, Repeated<onnx::NodeProto>& own, Repeated<onnx::NodeProto> nodes) const {
+  void body(const Scope& scope, Repeated<onnx::NodeProto>& own) const {
+    Repeated<onnx::NodeProto> nodes;
+    for (const Value* input : scope.inputs) {
+      if (is_probed(input)) add_probe(*input, input->name, alias_of(*input), nodes);
+    }
     for (const Node* each : scope.nodes) {
       onnx::NodeProto& node = *nodes.Add() = std::move(own[each->position]);
       node.set_name(fmt::format("{}{}", node_prefix, each->id));
+      for (int position = 0; position < node.input_size(); ++position) {
+        const Value* input = each->inputs[position];
+        if (is_probed(input) && input->origin == Origin::Input) node.set_input(position, alias_of(*input));
+      }
       auto body = each->bodies.begin();
       for_each_graph(node, [&](onnx::GraphProto& inner) { graph(**body++, inner); });
-      for (int position = 0; position < node.output_size(); ++position)
-        probe(each->outputs[position], *node.mutable_output(position), nodes);
+      // The probe's result takes over the value's name, so that its uses and declarations stay as they are.
+      for (const Value* output : each->outputs) {
+        if (!is_probed(output) || output->is_constant()) continue;
+        node.set_output(output->position, alias_of(*output));
+        add_probe(*output, alias_of(*output), output->name, nodes);
+      }
+    }
+    // The runtime infers shapes from the contents of a Constant, so its probe is beside its uses and not
+    // before them. Of the nodes whose results nothing uses, the runtime runs the last one first.
+    for (const Value* value : scope.values | std::views::reverse) {
+      if (is_probed(value) && value->is_constant()) add_probe(*value, value->name, alias_of(*value), nodes);
     }
     own = std::move(nodes);
   }
 
   const Snapshot& snapshot_;
   const bool with_probes_;
+  /// Whether each value has a probe, by its id.
+  std::vector<bool> is_probed_;
 };
 
 /// Checks each external tensor as any other command would, so that the runtime reads nothing that we would
@@ -141,17 +172,7 @@ std::filesystem::path find_data_folder(const Model& model) {
 
 }  // namespace
 
-bool has_probe(const Snapshot& snapshot, const Value& value) {
-  const Facts& facts = snapshot.facts(value);
-  if ((facts.kind != Kind::Tensor && facts.kind != Kind::Unknown) || facts.dtype > TensorProto::BFLOAT16 ||
-      is_complex(facts.dtype) || value.redefines != nullptr)
-    return false;
-  if (value.origin == Origin::Result) return true;
-  return value.origin == Origin::Input && value.scope != &snapshot.index().main() &&
-         value.initializer == nullptr && is_always_given(value);
-}
-
-Runnable make_runnable(const Snapshot& snapshot, bool with_probes) {
+Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const std::filesystem::path& scratch) {
   const Index& index = snapshot.index();
   if (!index.model().proto().has_graph()) throw Error("the text has no graph to run");
   Model model = index.model().copy();
@@ -164,10 +185,22 @@ Runnable make_runnable(const Snapshot& snapshot, bool with_probes) {
   // The runtime finds the types of a call's results without its probes, and would then find none.
   if (with_probes) inline_functions(model.proto());
   Runnable runnable{.data_folder = find_data_folder(model)};
+  std::ofstream file;
+  // The runtime seeks the external data of a file beside that file.
+  if (!scratch.empty() && runnable.data_folder.empty() && Encoding(model).size() > largest_in_memory) {
+    runnable.file = scratch / "model.onnx";
+    file.open(runnable.file, std::ios::binary);
+  }
   Notes ignored;
   convert(
-      std::move(model), {.to = Format::Binary}, [&](std::string_view piece) { runnable.bytes += piece; },
+      std::move(model), {.to = Format::Binary},
+      [&](std::string_view piece) {
+        runnable.file.empty() ? void(runnable.bytes += piece) : void(file << piece);
+      },
       ignored);
+  if (!runnable.file.empty() && !file.flush())
+    throw Error("cannot write the model to run into the temporary folder: {}",
+                std::generic_category().message(errno));
   return runnable;
 }
 
@@ -192,9 +225,10 @@ std::string reworded(const Index& index, std::string_view message) {
   // A place in the source is a file and a line, and then the name or the signature of a function.
   static const std::regex place(
       R"([^\s:]+\.(h|cc|cpp):\d+ ([^()]{0,200}\([^()]{0,600}\)( const)?( \[with [^\]]{0,400}\])?(?= [A-Za-z(!])(?! of)|\w+) )");
-  std::string text = absl::StrReplaceAll(shortened(absl::StripAsciiWhitespace(message), 2 * longest_message),
-                                         {{unprobed_suffix, ""}, {"\n", " "}});
-  text = std::regex_replace(text, place, "");
+  std::string text =
+      absl::StrReplaceAll(shortened(absl::StripAsciiWhitespace(message), 2 * longest_message), {{"\n", " "}});
+  static const std::regex alias(fmt::format(R"({}\d+)", alias_mark));
+  text = std::regex_replace(std::regex_replace(text, place, ""), alias, "");
   std::string result;
   std::string_view rest = text;
   for (size_t at = 0; (at = rest.find(node_prefix)) != std::string_view::npos;) {

@@ -71,11 +71,7 @@ void Recorder::see(const Value& value, const TensorView& tensor) {
   Observed seen = observe(tensor);
   Observed& total = results_.values[value.id];
   if (total.times == 0 || seen.shape != total.shape) check_shape(value, seen);
-  // A mask that is made of sizes and constants may overflow to the infinity that it stands for.
-  const bool is_mask = seen.nans == 0 && seen.infinities > 0 && value.producer != nullptr &&
-                       !is_data_[value.producer->id] && has_only_negative_infinities(tensor);
-  if (!seen.is_finite() && !is_mask) suspect(value, seen);
-  has_seen_non_finite_ |= !seen.is_finite();
+  look_for_non_finite(value, tensor, seen);
   if (total.times > 0) last_[&value] = seen;
   add_observed(total, std::move(seen));
   if (comparison_ != nullptr) comparison_->compare(value, tensor);
@@ -90,7 +86,10 @@ const Observed* Recorder::last_seen(const Value& value) {
   if (const auto last = last_.find(&value); last != last_.end()) return &last->second;
   if (results_.values[value.id].times > 0) return &results_.values[value.id];
   if (value.initializer == nullptr) return nullptr;
-  return &(last_[&value] = observe(TensorView::of(read_stored(snapshot_.model(), *value.initializer))));
+  const TensorProto stored = read_stored(snapshot_.model(), *value.initializer);
+  const Observed& seen = last_[&value] = observe(TensorView::of(stored));
+  if (!seen.is_finite()) places_.emplace(&value, Places{NonFinite(TensorView::of(stored)), SIZE_MAX});
+  return &seen;
 }
 
 std::string Recorder::inputs_text(const Node& node, bool with_elements) {
@@ -117,35 +116,64 @@ std::string Recorder::inputs_text(const Node& node, bool with_elements) {
   return fmt::to_string(fmt::join(pieces, "; "));
 }
 
-/// Takes a result for the first that is not finite, if its node made it so and comes before any other that
-/// did.
-void Recorder::suspect(const Value& value, const Observed& seen) {
+bool Recorder::may_be_first(const Node& node) const {
+  const Finding& first = results_.first_non_finite;
+  return !first || top_node_of(node)->position < top_node_of(snapshot_.index().nodes()[first.node])->position;
+}
+
+void Recorder::look_for_non_finite(const Value& value, const TensorView& tensor, const Observed& seen) {
   const Node* node = value.producer;
-  if (node == nullptr || node->callee != nullptr || !node->bodies.empty()) return;
-  Finding& first = results_.first_non_finite;
-  if (first && top_node_of(snapshot_.index().nodes()[first.node])->position <= top_node_of(*node)->position)
-    return;
+  places_.erase(&value);
+  if (!seen.is_finite() && (node == nullptr || may_be_first(*node))) {
+    NonFinite places(tensor);
+    // A mask that is made of sizes and constants may overflow to the infinity that it stands for.
+    const bool is_mask =
+        node != nullptr && seen.nans == 0 && !is_data_[node->id] && has_only_negative_infinities(tensor);
+    if (node != nullptr && !is_mask) suspect(value, seen, places);
+    if (!value.uses.empty())
+      places_.emplace(&value, Places{std::move(places), value.is_constant() ? SIZE_MAX : value.uses.size()});
+  }
+  has_seen_non_finite_ |= !seen.is_finite();
+  if (node == nullptr || value.position > 0) return;
+  for (const Value* input : node->inputs) {
+    const auto kept = places_.find(input);
+    if (kept != places_.end() && input->scope == node->scope && --kept->second.uses == 0) places_.erase(kept);
+  }
+}
+
+/// Takes a result for the first that is not finite, if its node made any element so.
+void Recorder::suspect(const Value& value, const Observed& seen, const NonFinite& places) {
+  const Node* node = value.producer;
+  if (node->callee != nullptr || !node->bodies.empty()) return;
+  // These are set for an input of which the places are not known, and which so explains every element.
   bool had_nan = false;
   bool had_infinity = states_infinity(*node);
+  std::vector<const NonFinite*> given;
   for (const Value* input : node->inputs) {
     const Observed* before = input != nullptr ? last_seen(*input) : nullptr;
+    const auto kept = places_.find(input);
+    given.push_back(kept != places_.end() ? &kept->second.places : nullptr);
+    if (given.back() != nullptr) continue;
     // What has no probe, such as a sequence, may pass on whatever came before it.
     const bool is_doubtful = input != nullptr && before == nullptr && has_seen_non_finite_;
     had_nan |= before != nullptr ? before->nans > 0 : is_doubtful;
     had_infinity |= before != nullptr ? before->infinities > 0 : is_doubtful;
   }
-  const bool made_nan = seen.nans > 0 && !had_nan;
-  if (!made_nan && (had_nan || had_infinity)) return;
+  if (had_nan) return;
+  const NewNonFinite made = find_new_non_finite(snapshot_, *node, places, given);
+  const bool made_nan = made.nans > 0;
+  if (!made_nan && (had_infinity || made.infinities == 0)) return;
   const std::int64_t times = results_.values[value.id].times;
   const std::string inputs = inputs_text(*node, true);
-  first = {static_cast<int>(value.id), static_cast<int>(node->id),
-           fmt::format("{} is the first to make {}: {} of the {} elements of {} {}{}{}",
-                       printable(node->proto->op_type()), made_nan ? "a NaN" : "an infinity",
-                       number_text(made_nan ? seen.nans : seen.infinities),
-                       number_text(seen.finite + seen.nans + seen.infinities), quote(value.name),
-                       array_type(seen.dtype, seen.shape),
-                       times > 0 ? fmt::format(", after it had run {}", count_of(times, "time")) : "",
-                       inputs.empty() ? "" : ". In went " + inputs)};
+  results_.first_non_finite = {
+      static_cast<int>(value.id), static_cast<int>(node->id),
+      fmt::format("{} is the first to make {}: {} of the {} elements of {} {}{}{}",
+                  printable(node->proto->op_type()), made_nan ? "a NaN" : "an infinity",
+                  number_text(made_nan ? made.nans : made.infinities),
+                  number_text(seen.finite + seen.nans + seen.infinities), quote(value.name),
+                  array_type(seen.dtype, seen.shape),
+                  times > 0 ? fmt::format(", after it had run {}", count_of(times, "time")) : "",
+                  inputs.empty() ? "" : ". In went " + inputs)};
 }
 
 /// No node made the NaN or the infinity that reached an output, so an input or a weight had it.
@@ -171,7 +199,7 @@ void Recorder::blame_given_values() {
 
 void Recorder::check_shape(const Value& value, const Observed& seen) {
   const Facts& facts = snapshot_.facts(value);
-  if (facts.kind != Kind::Tensor) return;
+  if (facts.kind != Kind::Tensor || has_undeclared_input_) return;
   const auto fits = [&](const Dim& inferred, std::int64_t size) {
     return size_at(inferred, results_.sizes).value_or(size) == size;
   };
@@ -179,7 +207,9 @@ void Recorder::check_shape(const Value& value, const Observed& seen) {
                         (!facts.shape || std::ranges::equal(*facts.shape, seen.shape, fits));
   // A formula holds only from a size of 1 up.
   const bool has_zero = std::ranges::count(results_.sizes | std::views::values, 0) > 0;
-  if (is_right || has_zero || !misshapen_.insert(&value).second) return;
+  has_undeclared_input_ =
+      !is_right && value.origin == Origin::Input && value.scope == &snapshot_.index().main();
+  if (is_right || has_zero || has_undeclared_input_ || !misshapen_.insert(&value).second) return;
   results_.wrong_shapes.push_back(
       {static_cast<int>(value.id), value.producer != nullptr ? static_cast<int>(value.producer->id) : no_id,
        fmt::format("{} ran as {}, but was inferred or declared as {}", quote(value.name),

@@ -8,6 +8,7 @@
 #include <array>
 
 #include "onnx_lsp/support/error.h"
+#include "onnx_lsp/support/lookalikes.h"
 
 namespace onnx_lsp {
 namespace {
@@ -92,21 +93,8 @@ std::optional<Format> format_of_name(std::string_view name) {
 }
 
 void reject_lookalikes(std::string_view head) {
-  constexpr auto lookalikes = std::to_array<std::pair<std::string_view, std::string_view>>({
-      {"version https://git-lfs", "a Git LFS pointer, not the model; run `git lfs pull` to get the model"},
-      {"<!doctype html", "an HTML page, not a model; download the model again from its direct link"},
-      {"<html", "an HTML page, not a model; download the model again from its direct link"},
-      {"<?xml", "an XML document, not a model; a download may have saved an error page"},
-      {"PK\x03\x04", "a zip archive, such as a PyTorch checkpoint; unpack it, or export the model to ONNX"},
-      {"\x1f\x8b", "compressed with gzip; unpack it first"},
-      {"GGUF", "a GGUF model, not an ONNX one"},
-      {"\xff\xfe", "UTF-16 text; save it as UTF-8"},
-      {"\xfe\xff", "UTF-16 text; save it as UTF-8"},
-  });
   if (skip_space(head).empty()) throw Error("the file is empty");
-  for (const auto& [start, what] : lookalikes) {
-    if (absl::StartsWithIgnoreCase(skip_space(head), start)) throw Error("the file is {}", what);
-  }
+  if (const auto kind = find_lookalike(head)) throw Error("the file is {}{}", kind->name, kind->for_model);
 }
 
 }  // namespace onnx_lsp

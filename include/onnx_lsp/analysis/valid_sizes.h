@@ -28,10 +28,24 @@ class ValidSizes {
 
   [[nodiscard]] const std::vector<Requirement>& requirements() const { return requirements_; }
   /// Chooses a size for each input's symbol that is not bound: `batch_size` for a batch, and about `size` for
-  /// any other. The sizes meet all requirements, unless a short search finds none that do.
+  /// any other, or less where tensors would be huge. The sizes meet all requirements, unless a short search
+  /// finds none that do.
   [[nodiscard]] Bindings choose(std::int64_t batch_size, std::int64_t size) const;
 
  private:
+  class Search;
+
+  /// A symbol of the inputs that is not bound.
+  struct Symbol {
+    std::string name;
+    /// Whether the symbol counts samples.
+    bool is_batch = false;
+    /// The most dynamic axes, other than a batch, that a value with this symbol has.
+    int axes = 1;
+    /// The size past which an input with this symbol would take too much memory.
+    std::int64_t largest = largest_size;
+  };
+
   /// A symbol, or a sum of symbols, with the conditions that are on it alone.
   struct Subject {
     Dim formula;
@@ -40,19 +54,19 @@ class ValidSizes {
     std::vector<std::pair<SizeSet, const Node*>> causes;
   };
 
+  void measure_symbols(const Index& index, const Inference& inference);
   bool solve(const Condition& condition, const Node& node);
   void describe(const Subject& subject);
   [[nodiscard]] bool is_implied(const Condition& condition) const;
   [[nodiscard]] const Subject* find(const Dim& formula) const;
-  /// Whether no requirement is broken by these sizes, which may leave some symbols out.
-  [[nodiscard]] bool allows(const Bindings& sizes) const;
 
-  /// The symbols of the inputs that are not bound, each with whether it counts samples.
-  std::vector<std::pair<std::string, bool>> symbols_;
+  std::vector<Symbol> symbols_;
   std::vector<Subject> subjects_;
   /// The conditions that tie several symbols together, or that could not be solved.
   std::vector<Condition> others_;
   std::vector<Requirement> requirements_;
+  /// What `mask_excess` gives. The sizes that are chosen make it 0 if they can, but it is no requirement.
+  Dim mask_excess_;
 };
 
 /// One clause of the description of a set of sizes, such as `{0} % 32 == 0`.

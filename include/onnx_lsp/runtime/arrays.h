@@ -9,21 +9,27 @@
 
 namespace onnx_lsp {
 
-/// A tensor whose data is somewhere else, in the layout of `raw_data`. A tensor of strings has no data here.
+/// A tensor whose data is somewhere else, in the layout of `raw_data`.
 struct TensorView {
   int dtype = 0;
   std::span<const std::int64_t> shape;
   std::string_view data;
+  /// The elements of a tensor of strings, which has no `data`. It is null for any other tensor.
+  const Repeated<std::string>* strings = nullptr;
 
   /// Views a tensor that holds its numbers in `raw_data`, as all that these functions give do.
   static TensorView of(const onnx::TensorProto& tensor) {
-    return {tensor.data_type(), tensor.dims(), tensor.raw_data()};
+    return {tensor.data_type(), tensor.dims(), tensor.raw_data(),
+            tensor.data_type() == onnx::TensorProto::STRING ? &tensor.string_data() : nullptr};
   }
   [[nodiscard]] std::int64_t count() const;
 };
 
 /// Spells a dtype and a shape, as in `FLOAT [1, 3]`.
 std::string array_type(int dtype, std::span<const std::int64_t> shape);
+
+/// Quotes the first few of some arrays' names, for a message.
+std::string some_names(const std::vector<std::string>& names);
 
 /// Names the `.npy` file of a value. Each character that a file's name may not have becomes an underscore.
 std::string array_file_name(std::string_view value);
@@ -34,8 +40,10 @@ std::string array_file_name(std::string_view value);
 onnx::TensorProto read_array(const std::filesystem::path& file);
 /// Reads a tensor of a model, wherever its data is, into `raw_data`.
 onnx::TensorProto read_stored(const Model& model, const onnx::TensorProto& stored);
-/// Reads the arrays of a `.npz` file one at a time, each with its name.
-void read_arrays(const std::filesystem::path& file, const std::function<void(onnx::TensorProto)>& take);
+/// Reads the arrays of a `.npz` file one at a time, each with its name. An entry whose name `is_wanted`
+/// refuses is not read, and may hold anything.
+void read_arrays(const std::filesystem::path& file, const std::function<bool(std::string_view)>& is_wanted,
+                 const std::function<void(onnx::TensorProto)>& take);
 /// Whether a file starts as a `.npz` file does.
 bool holds_arrays(const std::filesystem::path& file);
 /// Writes a `.npy` file. A dtype that NumPy lacks is written as FLOAT.
@@ -58,8 +66,11 @@ class ArrayFolder {
 /// Reads a number, a quoted string, or nested lists of them such as `[[1, 2], [3, 4]]`, as a tensor of
 /// `dtype`.
 onnx::TensorProto parse_literal(std::string_view text, int dtype);
-/// Gives a tensor of numbers in another dtype.
+/// Gives a tensor of numbers in another dtype. An integer that does not fit wraps.
 onnx::TensorProto converted(const onnx::TensorProto& tensor, int dtype);
+/// Gives a tensor of numbers in another dtype, and throws unless each element fits that. A float may be
+/// rounded to another float, and any other element must stay exactly as it is.
+onnx::TensorProto converted_safely(const onnx::TensorProto& tensor, int dtype);
 /// Appends a number to a tensor's `raw_data`, rounded to its dtype. The dtype must take whole bytes.
 void append_number(onnx::TensorProto& tensor, double number);
 

@@ -53,6 +53,8 @@ class Comparison {
 
   void keep(size_t key, const TensorView& tensor);
   void compare_elements(const TensorView& tensor, const Kept& expected, const Pair& pair, Gap& gap);
+  void compare_strings(const TensorView& tensor, const Kept& expected, Gap& gap);
+  void read_back(std::string& bytes, size_t size);
   void find_added_errors();
   [[nodiscard]] std::string difference_text(const Value& value) const;
 

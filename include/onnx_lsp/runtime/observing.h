@@ -25,6 +25,10 @@ void read_numbers(const TensorView& tensor, std::int64_t first, const Dequantiza
 void add_differences(std::span<const double> found, std::span<const double> expected,
                      const RunRequest& request, Gap& gap);
 
+/// Gives the distance between the elements at one position of two tensors of integers or booleans. It is 0
+/// only if they are equal, even where a double cannot tell them apart.
+double integer_distance(const TensorView& a, const TensorView& b, std::int64_t at);
+
 /// Spells what was seen of a value's elements, as in `min -1, max 2, mean 0.3, 4 NaN`. It is empty if it has
 /// none.
 std::string elements_text(const Observed& observed);

@@ -8,23 +8,24 @@ namespace onnx_lsp {
 
 constexpr const char* probe_domain = "onnx-lsp";
 constexpr const char* probe_operator = "Probe";
-/// A probe's one attribute holds the id of its value.
+/// This attribute of a probe holds the id of its value.
 constexpr const char* probe_attribute = "value";
+/// A probe has this attribute if its value is known to be a scalar.
+constexpr const char* scalar_attribute = "scalar";
 
 /// A model as the runtime is given it.
 struct Runnable {
-  /// The binary, with the weights that were inside the model.
+  /// The binary, with the weights that were inside the model. It is empty if `file` holds it.
   std::string bytes;
   /// The folder of the model's external data. It is empty if there is none.
   std::filesystem::path data_folder;
+  std::filesystem::path file;
 };
 
-/// Whether a value gets a probe. Sequences, maps, and tensors of the rarer dtypes do not, nor do
-/// initializers.
-bool has_probe(const Snapshot& snapshot, const Value& value);
-/// Makes the binary to run, in which each node is named after its id. Throws `Error` if a weight cannot be
-/// read.
-Runnable make_runnable(const Snapshot& snapshot, bool with_probes);
+/// Makes the binary to run, in which each node is named after its id. A binary that has large weights and no
+/// external data is written into the folder `scratch`, if that is given, so that only the runtime holds the
+/// weights in memory. Throws `Error` if a weight cannot be read.
+Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const std::filesystem::path& scratch = {});
 
 /// Finds the last node that a message or a name of the runtime's mentions, or null if it mentions none.
 const Node* node_named_in(const Index& index, std::string_view text);
