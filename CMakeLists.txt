@@ -13,6 +13,8 @@ enable_testing()
 include(GNUInstallDirs)
 include(cmake/Grammar.cmake)
 
+# Left in the cache, this would add -pthread from the second configuration on, and so rebuild everything.
+unset(THREADS_HAVE_PTHREAD_ARG CACHE)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX 1.22 REQUIRED)
 find_package(CLI11 REQUIRED)

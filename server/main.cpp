@@ -239,15 +239,15 @@ class CommandLine {
         ->check(CLI::NonNegativeNumber)
         ->capture_default_str();
     app->add_flag("--profile", request.profiles, "Measure the time of each node, in runs without probes");
-    app->add_option("--optimization", request.optimization, "The runtime's graph optimization in a profile")
+    app->add_option("--optimization", request.optimization,
+                    "Also run with the runtime's optimiser at this level, and compare the outputs")
         ->check(CLI::IsMember({"none", "basic", "extended", "all"}))
         ->capture_default_str();
   }
 
   void add_rewrite() {
-    const auto [app, options] =
-        add("rewrite", "Simplify a model, or change its sizes, opset or precision",
-            "model.onnx -o small.onnx --simplify --dim batch=1 --verify", run_rewrite);
+    const auto [app, options] = add("rewrite", "Simplify a model, or change its sizes, opset or precision",
+                                    "model.onnx -o small.onnx --simplify --dim batch=1", run_rewrite);
     RewriteRequest& request = options->request;
     app->add_option("-o,--output", options->output, "The file to write")->required()->type_name("OUT");
     app->add_flag("--simplify", request.simplifies,
@@ -261,7 +261,7 @@ class CommandLine {
         ->check(CLI::PositiveNumber)
         ->type_name("N");
     app->add_flag("--float16", request.to_float16,
-                  "Compute in float16, but for what would overflow on constants or on the given inputs");
+                  "Compute in float16, but for what needs the range or the precision of float32");
     app->add_flag("--inline-functions", request.inlines_functions,
                   "Put each function's nodes in the place of its calls");
     app->add_option("--weight", request.weights, "Replace a weight with a .npy file")
@@ -271,7 +271,18 @@ class CommandLine {
                                   "Write the weights to a file beside the model");
     app->add_flag("--embed-data", options->embed_data, "Write external data into the model")
         ->excludes(outside);
-    app->add_flag("--verify", request.verifies, "Run both models, and write nothing if they differ");
+    auto* required = app->add_flag_callback(
+        "--verify", [&request] { request.verifying = Verifying::Required; },
+        "Write nothing if the result cannot be run beside the original");
+    app->add_flag_callback(
+           "--no-verify", [&request] { request.verifying = Verifying::Off; },
+           "Do not run the result beside the original")
+        ->excludes(required);
+    app->add_option(
+           "--max-error", request.max_error,
+           "The relative error that an output may have; 1e-4, or 1e-2 in float16, unless it is given")
+        ->check(CLI::NonNegativeNumber)
+        ->type_name("E");
     add_running(app, request.run);
   }
 

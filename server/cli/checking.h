@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cli/terminal.h"
+#include "onnx_lsp/ide/edit/safe_fixing.h"
 
 namespace onnx_lsp {
 
@@ -15,8 +16,6 @@ Strings find_models(const Strings& paths);
 /// Throws `Error`, with the cause, if a path is that of a folder which cannot be listed.
 void require_listable(const std::string& path);
 
-/// A function that gives all the faults of a snapshot that count.
-using FindFaults = std::function<std::vector<Diagnostic>(const Snapshot&)>;
 /// The binaries that some texts take their weights from, by their canonical paths.
 using Bases = std::set<std::filesystem::path>;
 /// Finds the bases of the texts among some files, and of any text that has a binary's own name but for its

@@ -48,6 +48,7 @@ Client Client::of(const Json& params) {
       .watches_files =
           given(params, "/capabilities/workspace/didChangeWatchedFiles/dynamicRegistration") == true,
       .shows_documents = given(params, "/capabilities/window/showDocument/support") == true,
+      .takes_versioned_edits = given(params, "/capabilities/workspace/workspaceEdit/documentChanges") == true,
       .has_commands = given(params, "/initializationOptions/commands") == true,
       .is_for_hosts = given(params, "/initializationOptions/embedded") == true};
   Json uris = Json::array({given(params, "/rootUri")});

@@ -78,6 +78,7 @@ bool Document::Version::is_wanted() {
 }
 
 void Document::commit(std::int64_t version, const Bindings& bindings) {
+  version_ = version;
   if (newest_) newest_->is_stale = true;
   auto last = std::exchange(newest_, std::make_shared<Version>(version, text_, bindings));
   workers_.post(strand_, [self = shared_from_this(), version = newest_, last = std::move(last),

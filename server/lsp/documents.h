@@ -59,6 +59,8 @@ class Document : public std::enable_shared_from_this<Document> {
   /// Gives the document's URI as the client spells it.
   [[nodiscard]] const std::string& uri() const { return uri_; }
   [[nodiscard]] const Text& text() const { return *text_; }
+  /// Gives the client's number for the newest version. Unlike most methods, any thread may call it.
+  [[nodiscard]] std::int64_t version() const { return version_; }
 
   /// Makes edits that do not overlap, the last in the text first. Nothing is built until `commit`.
   void edit(const std::vector<TextEdit>& edits);
@@ -114,6 +116,7 @@ class Document : public std::enable_shared_from_this<Document> {
   std::shared_ptr<const Text> text_ = std::make_shared<Text>();
   std::vector<std::pair<TextRange, size_t>> edits_;
   std::shared_ptr<Version> newest_;
+  std::atomic<std::int64_t> version_ = 0;
   /// The tree of the last parse. Only the strand uses this field and those after it.
   Tree tree_;
   KeptLines kept_;

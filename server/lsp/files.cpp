@@ -126,20 +126,45 @@ void FileRequests::write_in_turn(const Replies::Ticket& ticket, const Json& para
                       [=](const SnapshotPtr& snapshot) { promised->set_value(snapshot); });
 }
 
+/// A rewrite may take minutes, so only the writing of its result waits its turn among the saves.
 void FileRequests::rewrite(const Replies::Ticket& ticket, const Json& params, bool applies) {
-  write_in_turn(ticket, params,
-                [this, applies, uri = workspace_.document(params).uri(), client = settings_.client()](
-                    const Json& asked, const Snapshot* snapshot, const Progress& progress) {
-                  if (snapshot == nullptr) throw Cancelled();
-                  Json result = on_rewrite({*snapshot, uri, asked, *client, progress.should_stop},
-                                           asked.contains("uri") ? file_of(asked["uri"]) : "", progress);
-                  if (applies && !asked.contains("uri") && !result.contains("edits"))
-                    throw Error("this rewrite cannot be an edit of the text; use `onnx-lsp rewrite`");
-                  if (applies && result.contains("edits"))
-                    connection_.ask("workspace/applyEdit",
-                                    {{"edit", {{"changes", {{uri, result["edits"]}}}}}});
-                  return result;
-                });
+  Document& document = workspace_.document(params);
+  const auto is_cancelled = connection_.replies.leave_to_work(ticket);
+  const auto work = [=, this, uri = document.uri(), version = document.version(), client = settings_.client(),
+                     open = document.weak_from_this()](const Snapshot& snapshot, const Progress& shown) {
+    const Progress progress{[&] { return is_cancelled->load(); }, shown.report};
+    auto [result, write] = on_rewrite({snapshot, uri, params, *client, progress.should_stop},
+                                      params.contains("uri") ? file_of(params["uri"]) : "", progress);
+    if (write) {
+      const auto writing = std::make_shared<std::packaged_task<Notes()>>(std::bind_front(write, progress));
+      std::future<Notes> notes = writing->get_future();
+      workers_.post(writes_, [writing] { (*writing)(); });
+      for (const std::string& note : notes.get()) result["warnings"].push_back(note);
+    } else if (applies) {
+      if (!result.contains("edits"))
+        throw Error("this rewrite cannot be an edit of the text; use `onnx-lsp rewrite`");
+      if (const auto now = open.lock(); !now || now->version() != version)
+        throw Error("the text has changed since the rewrite began; ask for it again");
+      // A client that takes a version refuses the edit if the text changes while that is on its way.
+      const Json versioned{{"textDocument", {{"uri", uri}, {"version", version}}},
+                           {"edits", result["edits"]}};
+      connection_.ask(
+          "workspace/applyEdit",
+          {{"edit", client->takes_versioned_edits ? Json{{"documentChanges", Json::array({versioned})}}
+                                                  : Json{{"changes", {{uri, result["edits"]}}}}}});
+      if (!client->has_commands)
+        connection_.notify("window/showMessage",
+                           {{"type", result["verified"] == true ? info_message : warning_message},
+                            {"message", result["verdict"]}});
+    }
+    return result;
+  };
+  document.with_snapshot(ticket.is_answered, [=, this](const SnapshotPtr& snapshot) {
+    workers_.post(rewrites_, [=, this] {
+      answer_with_progress(ticket, params, "Rewriting the model",
+                           std::bind_front(work, std::cref(*snapshot)));
+    });
+  });
 }
 
 bool FileRequests::take(const Replies::Ticket& ticket, const std::string& method, const Json& params) {

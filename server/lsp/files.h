@@ -14,7 +14,8 @@ class FileRequests {
         settings_(settings),
         workspace_(workspace),
         workers_(workers),
-        writes_(workers.make_strand()) {}
+        writes_(workers.make_strand()),
+        rewrites_(workers.make_strand()) {}
 
   /// Starts to answer a request, and returns true, if its method is one of those about files.
   bool take(const Replies::Ticket& ticket, const std::string& method, const Json& params);
@@ -35,6 +36,8 @@ class FileRequests {
   Workspace& workspace_;
   Workers& workers_;
   const Workers::Strand writes_;
+  /// Rewrites run one at a time, so that they never take all the workers.
+  const Workers::Strand rewrites_;
 };
 
 }  // namespace onnx_lsp

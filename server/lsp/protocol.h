@@ -42,6 +42,8 @@ struct Client {
   bool shows_progress = false;
   bool watches_files = false;
   bool shows_documents = false;
+  /// Whether the client takes an edit that names the version of the text which it is for.
+  bool takes_versioned_edits = false;
   /// Whether the client has commands of its own for the code lenses to run, such as `onnx.summary`.
   bool has_commands = false;
   /// Whether the client sends files of Python or C++, whose own servers do the rest.
@@ -98,6 +100,10 @@ constexpr const char* forget_run_command = "onnx.forgetRun";
 constexpr const char* rewrite_command = "onnx.rewrite";
 /// The command that adds a declaration to a project's own operators.
 constexpr const char* declare_command = "onnx.declareOperator";
+
+/// The types of `window/showMessage`.
+constexpr int warning_message = 2;
+constexpr int info_message = 3;
 
 /// Wraps Markdown for the protocol: as it is, or as plain text for a client that shows none.
 Json markup(std::string markdown, bool shows_markdown);

@@ -1,10 +1,8 @@
 #include "lsp/rewriting.h"
 #include "onnx_lsp/ide/edit/model_edits.h"
 #include "onnx_lsp/model/references.h"
-#include "onnx_lsp/rewrite/rewrite.h"
 #include "onnx_lsp/transform/convert.h"
-#include "onnx_lsp/transform/restore.h"
-#include "runner/runner.h"
+#include "runner/rewriting.h"
 
 namespace onnx_lsp {
 namespace {
@@ -23,7 +21,14 @@ RewriteRequest request_of(const Json& params, const Client& client) {
           .opset = params.value("opset", 0),
           .to_float16 = params.value("float16", false),
           .writes_shapes = params.value("writeShapes", false),
-          .verifies = params.value("verify", false),
+          .placing = params.value("embedData", false)      ? Placing::Inside
+                     : params.value("externalData", false) ? Placing::Outside
+                                                           : Placing::AsTheyAre,
+          .verifying = !params.contains("verify")     ? Verifying::IfPossible
+                       : params.value("verify", true) ? Verifying::Required
+                                                      : Verifying::Off,
+          .max_error =
+              params.contains("maxError") ? std::optional(params["maxError"].get<double>()) : std::nullopt,
           .run = client.run_settings};
 }
 
@@ -55,44 +60,67 @@ std::string brief_text(Model model, const Progress& progress) {
   return text;
 }
 
+/// Gives one edit that makes a text another, and leaves their common lines at either end alone.
+Edits edit_between(std::string_view before, std::string_view after) {
+  const size_t same = std::ranges::mismatch(before, after).in1 - before.begin();
+  const size_t start = before.substr(0, same).rfind('\n') + 1;
+  before.remove_prefix(start);
+  after.remove_prefix(start);
+  const size_t tail =
+      std::mismatch(before.rbegin(), before.rend(), after.rbegin(), after.rend()).first - before.rbegin();
+  const size_t kept =
+      before.size() - std::min(before.size() - 1, before.find('\n', before.size() - tail)) - 1;
+  return {{{static_cast<TextOffset>(start), static_cast<TextOffset>(start + before.size() - kept)},
+           std::string(after.substr(0, after.size() - kept))}};
+}
+
 }  // namespace
 
-Json on_rewrite(const Request& request, const std::filesystem::path& output, const Progress& progress) {
+RewriteAnswer on_rewrite(const Request& request, const std::filesystem::path& output,
+                         const Progress& progress) {
   const Snapshot& snapshot = request.snapshot;
   require_syntax(snapshot.source());
-  Notes notes;
-  Rewritten rewritten = rewrite(
-      output.empty() ? snapshot.model().copy() : restore_fields_from_base(snapshot.model(), notes, output),
-      request_of(request.params, request.client),
-      [&](const Snapshot& model, const RunRequest& asked, const Model* other) {
-        return run_model(model, asked, {progress.should_stop}, other);
-      },
-      progress.should_stop);
-  Json result{{"message", changes_text(rewritten)}, {"isChanged", !rewritten.changes.empty()}};
+  RewriteJob job{.model = snapshot.model().copy(),
+                 .request = request_of(request.params, request.client),
+                 .binary = output,
+                 .is_trusted = request.params.value("isTrusted", true),
+                 .progress = progress,
+                 .snapshot = [&]() -> const Snapshot& { return snapshot; }};
+  Rewritten rewritten = job.run();
+  Json result{{"message", changes_text(rewritten)},
+              {"isChanged", !rewritten.changes.empty()},
+              {"verified", rewritten.verdict.is_verified},
+              {"verdict", rewritten.verdict.text},
+              {"warnings", rewritten.notes}};
   if (!output.empty()) {
-    const bool is_outside = request.params.value("externalData", false);
-    convert(std::move(rewritten.model),
-            {.to = Format::Binary,
-             .output = output,
-             .inline_weights = request.params.value("embedData", false),
-             .moves_weights_out = is_outside,
-             .progress = progress},
-            {}, notes);
-  } else if (snapshot.source().format == Format::Text &&
-             spelt_bytes(rewritten.model) <= spelt_bytes(snapshot.model()) + most_spelt_bytes) {
-    const Edits edits = edits_towards(snapshot, rewritten.model);
-    result.update({{"before", snapshot.text().str()},
-                   {"after", with_edits(snapshot.text().str(), edits)},
-                   {"edits", Json::array()}});
+    const auto model = std::make_shared<Model>(std::move(rewritten.model));
+    return {std::move(result), [model, output, placing = job.request.placing](const Progress& saving) {
+              Notes notes;
+              convert(std::move(*model),
+                      {.to = Format::Binary,
+                       .output = output,
+                       .inline_weights = placing == Placing::Inside,
+                       .moves_weights_out = placing == Placing::Outside,
+                       .progress = saving},
+                      {}, notes);
+              return notes;
+            }};
+  }
+  if (snapshot.source().format == Format::Text &&
+      spelt_bytes(rewritten.model) <= spelt_bytes(snapshot.model()) + most_spelt_bytes) {
+    const Snapshot& start = job.fixed ? *job.fixed : snapshot;
+    const std::string before = snapshot.text().str();
+    Edits edits = edits_towards(start, rewritten.model);
+    const std::string after = with_edits(start.text().str(), edits);
+    if (job.fixed) edits = edit_between(before, after);
+    result.update({{"before", before}, {"after", after}, {"edits", Json::array()}});
     for (const auto& [range, text] : edits)
       result["edits"].push_back({{"range", request.range(range)}, {"newText", text}});
   } else {
     result.update({{"before", brief_text(snapshot.model().copy(), progress)},
                    {"after", brief_text(std::move(rewritten.model), progress)}});
   }
-  notes.insert(notes.end(), rewritten.notes.begin(), rewritten.notes.end());
-  result["warnings"] = notes;
-  return result;
+  return {std::move(result)};
 }
 
 }  // namespace onnx_lsp

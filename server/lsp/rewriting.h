@@ -5,8 +5,15 @@
 
 namespace onnx_lsp {
 
-/// Answers `onnx/rewrite`, whose parameters are `request.params`. It writes to `output`, unless that is
-/// empty.
-Json on_rewrite(const Request& request, const std::filesystem::path& output, const Progress& progress);
+struct RewriteAnswer {
+  Json result;
+  /// Writes the rewritten model, and gives the notes of that. It is empty if no file is to be written.
+  std::function<Notes(const Progress&)> write;
+};
+
+/// Does the long part of `onnx/rewrite`, whose parameters are `request.params`. `output` is the file to
+/// write, or empty.
+RewriteAnswer on_rewrite(const Request& request, const std::filesystem::path& output,
+                         const Progress& progress);
 
 }  // namespace onnx_lsp

@@ -2,13 +2,11 @@
 
 #include "onnx_lsp/report/run_report.h"
 #include "onnx_lsp/support/spelling.h"
+#include "runner/plain.h"
 #include "runner/runner.h"
 
 namespace onnx_lsp {
 namespace {
-
-constexpr int warning_message = 2;
-constexpr int info_message = 3;
 
 std::string path_in(const Json& options, const char* key) {
   return options.contains(key) ? file_of(options[key]).string() : "";
@@ -88,7 +86,7 @@ void RunCommands::run(const Replies::Ticket& ticket, const Json& params) {
           };
           const auto record = std::make_shared<RunRecord>(
               snapshot,
-              run_model(*snapshot, request, {is_unwanted, [&](double share) { progress.report(share); }}));
+              run_as_asked(*snapshot, request, {is_unwanted, [&](double share) { progress.report(share); }}));
           workspace_.last_runs.set(uri, record);
           refresh(documents);
           Json answer = answer_of({*snapshot, uri, params, *client}, request, record->results);

@@ -54,7 +54,6 @@ void Workspace::declare_operator(const Json& arguments) {
   follow_projects();
   if (client->shows_documents)
     return void(connection_.ask("window/showDocument", {{"uri", file_uri(file)}, {"takeFocus", true}}));
-  constexpr int info_message = 3;
   connection_.notify("window/showMessage",
                      {{"type", info_message}, {"message", "Finish the declaration in " + file.string()}});
 }

@@ -71,6 +71,12 @@ Json run_json(const Snapshot& snapshot, const RunRequest& request, const RunResu
             {"first_non_finite", finding_json(index, results.first_non_finite)},
             {"first_difference", finding_json(index, results.first_difference)},
             {"profile", profile_json(snapshot, results)}};
+  const OptimizedRun& optimized = results.optimized;
+  json["optimized"] = optimized.message.empty() ? Json()
+                                                : Json{{"optimization", request.optimization},
+                                                       {"differs", optimized.is_faulty},
+                                                       {"passes", optimized.guilty_passes},
+                                                       {"message", optimized.message}};
   json["values"] = json["made_up"] = json["wrong_shapes"] = json["added_errors"] = Json::array();
   for (const Value* value : listed_values(index, request, results))
     json["values"].push_back(value_json(*value, results));

@@ -10,6 +10,7 @@
 #include "onnx_lsp/runtime/recorder.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
+#include "runner/plain.h"
 #include "runner/session.h"
 #include "runner/wire.h"
 
@@ -216,6 +217,10 @@ int serve_run() {
       const Json message = read_request();
       if (message.contains("target")) serve_as_target(request_from(message["target"]));
       end_with_parent(message.at("folder").get<std::string>());
+      if (message.contains("plain")) {
+        serve_plain_run(message, send);
+        return 0;
+      }
       runner = new Runner(message);
     }
     std::thread([] {

@@ -2,6 +2,8 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
+#include "onnx_lsp/runtime/optimizer.h"
+#include "runner/plain.h"
 #include "runner/process.h"
 #include "runner/runtime_target.h"
 #include "runner/wire.h"
@@ -39,6 +41,11 @@ class RuntimeTarget final : public Target {
     if (answers_.size() >= most_answers) answers_.clear();
     return answers_[key] = answer.contains("refusal") ? std::optional(answer["refusal"].get<std::string>())
                                                       : std::nullopt;
+  }
+
+  std::optional<std::string> refusal_by_optimizer(const Snapshot& snapshot,
+                                                  const ShouldStop& should_stop) override {
+    return optimizer_refusal(snapshot, plain_runner(settings_, should_stop), should_stop);
   }
 
  private:

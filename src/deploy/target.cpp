@@ -72,6 +72,7 @@ class TargetCheck {
                               .should_stop = should_stop_,
                               .registry = snapshot_.shared_registry(),
                               .observe = std::bind_front(&TargetCheck::check_node, this)});
+    check_optimizer();
     return std::move(found_);
   }
 
@@ -114,6 +115,19 @@ class TargetCheck {
            .part = {&opset, Role::Opset},
            .suggestion = Detour{.opset = domain.empty() ? static_cast<int>(taken) : 0}.suggestion()});
     }
+  }
+
+  /// The optimiser works on several nodes at once, so a model whose nodes all load may still fail in it.
+  void check_optimizer() {
+    const auto is_error = [](const Diagnostic& each) { return each.severity == Severity::Error; };
+    if (std::ranges::any_of(found_, is_error) || std::ranges::any_of(snapshot_.diagnostics(), is_error))
+      return;
+    if (const auto refusal = target_.refusal_by_optimizer(snapshot_, should_stop_))
+      found_.push_back(
+          {codes::target_limit,
+           fmt::format("{} refuses the model in a default session, though not with its optimiser off: {}",
+                       target_.name(), *refusal),
+           {&model_, Role::Header}});
   }
 
   std::int64_t opset_taken(const std::string& domain, std::int64_t opset) {

@@ -49,6 +49,7 @@ std::vector<std::string> verdicts(const Index& index, const RunResults& results)
     return each != nullptr && results.values[each->id].times > 0;
   });
   if (results.failure) found.push_back(finding_text(index, results.failure));
+  if (results.optimized.is_faulty) found.push_back(results.optimized.message);
   if (results.first_non_finite)
     found.push_back(finding_text(index, results.first_non_finite) +
                     (is_finite && has_seen_outputs && !results.failure
@@ -72,6 +73,8 @@ std::vector<std::string> verdicts(const Index& index, const RunResults& results)
         std::ranges::count_if(results.gaps, &Gap::differs), compared));
   }
   if (found.empty()) found.emplace_back("The model ran, and no node made a NaN or an infinity");
+  if (!results.optimized.is_faulty && !results.optimized.message.empty())
+    found.push_back(results.optimized.message);
   std::ranges::transform(found, found.begin(), sentence);
   return found;
 }
@@ -154,7 +157,8 @@ std::vector<const Node*> nodes_adding_error(const Index& index, const RunResults
 }
 
 bool has_fault(const Index& index, const RunResults& results) {
-  return results.failure || results.outputs_differ || !are_outputs_finite(index, results);
+  return results.failure || results.outputs_differ || results.optimized.is_faulty ||
+         !are_outputs_finite(index, results);
 }
 
 std::string run_headline(const Index& index, const RunResults& results) {

@@ -1,10 +1,10 @@
-// Turns the floats of a model into float16, but for those that would overflow or vanish. Each graph keeps the
-// types of its inputs and outputs.
+#include "onnx_lsp/rewrite/float16.h"
 
 #include <onnx/defs/schema.h>
 
 #include "onnx_lsp/analysis/stored.h"
-#include "onnx_lsp/rewrite/float16.h"
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/rewrite/casts.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/precision.h"
 #include "onnx_lsp/storage/half_weights.h"
@@ -14,10 +14,8 @@ namespace {
 
 using onnx::TensorProto;
 
-/// These need every bit, as a count or a quantiser does, or their definitions have constants that are floats.
-constexpr std::string_view exact =
-    "CastLike CumSum DequantizeLinear DynamicQuantizeLinear MeanVarianceNormalization NonMaxSuppression "
-    "QuantizeLinear Range";
+/// These give the same for a value in either dtype, so they read it as it comes.
+constexpr std::string_view indifferent = "Cast IsNaN Shape Size";
 
 bool takes_half(const onnx::OpSchema::FormalParameter& parameter) {
   return std::ranges::any_of(parameter.GetTypes(),
@@ -29,22 +27,77 @@ const onnx::OpSchema::FormalParameter& parameter_at(
   return parameters[std::min(position, parameters.size() - 1)];
 }
 
+/// Whether the node takes float16 in the place of an input's floats.
+bool halves_input(const Draft& draft, const Node& node, size_t position) {
+  const bool is_scale = position > 0 && is_op(&node, "Resize Upsample");
+  return is_float32(draft, node.inputs[position]) && !is_scale &&
+         takes_half(parameter_at(node.schema->inputs(), position));
+}
+
+/// Whether a result has the dtype of an input that becomes float16.
+bool follows_inputs(const Draft& draft, const Node& node, size_t position) {
+  for (size_t input = 0; input < node.inputs.size(); ++input) {
+    if (halves_input(draft, node, input) && parameter_at(node.schema->inputs(), input).GetTypeStr() ==
+                                                parameter_at(node.schema->outputs(), position).GetTypeStr())
+      return true;
+  }
+  return false;
+}
+
+/// Whether ONNX Runtime fails on the node in float16, though its schema allows that.
+bool breaks_the_runtime(const Node& node) {
+  const auto* reduction = find_attribute(node.proto->attribute(), "reduction");
+  return is_op(&node, "ScatterElements ScatterND") && reduction != nullptr && reduction->s() != "none";
+}
+
+bool can_halve(const Draft& draft, const Node& node) {
+  if (!is_understood(node) || !node.bodies.empty() || node.scope->root().function != nullptr ||
+      is_op(&node, indifferent) || is_of_family(node, Family::Quantization) || breaks_the_runtime(node))
+    return false;
+  const auto is_unfit = [&](const Value* each) {
+    return each != nullptr && (draft.facts(each).kind != Kind::Tensor || draft.facts(each).dtype == 0);
+  };
+  if (std::ranges::any_of(node.inputs, is_unfit) || std::ranges::any_of(node.outputs, is_unfit)) return false;
+  for (size_t at = 0; at < node.outputs.size(); ++at) {
+    if (is_float32(draft, node.outputs[at]) && is_used(node.outputs[at]) && !follows_inputs(draft, node, at))
+      return false;
+  }
+  return std::ranges::any_of(std::views::iota(size_t{0}, node.inputs.size()),
+                             [&](size_t at) { return halves_input(draft, node, at); });
+}
+
+/// Whether a value is a float32 that the model stores, and that no caller can replace.
+bool is_weight(const Draft& draft, const Value* value) {
+  return is_float32(draft, value) && value->is_constant() &&
+         (value->origin != Origin::Input || value->scope->owner == nullptr);
+}
+
+/// Lists the nodes that make the floats which a node reads, and those that read the floats which it makes.
+std::vector<const Node*> neighbours_of(const Draft& draft, const Node& node) {
+  std::vector<const Node*> found;
+  for (const Value* input : node.inputs) {
+    if (is_float32(draft, input) && input->producer != nullptr) found.push_back(input->producer);
+  }
+  for (const Value* output : node.outputs) {
+    if (is_float32(draft, output))
+      std::ranges::transform(output->uses, std::back_inserter(found), &Use::node);
+  }
+  return found;
+}
+
 class Halving {
  public:
-  Halving(Draft& draft, const Float16Options& options)
-      : draft_(draft),
-        options_(options),
-        needs_(find_precision_needs(draft, options.samples)),
-        states_(draft.index().values().size()),
-        is_half_node_(draft.index().nodes().size()) {}
+  Halving(Draft& draft, const Float16Plan& plan)
+      : draft_(draft), states_(draft.index().values().size()), is_half_node_(draft.index().nodes().size()) {
+    for (const HalvedNode& each : plan) is_half_node_[each.id] = true;
+  }
 
-  std::vector<HalvedNode> run() {
-    choose(draft_.index().main());
+  void run() {
+    leave_lone_moves();
     for (const Value& value : draft_.index().values()) {
-      if (value.scope->root().function == nullptr) halve_weight(value);
+      if (is_weight(draft_, &value)) halve_weight(value);
     }
     convert(draft_.index().main());
-    return std::move(halved_);
   }
 
  private:
@@ -54,61 +107,24 @@ class Halving {
     std::string half;
   };
 
-  [[nodiscard]] bool is_float32(const Value* value) const {
-    return draft_.facts(value).kind == Kind::Tensor && draft_.facts(value).dtype == TensorProto::FLOAT;
-  }
-
-  /// Whether the node takes float16 in the place of an input's floats.
-  [[nodiscard]] bool halves_input(const Node& node, size_t position) const {
-    const bool is_scale = position > 0 && is_op(&node, "Resize Upsample");
-    return is_float32(node.inputs[position]) && !is_scale &&
-           takes_half(parameter_at(node.schema->inputs(), position));
-  }
-
-  /// Whether a result has the dtype of an input that becomes float16.
-  [[nodiscard]] bool follows_inputs(const Node& node, size_t position) const {
-    for (size_t input = 0; input < node.inputs.size(); ++input) {
-      if (halves_input(node, input) && parameter_at(node.schema->inputs(), input).GetTypeStr() ==
-                                           parameter_at(node.schema->outputs(), position).GetTypeStr())
-        return true;
-    }
-    return false;
-  }
-
-  [[nodiscard]] bool can_halve(const Node& node) const {
-    if (!is_understood(node) || !node.bodies.empty() || is_op(&node, exact) ||
-        is_op(&node, "Cast Constant Shape Size"))
-      return false;
-    // ONNX Runtime has no scatter that reduces in float16.
-    if (is_op(&node, "ScatterElements ScatterND") &&
-        find_attribute(node.proto->attribute(), "reduction") != nullptr &&
-        find_attribute(node.proto->attribute(), "reduction")->s() != "none")
-      return false;
-    const auto is_unfit = [&](const Value* each) {
-      return each != nullptr && (needs_[each->id].is_wide || draft_.facts(each).kind != Kind::Tensor ||
-                                 draft_.facts(each).dtype == 0);
+  /// Nodes that only move elements between two nodes of float32 would gain nothing for their two casts.
+  void leave_lone_moves() {
+    std::vector<bool> is_worth_it(is_half_node_.size());
+    std::vector<const Node*> pending;
+    const auto reach = [&](const Node& node) {
+      if (is_half_node_[node.id] && !is_worth_it[node.id])
+        is_worth_it[pending.emplace_back(&node)->id] = true;
     };
-    if (std::ranges::any_of(node.inputs, is_unfit) || std::ranges::any_of(node.outputs, is_unfit))
-      return false;
-    for (size_t at = 0; at < node.outputs.size(); ++at) {
-      if (is_float32(node.outputs[at]) && is_used(node.outputs[at]) && !follows_inputs(node, at))
-        return false;
-      if (node.outputs[at] != nullptr && needs_[node.outputs[at]->id].is_exact) return false;
+    for (const Node& node : draft_.index().nodes()) {
+      const bool picks_from_table = is_op(&node, "Gather GatherND") && is_weight(draft_, node.inputs.front());
+      if (!is_of_family(node, Family::Movement) || picks_from_table) reach(node);
     }
-    return std::ranges::any_of(std::views::iota(size_t{0}, node.inputs.size()),
-                               [&](size_t at) { return halves_input(node, at); });
-  }
-
-  void choose(const Scope& scope) {
-    for (const Node* node : scope.nodes) {
-      for (const Scope* body : node->bodies) choose(*body);
-      is_half_node_[node->id] = !options_.kept.contains(node->id) && can_halve(*node);
-      if (is_half_node_[node->id]) halved_.push_back({node->id, node->proto->op_type()});
-      const auto is_wide = [&](const Value* each) { return each != nullptr && needs_[each->id].is_wide; };
-      if (!node->inputs.empty() &&
-          (std::ranges::any_of(node->inputs, is_wide) || std::ranges::any_of(node->outputs, is_wide)))
-        draft_.count("nodes kept in float32 for their range");
+    while (!pending.empty()) {
+      const Node& node = *pending.back();
+      pending.pop_back();
+      for (const Node* each : neighbours_of(draft_, node)) reach(*each);
     }
+    is_half_node_ = std::move(is_worth_it);
   }
 
   void declare_half(const Value& value) {
@@ -123,13 +139,26 @@ class Halving {
   /// A weight is converted where it stands, if all of its uses take float16. Any other gets a Cast.
   void halve_weight(const Value& value) {
     const auto is_halved = [&](const Use& use) {
-      return is_half_node_[use.node->id] && halves_input(*use.node, use.input);
+      return is_half_node_[use.node->id] && halves_input(draft_, *use.node, use.input);
     };
-    if (!is_float32(&value) || !value.returns.empty() || value.uses.empty() ||
-        !std::ranges::all_of(value.uses, is_halved))
+    const auto allows_it = [&](const Use& use) { return is_halved(use) || is_op(use.node, "Shape Size"); };
+    if (!value.returns.empty() || std::ranges::none_of(value.uses, is_halved) ||
+        !std::ranges::all_of(value.uses, allows_it))
       return;
-    if (!draft_.constant(&value)) return;
-    store_as_float16(draft_.model(), const_cast<TensorProto&>(*stored_tensor(value)));
+    if (const TensorProto* stored = stored_tensor(value)) {
+      store_as_float16(draft_.model(), const_cast<TensorProto&>(*stored));
+    } else if (const auto& given = value.producer->proto->attribute(0);
+               given.name().starts_with("value_float")) {
+      TensorProto tensor;
+      tensor.set_data_type(TensorProto::FLOAT);
+      *tensor.mutable_float_data() = given.floats();
+      given.name() == "value_floats" ? tensor.add_dims(given.floats_size())
+                                     : tensor.add_float_data(given.f());
+      store_as_float16(draft_.model(), tensor);
+      set_attribute(draft_.become(*value.producer, "Constant", {}), onnx::MakeAttribute("value", tensor));
+    } else {
+      return;
+    }
     declare_half(value);
     draft_.count("weights made float16");
   }
@@ -163,24 +192,22 @@ class Halving {
   void convert(const Scope& scope) {
     for (const Node* node : scope.nodes) {
       const bool is_half = is_half_node_[node->id];
-      for (size_t at = 0; at < node->inputs.size() && !is_op(node, "Cast Shape Size"); ++at) {
-        if (!is_float32(node->inputs[at])) continue;
-        const std::string name = name_as(*node->inputs[at], is_half && halves_input(*node, at), *node);
+      for (size_t at = 0; at < node->inputs.size() && !is_op(node, indifferent); ++at) {
+        if (!is_float32(draft_, node->inputs[at])) continue;
+        const std::string name =
+            name_as(*node->inputs[at], is_half && halves_input(draft_, *node, at), *node);
         if (name != node->inputs[at]->name) draft_.change(*node).set_input(static_cast<int>(at), name);
       }
       for (size_t at = 0; at < node->outputs.size() && is_half; ++at) {
-        if (is_float32(node->outputs[at]) && follows_inputs(*node, at))
+        if (is_float32(draft_, node->outputs[at]) && follows_inputs(draft_, *node, at))
           halve_result(*node, *node->outputs[at]);
       }
-      if (is_half) draft_.count("nodes made float16");
+      if (can_halve(draft_, *node)) draft_.count(is_half ? "nodes made float16" : "nodes kept in float32");
       for (const Scope* body : node->bodies) convert(*body);
     }
   }
 
   Draft& draft_;
-  const Float16Options& options_;
-  std::vector<HalvedNode> halved_;
-  const std::vector<PrecisionNeeds> needs_;
   std::vector<State> states_;
   std::vector<bool> is_half_node_;
   /// The name of each value in its other dtype, in each scope that has cast it.
@@ -189,10 +216,58 @@ class Halving {
 
 }  // namespace
 
-std::vector<HalvedNode> convert_to_float16(Draft& draft, const Float16Options& options) {
-  std::vector<HalvedNode> halved = Halving(draft, options).run();
-  if (!draft.commit()) draft.edit([](Model&) {});
-  return halved;
+void prepare_for_float16(Draft& draft) {
+  inline_calls(draft);
+  drop_idle_casts(draft);
+}
+
+Float16Plan plan_float16(const Draft& draft, std::span<const RunResults> samples,
+                         const ShouldStop& should_stop) {
+  const std::vector<bool> needs_range = find_nodes_needing_range(draft, samples, should_stop);
+  const std::vector<bool> needs_precision = find_nodes_needing_precision(draft);
+  Float16Plan plan;
+  for (const Node& node : draft.index().nodes()) {
+    if (needs_range[node.id] || needs_precision[node.id] || !can_halve(draft, node)) continue;
+    HalvedNode& halved = plan.emplace_back(HalvedNode{node.id, node.proto->op_type()});
+    for (const Value* input : node.inputs) {
+      if (is_weight(draft, input) && stored_tensor(*input) != nullptr)
+        halved.weight_bytes += byte_size(*stored_tensor(*input)).value_or(0);
+    }
+  }
+  return plan;
+}
+
+void convert_to_float16(Draft& draft, const Float16Plan& plan) {
+  Halving(draft, plan).run();
+  draft.commit();
+  drop_idle_casts(draft);
+}
+
+std::optional<Model> with_forced_rounding(const Snapshot& converted, const Snapshot& original) {
+  absl::flat_hash_set<std::string_view> were_half;
+  for (const Value& value : original.index().values()) {
+    if (original.facts(value).dtype == TensorProto::FLOAT16) were_half.insert(value.name);
+  }
+  Draft draft(converted.model().copy(), {});
+  for (const Value& value : draft.index().values()) {
+    const Facts& facts = draft.facts(&value);
+    if (value.producer == nullptr || value.is_constant() || !is_used(&value) || facts.kind != Kind::Tensor ||
+        facts.dtype != TensorProto::FLOAT16 || were_half.contains(value.name) ||
+        value.scope->root().function != nullptr)
+      continue;
+    // The provider has a float16 kernel for Identity, and would pass over one that stood alone.
+    const Names names{draft.names().take("unrounded"), draft.names().take("rounded"),
+                      std::string(value.name)};
+    draft.change(*value.producer).set_output(value.position, names.front());
+    for (size_t at = 0; at + 1 < names.size(); ++at) {
+      onnx::NodeProto copy;
+      copy.set_op_type("Identity");
+      copy.add_input(names[at]);
+      copy.add_output(names[at + 1]);
+      draft.append(*value.producer, std::move(copy));
+    }
+  }
+  return draft.commit() ? std::optional(draft.release()) : std::nullopt;
 }
 
 }  // namespace onnx_lsp

@@ -163,14 +163,22 @@ void fold_constants(Draft& draft, const RunRequest& settings, const RunModel& ru
     Folding folding(draft, refused);
     Source source = folding.source();
     if (folding.results.empty()) return;
+    if (!run)
+      return void(
+          draft.notes.emplace_back("some constants were not folded, since the workspace is not trusted"));
     const Snapshot snapshot(std::move(source));
     const ScratchFolder folder;
-    // The CPU's results are the same on every machine that the model may go to.
-    const RunResults results = run(snapshot,
-                                   {.save_folder = folder.path().string(),
-                                    .library = settings.library,
-                                    .time_limit = settings.time_limit},
-                                   nullptr);
+    RunResults results;
+    try {
+      // The CPU's results are the same on every machine that the model may go to.
+      results = run(snapshot,
+                    {.save_folder = folder.path().string(),
+                     .library = settings.library,
+                     .time_limit = settings.time_limit},
+                    nullptr);
+    } catch (const Error& error) {
+      results.failure.message = error.what();
+    }
     if (results.failure && results.failure.node != no_id &&
         refused.insert(folding.originals[results.failure.node]->proto->output(0)).second)
       continue;

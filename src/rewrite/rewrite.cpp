@@ -1,48 +1,126 @@
-// Puts the passes that a request asks for in order, and checks the model before and after them.
+// Puts the parts of a rewrite in order: mending, the changes to the interface, and the verified passes.
 
 #include "onnx_lsp/model/names.h"
-#include "onnx_lsp/rewrite/float16.h"
-#include "onnx_lsp/rewrite/simplify.h"
-#include "onnx_lsp/rewrite/subgraphs.h"
-#include "onnx_lsp/rewrite/verify.h"
-#include "onnx_lsp/runtime/observing.h"
-#include "onnx_lsp/storage/weights.h"
+#include "onnx_lsp/rewrite/attempts.h"
+#include "onnx_lsp/rewrite/errors.h"
+#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
 
-std::unique_ptr<const Snapshot> analysed(Model model, const ShouldStop& should_stop) {
-  Source source;
-  source.model = std::move(model);
-  return std::make_unique<const Snapshot>(std::move(source), AnalysisOptions{.should_stop = should_stop});
-}
-
-/// A wrong declared shape harms no pass, since none trusts it.
-void refuse_errors(const Snapshot& snapshot, std::string_view lead) {
-  for (const Diagnostic& each : snapshot.diagnostics()) {
-    if (each.severity != Severity::Error || each.code.name == codes::declared_shape.name ||
-        each.code.name == codes::deprecated_operator.name)
-      continue;
-    const Node* node = snapshot.index().node_at(each.part);
-    const std::string reason = fmt::format("{}: {}", lead, each.message);
-    throw node != nullptr ? Refusal(*node, reason) : Refusal(reason);
-  }
-}
+/// How many runs a rewrite needs is not known at its start, so each counts as this share of what is left.
+constexpr double share_of_a_run = 0.15;
 
 size_t count_nodes(const Index& index) {
   return std::ranges::count_if(index.nodes(), [](const Node& each) { return !is_op(&each, "Constant"); });
 }
 
-void halve(Draft& draft, const RunRequest& request, const RunModel& run, const ShouldStop& should_stop) {
-  inline_calls(draft);
-  if (request.inputs.empty() && request.inputs_path.empty())
-    return void(convert_to_float16(draft, {.should_stop = should_stop}));
-  const auto snapshot = analysed(draft.copy(), should_stop);
-  const RunResults samples = run(*snapshot, request, nullptr);
-  if (samples.failure) throw Refusal("the sample inputs did not run: " + samples.failure.message);
-  convert_to_float16(draft, {.samples = &samples, .should_stop = should_stop});
+void add_changes(Changes& all, const Changes& more) {
+  for (const auto& [change, count] : more) {
+    const auto known = std::ranges::find(all, change, &Changes::value_type::first);
+    (known != all.end() ? *known : all.emplace_back(change, 0)).second += count;
+  }
 }
+
+class Rewrite {
+ public:
+  Rewrite(const RewriteRequest& request, RewriteHost host) : request_(request), host_(std::move(host)) {
+    if (!host_.run_plain || !host_.progress.report) return;
+    host_.run_plain = [this, run = host_.run_plain](const PlainRun& asked) {
+      host_.progress.report(share_done_ += share_of_a_run * (1 - share_done_));
+      return run(asked);
+    };
+  }
+
+  Rewritten run(Model model) {
+    if (model.is_fragment || !model.proto().has_graph())
+      throw Error("only a whole model, with its header, can be rewritten");
+    require_weights(model);
+    Changes mends;
+    model_ = original_ = without_errors(std::move(model), host_, mends);
+    add_changes(rewritten_.changes, mends);
+    rewritten_.nodes_before = count_nodes(model_->index());
+    require_rewritable_opset();
+    change_interface();
+
+    std::optional<Verifier> verifier;
+    Verdict verdict =
+        not_verified(host_.run_plain ? "verification was turned off" : "the workspace is not trusted");
+    if (request_.verifying != Verifying::Off && host_.run_plain) verdict = start_verifying(verifier);
+    Attempt attempt = best_attempt(*model_, request_, host_, verifier ? &*verifier : nullptr);
+    rewritten_.verdict = verdict.is_verified ? std::move(attempt.check.verdict) : std::move(verdict);
+    if (const std::string& text = rewritten_.verdict.text;
+        request_.verifying == Verifying::Required && !rewritten_.verdict.is_verified) {
+      const size_t start = text.find(':');
+      throw Refusal("the rewrite could not be verified" + text.substr(start, text.find(".\n") - start));
+    }
+    add_changes(rewritten_.changes, attempt.changes);
+    for (std::string& note : attempt.notes) {
+      if (std::ranges::count(rewritten_.notes, note) == 0) rewritten_.notes.push_back(std::move(note));
+    }
+    rewritten_.nodes_after = count_nodes(attempt.result->index());
+    rewritten_.model = attempt.result->model().copy();
+    return std::move(rewritten_);
+  }
+
+ private:
+  void require_rewritable_opset() const {
+    const auto opset = imported_version(model_->model().proto().opset_import(), "");
+    if ((request_.simplifies || request_.opset != 0 || request_.to_float16) && opset &&
+        *opset < oldest_rewritten_opset)
+      throw Refusal(fmt::format("the model has opset {}, and nodes are rewritten only from opset {} on",
+                                *opset, oldest_rewritten_opset));
+  }
+
+  /// Makes the changes that the user has spelt out, none of which can be left out.
+  void change_interface() {
+    const bool has_new_values = !request_.weights.empty() || !request_.settings.empty();
+    if (!has_new_values && !request_.inlines_functions && request_.dims.empty() && request_.shapes.empty())
+      return;
+    const ShouldStop& should_stop = host_.progress.should_stop;
+    Draft draft(model_->model().copy(), should_stop);
+    if (!request_.weights.empty()) replace_weights(draft, request_.weights);
+    if (!request_.settings.empty()) set_inputs(draft, request_.settings);
+    // New weights and constant inputs are meant to change the outputs, so the original gets them too.
+    if (has_new_values) original_ = analysed(draft.copy(), should_stop);
+    if (request_.inlines_functions) inline_calls(draft);
+    if (request_.inlines_functions && !draft.model().proto().functions().empty())
+      draft.notes.emplace_back("a function that imports another opset than the model was not inlined");
+    resizing_ = resize_inputs(draft, request_.dims, request_.shapes);
+    add_changes(rewritten_.changes, draft.changes);
+    rewritten_.notes = std::move(draft.notes);
+    model_ = analysed(draft.release(), should_stop);
+    // Simplifying would hide a node that cannot run at the new sizes.
+    if (auto error = first_error(*model_, "it would not run at these sizes")) throw std::move(*error);
+  }
+
+  /// Where a number has become another, no input fits both models. So the model in which that size is free is
+  /// checked against the original first, and then stands for it. The result is the verdict of that check.
+  Verdict start_verifying(std::optional<Verifier>& verifier) {
+    if (!resizing_.with_free_sizes) {
+      verifier.emplace(original_->model(), *model_, resizing_.freed, request_, host_);
+      return {.is_verified = true};
+    }
+    const auto general = analysed(std::move(*resizing_.with_free_sizes), host_.progress.should_stop);
+    RewriteRequest without_inputs{.max_error = request_.max_error, .run = request_.run};
+    without_inputs.run.inputs.clear();
+    without_inputs.run.inputs_path.clear();
+    Check check = Verifier(original_->model(), *original_, {}, without_inputs, host_).check(*general);
+    if (check.fault) throw std::move(*check.fault);
+    verifier.emplace(general->model(), *model_, resizing_.freed, request_, host_);
+    return std::move(check.verdict);
+  }
+
+  const RewriteRequest& request_;
+  RewriteHost host_;
+  double share_done_ = 0;
+  /// The model that the result must agree with, and the model with its new interface.
+  std::shared_ptr<const Snapshot> original_;
+  std::shared_ptr<const Snapshot> model_;
+  Resizing resizing_;
+  Rewritten rewritten_;
+};
 
 }  // namespace
 
@@ -58,55 +136,8 @@ void inline_calls(Draft& draft) {
     draft.edit([&](Model& model) { draft.count("calls inlined", inline_functions(model.proto())); });
 }
 
-Rewritten rewrite(Model model, const RewriteRequest& request, const RunModel& run,
-                  const ShouldStop& should_stop) {
-  if (model.is_fragment || !model.proto().has_graph())
-    throw Error("only a whole model, with its header, can be rewritten");
-  require_data(model);
-  list_initializers(model.proto());
-  Rewritten rewritten;
-  {
-    const auto before = analysed(model.copy(), should_stop);
-    refuse_errors(*before, "the model has an error to mend first");
-    rewritten.nodes_before = count_nodes(before->index());
-  }
-  Draft draft(std::move(model), should_stop);
-  const bool edits_nodes = request.simplifies || request.opset != 0 || request.to_float16;
-  if (edits_nodes && draft.opset() > 0 && draft.opset() < oldest_rewritten_opset)
-    throw Refusal(fmt::format("the model has opset {}, and nodes are rewritten only from opset {} on",
-                              draft.opset(), oldest_rewritten_opset));
-  // New weights and constant inputs are meant to change the outputs, so the original gets them too.
-  if (!request.weights.empty()) replace_weights(draft, request.weights);
-  if (!request.settings.empty()) set_inputs(draft, request.settings);
-  const Model original = request.verifies ? draft.copy() : Model();
-  if (request.inlines_functions) inline_calls(draft);
-  if (request.inlines_functions && !draft.model().proto().functions().empty())
-    draft.notes.emplace_back("a function that imports another opset than the model was not inlined");
-  const Resizing resizing = resize_inputs(draft, request.dims, request.shapes);
-  // Simplifying would hide a node that cannot run at the new sizes.
-  if (!request.settings.empty() || !request.dims.empty() || !request.shapes.empty())
-    refuse_errors(*analysed(draft.copy(), should_stop), "it would not run at these sizes");
-  if (request.simplifies) simplify(draft, request.run, run);
-  if (request.opset != 0) change_opset(draft, request.opset);
-  if (request.opset != 0 && request.simplifies) {
-    refuse_errors(*analysed(draft.copy(), should_stop), "the result would not be valid");
-    simplify(draft, request.run, run);
-  }
-  if (request.to_float16) halve(draft, request.run, run, should_stop);
-  if (request.writes_shapes) write_shapes(draft);
-
-  const auto result = analysed(draft.copy(), should_stop);
-  refuse_errors(*result, "the result would not be valid");
-  rewritten.nodes_after = count_nodes(result->index());
-  if (request.verifies && resizing.has_new_numbers)
-    throw Refusal(
-        "no input fits both the old sizes and the new, so the two models cannot be compared; free the size "
-        "first, and then fix it");
-  if (request.verifies) rewritten.error = verify(*result, original, request, resizing, run, draft.notes);
-  rewritten.changes = std::move(draft.changes);
-  rewritten.notes = std::move(draft.notes);
-  rewritten.model = draft.release();
-  return rewritten;
+Rewritten rewrite(Model model, const RewriteRequest& request, const RewriteHost& host) {
+  return Rewrite(request, host).run(std::move(model));
 }
 
 std::string changes_text(const Rewritten& rewritten) {
@@ -118,10 +149,7 @@ std::string changes_text(const Rewritten& rewritten) {
     text += fmt::format("Nodes, without Constant: {} → {}\n",
                         number_text(static_cast<std::int64_t>(rewritten.nodes_before)),
                         number_text(static_cast<std::int64_t>(rewritten.nodes_after)));
-  if (rewritten.error)
-    text += fmt::format("Verified: the outputs agree, and differ by at most {}\n",
-                        brief_number(*rewritten.error));
-  return text;
+  return text + rewritten.verdict.text;
 }
 
 }  // namespace onnx_lsp

@@ -10,38 +10,64 @@ namespace {
 /// A chain of simplifications that each need the one before is followed no further than this.
 constexpr int most_rounds = 100;
 
-constexpr std::array rules{
-    fold_known_contents,      drop_no_op,      resolve_if,  merge_moves,      settle_target,
-    fold_batch_normalization, fuse_reciprocal, fuse_slices, drop_zero_states, settle_pool};
+/// The steps that are no rule for one node come first in the table.
+enum : std::uint8_t { DropDuplicates, RebuildShapes, FoldConstants, FirstRule };
+
+struct Step {
+  std::string_view name;
+  bool (*rule)(Draft&, const Node&) = nullptr;
+};
+constexpr auto steps = std::to_array<Step>({
+    {"dropping duplicates"},
+    {"writing shape arithmetic anew"},
+    {"folding constants"},
+    {"folding known sizes", fold_known_contents},
+    {"dropping nodes that do nothing", drop_no_op},
+    {"resolving If nodes", resolve_if},
+    {"merging Transpose and Reshape nodes", merge_moves},
+    {"making the targets of Reshape and Expand constant", settle_target},
+    {"folding BatchNormalization", fold_batch_normalization},
+    {"dividing in the place of a reciprocal", fuse_reciprocal},
+    {"merging Slice nodes", fuse_slices},
+    {"dropping initial states of zeros", drop_zero_states},
+    {"taking ceil_mode from pools", settle_pool},
+});
 
 /// A function's facts and attributes differ from call to call, so its nodes are left alone.
 bool is_simplified(const Scope& scope) { return scope.root().function == nullptr; }
 
-void apply_rules(Draft& draft, const Scope& scope) {
+void apply_rules(Draft& draft, const Scope& scope, const std::vector<bool>& is_left_out) {
   Duplicates duplicates(draft, scope);
+  const auto edits = [&](const Node& node) {
+    if (!is_left_out[DropDuplicates] && duplicates.drop(node)) return true;
+    return std::ranges::any_of(std::views::iota(size_t{FirstRule}, steps.size()),
+                               [&](size_t at) { return !is_left_out[at] && steps[at].rule(draft, node); });
+  };
   for (const Node* node : scope.nodes) {
     const bool is_open =
         is_understood(*node) && !draft.is_edited(*node) && std::ranges::any_of(node->outputs, is_used);
-    if (is_open && (duplicates.drop(*node) ||
-                    std::ranges::any_of(rules, [&](const auto& rule) { return rule(draft, *node); })))
-      continue;
-    for (const Scope* body : node->bodies) apply_rules(draft, *body);
+    if (is_open && edits(*node)) continue;
+    for (const Scope* body : node->bodies) apply_rules(draft, *body, is_left_out);
   }
 }
 
 }  // namespace
 
-void simplify(Draft& draft, const RunRequest& settings, const RunModel& run) {
+size_t simplifying_step_count() { return steps.size(); }
+std::string_view simplifying_step_name(size_t step) { return steps[step].name; }
+
+void simplify(Draft& draft, const std::vector<bool>& is_left_out, const RunRequest& settings,
+              const RunModel& run) {
   absl::flat_hash_set<std::string> refused;
   draft.commit(true);
   for (int round = 0; round < most_rounds; ++round) {
-    apply_rules(draft, draft.index().main());
+    apply_rules(draft, draft.index().main(), is_left_out);
     if (draft.commit(true)) continue;
     for (const Scope& scope : draft.index().scopes()) {
-      if (is_simplified(scope)) rebuild_shape_arithmetic(draft, scope);
+      if (is_simplified(scope) && !is_left_out[RebuildShapes]) rebuild_shape_arithmetic(draft, scope);
     }
     if (draft.commit(true)) continue;
-    fold_constants(draft, settings, run, refused);
+    if (!is_left_out[FoldConstants]) fold_constants(draft, settings, run, refused);
     if (!draft.commit(true)) break;
   }
   if (!draft.model().proto().functions().empty())

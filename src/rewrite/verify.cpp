@@ -1,66 +1,333 @@
-// Runs a rewritten model beside its original.
-
 #include "onnx_lsp/rewrite/verify.h"
+
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
+
+#include <set>
+
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/rewrite/float16.h"
 #include "onnx_lsp/runtime/observing.h"
+#include "onnx_lsp/runtime/probes.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
 
-/// An output that is outside the tolerance of a comparison still passes, if its relative error is below this.
-constexpr double float_error = 1e-4;
-constexpr double half_error = 2e-2;
-/// The second run has this batch, and other sizes near this one, so that no two sizes are likely to be equal.
-constexpr std::int64_t other_batch = 3;
-constexpr std::int64_t other_size = 17;
+using onnx::TensorProto;
 
-void require_run(const Snapshot& result, const RunResults& results) {
-  if (!results.failure) return;
-  const std::string reason = "the rewrite could not be verified: " + results.failure.message;
-  throw results.failure.node != no_id ? Refusal(result.index().nodes()[results.failure.node], reason)
-                                      : Refusal(reason);
+/// The relative error that an output may have, in float32 and where the model has narrower floats.
+constexpr double float_error = 1e-4;
+constexpr double half_error = 1e-2;
+/// Rounding to float32 and to float16 moves a number by about these shares of it.
+constexpr double float_rounding = 0x1p-23;
+constexpr double half_rounding = 0x1p-12;
+/// Rounding in each of many nodes moves an output by up to this many times what rounding the inputs does.
+constexpr double noise_growth = 32;
+/// With the optimiser, a result may be this many times as far off as the original is with it.
+constexpr double optimizer_growth = 4;
+constexpr size_t most_outputs_named = 4;
+
+bool has_narrow_floats(const Snapshot& model) {
+  return std::ranges::any_of(model.index().values(), [&](const Value& each) {
+    const int dtype = model.facts(each).innermost().dtype;
+    return each.producer != nullptr && is_float(dtype) && bit_width(dtype) < bit_width(TensorProto::FLOAT);
+  });
 }
 
-double largest_difference(const Snapshot& result, const RunResults& results, double allowed) {
-  require_run(result, results);
-  double largest = 0;
-  for (const Value* output : result.index().main().outputs) {
-    const Gap& gap = results.gaps[output->id];
-    const bool is_half = bit_width(results.values[output->id].dtype) < bit_width(onnx::TensorProto::FLOAT) &&
-                         is_float(results.values[output->id].dtype);
-    largest = std::max(largest, gap.largest);
-    if (!gap.differs || gap.relative_error() <= (is_half ? half_error : allowed)) continue;
-    const std::string reason =
-        fmt::format("the output {} would differ, {}", quote(output->name),
-                    gap.mismatch.empty() ? "with a relative error of " + brief_number(gap.relative_error())
-                                         : "since " + gap.mismatch);
-    const Finding& first = results.first_non_finite && std::isinf(gap.largest) ? results.first_non_finite
-                                                                               : results.first_difference;
-    throw first.node != no_id ? Refusal(result.index().nodes()[first.node], reason + "; " + first.message)
-                              : Refusal(reason);
+/// Whether the runtime refuses a model only because its opset or IR version is newer than the runtime.
+bool is_too_new(const std::string& failure) {
+  return absl::StrContains(failure, "official released onnx opset") ||
+         absl::StrContains(failure, "Unsupported model IR version");
+}
+
+std::string names_text(const std::set<std::string>& names) {
+  std::vector<std::string> quoted;
+  for (const std::string& each : names | std::views::take(most_outputs_named)) quoted.push_back(quote(each));
+  return absl::StrJoin(quoted, ", ") +
+         (names.size() > quoted.size() ? fmt::format(" and {} more", names.size() - quoted.size()) : "");
+}
+
+std::string inputs_text(const Trials& trials) {
+  const Trial& first = trials.front();
+  if (first.has_given) return first.has_made_up ? "on your inputs, with the rest made up" : "on your inputs";
+  if (!first.has_made_up) return "with no inputs";
+  std::vector<std::string> sizes;
+  for (const Trial& each : trials) {
+    if (!each.sizes.empty() && std::ranges::count(sizes, each.sizes) == 0) sizes.push_back(each.sizes);
   }
-  return largest;
+  return fmt::format("on {} of made-up inputs{}{}", count_of(trials.size(), "set"),
+                     sizes.empty() ? "" : ", at ", fmt::join(sizes, " and at "));
 }
 
 }  // namespace
 
-double verify(const Snapshot& result, const Model& original, const RewriteRequest& request,
-              const Resizing& resizing, const RunModel& run, Notes& notes) {
-  const bool has_samples = !request.run.inputs.empty() || !request.run.inputs_path.empty();
-  std::vector<RunRequest> trials(1, request.run);
-  if (!has_samples && !result.inference().symbols.empty())
-    trials.emplace_back(request.run).dims = result.valid_sizes().choose(other_batch, other_size);
-  if (!has_samples && !resizing.freed.empty()) require_run(result, run(result, trials.back(), nullptr));
-  double largest = 0;
-  for (RunRequest& trial : trials) {
-    for (const auto& [symbol, size] : resizing.freed) trial.dims[symbol] = size;
-    const RunResults results = run(result, trial, &original);
-    largest =
-        std::max(largest, largest_difference(result, results, request.to_float16 ? half_error : float_error));
-    if (&trial == trials.data()) notes.insert(notes.end(), results.notes.begin(), results.notes.end());
+/// What the check of one result has found so far.
+struct Verifier::Tally {
+  const Snapshot& result;
+  /// The relative error that floats may have, and the share of integers that may differ.
+  double allowed_error = 0;
+  double allowed_share = 0;
+  Check check;
+  std::string obstacle;
+  std::set<Mode> modes;
+  std::set<std::string> compared;
+  /// The outputs that were not compared on some inputs, since rounding alone moves the original's too far.
+  std::set<std::string> unsteady;
+  /// The sizes at which the result ran, and which the original does not take.
+  std::string new_sizes;
+  bool has_optimizer_fault = false;
+  double unequal_share = 0;
+
+  [[nodiscard]] bool allows(const OutputGap& gap) const {
+    return gap.mismatch.empty() && gap.relative_error <= allowed_error && gap.unequal_share <= allowed_share;
   }
-  return largest;
+
+  void refuse(Mode mode, const std::string& what, const std::string& failure = "") {
+    const std::string reason =
+        fmt::format("{}, {}{}{}",
+                    mode == Mode::Default   ? "in a default session"
+                    : mode == Mode::Rounded ? "with float16 rounded between nodes"
+                                            : "with the optimiser off",
+                    what, failure.empty() ? "" : ": ", reworded(result.index(), failure));
+    const Node* node = node_blamed_by(result.index(), failure);
+    check.fault = node != nullptr ? Refusal(*node, reason) : Refusal(reason);
+  }
+};
+
+Verdict not_verified(std::string_view reason) { return {.text = fmt::format("Not verified: {}.\n", reason)}; }
+
+Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindings& freed,
+                   RewriteRequest request, const RewriteHost& host)
+    : interface_(interface),
+      request_(std::move(request)),
+      host_(host),
+      maker_(interface, request_.run, freed, folder_.path()),
+      random_outputs_(random_outputs(interface)) {
+  // A fault in the user's own inputs is theirs to mend, and ends the rewrite.
+  Trials given = maker_.given();
+  try {
+    run_original(original, std::move(given));
+    if (!trials_.empty()) new_trials_ = maker_.at_new_sizes();
+  } catch (const Error& error) {
+    // The user has asked for a runtime that cannot be used.
+    if (runtime_.empty() && original_ && (!request_.run.library.empty() || !request_.run.providers.empty()))
+      throw;
+    obstacle_ = error.what();
+  }
+}
+
+PlainResults Verifier::run(const StagedModel& model, Mode mode, const Trials& trials) const {
+  PlainRun run{.model = model.path(),
+               .optimization = mode == Mode::Default ? "all" : "none",
+               .folder = folder_.path().string()};
+  std::ranges::transform(trials, std::back_inserter(run.inputs), &Trial::file);
+  return host_.run_plain(run);
+}
+
+void Verifier::keep_those_that_run(const Trials& trials, const PlainResults& results, Trials& failed) {
+  for (size_t at = 0; at < results.outcomes.size(); ++at) {
+    const PlainOutcome& outcome = results.outcomes[at];
+    (outcome.failure.empty() ? trials_ : failed).push_back(trials[at]);
+    if (outcome.failure.empty()) expected_.push_back(outcome.outputs);
+  }
+}
+
+void Verifier::run_original(const Model& original, Trials given) {
+  original_.emplace(original, Placing::AsTheyAre, host_.progress.should_stop);
+  Trials trials = std::move(given);
+  try {
+    if (trials.empty()) trials = maker_.made_up();
+  } catch (const Error& error) {
+    obstacle_ = error.what();
+  }
+  Mode mode = Mode::Unoptimized;
+  PlainResults results = run(*original_, mode, trials);
+  runtime_ = results.runtime;
+  // The optimiser may fold away a node that has no kernel.
+  if (!results.load_failure.empty()) results = run(*original_, mode = Mode::Default, trials);
+  if (!results.load_failure.empty())
+    throw Error("ONNX Runtime {} does not load the original: {}", runtime_,
+                reworded(interface_.index(), results.load_failure));
+  if (!results.limit.empty()) throw Error("{}", results.limit);
+  reference_mode_ = mode;
+  Trials failed;
+  keep_those_that_run(trials, results, failed);
+  // A made-up mask or index may be what the original does not take, and the floats are still worth a run.
+  Trials tamer;
+  for (const Trial& each : failed) {
+    if (!trials_.empty() && each.request.spread != Spread::Tame)
+      tamer.push_back(maker_.with_tame_integers(each));
+  }
+  if (!tamer.empty()) keep_those_that_run(tamer, run(*original_, mode, tamer), failed);
+  if (trials_.empty() && !trials.empty())
+    throw Error("the original fails {}: {}", trials.front().text(),
+                reworded(interface_.index(), results.outcomes.front().failure));
+}
+
+const PlainResults& Verifier::optimized_original() {
+  return optimized_ ? *optimized_ : optimized_.emplace(run(*original_, Mode::Default, trials_));
+}
+
+const std::vector<OutputGap>& Verifier::noise_of(size_t trial) {
+  const auto [known, is_new] = noise_.try_emplace(trial);
+  if (!is_new) return known->second;
+  const PlainResults results =
+      run(*original_, *reference_mode_,
+          {maker_.nudged(trials_[trial], request_.to_float16 ? half_rounding : float_rounding)});
+  if (!results.outcomes.empty() && results.outcomes.front().failure.empty())
+    known->second = compare_outputs(results.outcomes.front().outputs, expected_[trial], request_.run);
+  return known->second;
+}
+
+/// Whether the optimiser moves an output of the original as it moves that of the result.
+bool Verifier::has_original_too(size_t trial, size_t output, const std::string& outputs, const Tally& tally) {
+  const auto& outcomes = optimized_original().outcomes;
+  if (trial >= outcomes.size() || !outcomes[trial].failure.empty()) return true;
+  const OutputGap own = compare_outputs(outcomes[trial].outputs, expected_[trial], request_.run)[output];
+  if (tally.allows(compare_outputs(outputs, outcomes[trial].outputs, request_.run)[output])) return true;
+  const OutputGap gap = compare_outputs(outputs, expected_[trial], request_.run)[output];
+  return !own.mismatch.empty() ||
+         (gap.mismatch.empty() &&
+          gap.relative_error <= std::max(tally.allowed_error, optimizer_growth * own.relative_error) &&
+          gap.unequal_share <= std::max(tally.allowed_share, optimizer_growth * own.unequal_share));
+}
+
+void Verifier::check_outputs(Mode mode, size_t trial, const std::string& outputs, Tally& tally) {
+  const Trial& inputs = trials_[trial];
+  const std::vector<OutputGap> gaps = compare_outputs(outputs, expected_[trial], request_.run);
+  // Float16 is held to its error wherever the inputs are of a usual size, however sensitive the model is.
+  const bool may_be_noise =
+      !inputs.has_given && (!request_.to_float16 || inputs.request.spread == Spread::Large);
+  for (size_t at = 0; at < gaps.size(); ++at) {
+    const OutputGap& gap = gaps[at];
+    if (!gap.is_compared || random_outputs_.contains(gap.name)) continue;
+    Verdict& verdict = tally.check.verdict;
+    if (tally.allows(gap)) {
+      tally.compared.insert(gap.name);
+      tally.unequal_share = std::max(tally.unequal_share, gap.unequal_share);
+      verdict.largest_difference = std::max(verdict.largest_difference.value_or(0), gap.largest);
+      verdict.relative_error = std::max(verdict.relative_error.value_or(0), gap.relative_error);
+    } else if (may_be_noise && gap.mismatch.empty() && gap.unequal_share == 0 &&
+               at < noise_of(trial).size() &&
+               gap.relative_error <= noise_growth * noise_of(trial)[at].relative_error) {
+      tally.unsteady.insert(gap.name);
+    } else if (mode == Mode::Default && has_original_too(trial, at, outputs, tally)) {
+      tally.has_optimizer_fault = true;
+    } else {
+      tally.check.inputs = inputs.request;
+      return tally.refuse(mode,
+                          fmt::format("the output {} {} {}", quote(gap.name), gap.text(), inputs.text()));
+    }
+  }
+}
+
+void Verifier::check_in(Mode mode, const StagedModel& staged, Tally& tally) {
+  Trials trials = trials_;
+  trials.insert(trials.end(), new_trials_.begin(), new_trials_.end());
+  const PlainResults results = run(staged, mode, trials);
+  if (!results.limit.empty()) throw Error("{}", results.limit);
+  if (is_too_new(results.load_failure))
+    throw Error("the result's opset is newer than ONNX Runtime {} takes", runtime_);
+  const auto fails_too = [&](size_t trial) {
+    if (mode != Mode::Default) return false;
+    const PlainResults& own = optimized_original();
+    const bool fails =
+        !own.load_failure.empty() || (trial < own.outcomes.size() && !own.outcomes[trial].failure.empty());
+    tally.has_optimizer_fault |= fails;
+    return fails;
+  };
+  if (!results.load_failure.empty())
+    return fails_too(SIZE_MAX) ? void()
+                               : tally.refuse(mode, "the result does not load", results.load_failure);
+  tally.modes.insert(mode);
+  for (size_t at = 0; at < trials_.size() && !tally.check.fault; ++at) {
+    const PlainOutcome& outcome = results.outcomes[at];
+    if (outcome.failure.empty()) check_outputs(mode, at, outcome.outputs, tally);
+    if (!outcome.failure.empty() && !fails_too(at))
+      tally.refuse(mode, "the result fails " + trials[at].text(), outcome.failure);
+  }
+  if (tally.check.fault || new_trials_.empty()) return;
+  // Not every new size need be valid, since an image's side may have to be a multiple of its stride.
+  for (size_t at = trials_.size(); at < trials.size(); ++at) {
+    if (results.outcomes[at].failure.empty()) return void(tally.new_sizes = trials[at].sizes);
+  }
+  if (!fails_too(0))
+    tally.refuse(mode, "the result runs only at the old sizes, and fails at " + new_trials_.front().sizes,
+                 results.outcomes[trials_.size()].failure);
+}
+
+Check Verifier::check(const Snapshot& result, double share) {
+  if (!reference_mode_) return {.verdict = not_verified(obstacle_)};
+  const double allowed =
+      share * request_.max_error.value_or(has_narrow_floats(result) ? half_error : float_error);
+  Tally tally{.result = result,
+              .allowed_error = allowed,
+              .allowed_share = request_.max_error ? allowed : 0,
+              .obstacle = obstacle_};
+  try {
+    std::optional<StagedModel> staged;
+    for (Mode& mode : modes_) {
+      if (mode != Mode::Default && reference_mode_ == Mode::Default) continue;
+      if (mode != Mode::Rounded) {
+        if (!staged) staged.emplace(result.model(), request_.placing, host_.progress.should_stop);
+        check_in(mode, *staged, tally);
+      } else if (request_.to_float16 && !trials_.empty()) {
+        if (const auto rounding = with_forced_rounding(result, interface_))
+          check_in(mode, StagedModel(*rounding, Placing::AsTheyAre, host_.progress.should_stop), tally);
+      }
+      if (!tally.check.fault) continue;
+      std::swap(mode, modes_.front());
+      return std::move(tally.check);
+    }
+  } catch (const Error& error) {
+    return {.verdict = not_verified(error.what())};
+  }
+  return {.verdict = verdict_of(tally)};
+}
+
+Verdict Verifier::verdict_of(const Tally& tally) const {
+  std::set<std::string> random;
+  std::set<std::string> others;
+  for (const auto& output : tally.result.model().proto().graph().output()) {
+    if (!tally.compared.contains(output.name()))
+      (random_outputs_.contains(output.name()) ? random : others).insert(output.name());
+  }
+  std::string reason = tally.obstacle;
+  if (reason.empty() && !random.empty()) reason = "random numbers go into " + names_text(random);
+  if (reason.empty() && !others.empty())
+    reason = fmt::format("the original gave nothing steady to compare in {}", names_text(others));
+  Verdict verdict = tally.check.verdict;
+  verdict.is_verified = reason.empty();
+  verdict.text = reason.empty() ? "Verified: " : not_verified(reason).text;
+  if (!tally.compared.empty())
+    verdict.text += fmt::format("{} {}.\nThe largest relative error is {:.2g}, where {:.2g} is allowed{}.\n",
+                                reason.empty()                     ? "the outputs agree"
+                                : random.empty() && others.empty() ? "The outputs agree"
+                                                                   : "The other outputs agree",
+                                inputs_text(trials_), verdict.relative_error.value_or(0), tally.allowed_error,
+                                tally.unequal_share > 0 ? fmt::format(", and {:.3g}% of the integers differ",
+                                                                      100 * tally.unequal_share)
+                                                        : "");
+  if (!tally.unsteady.empty())
+    verdict.text += fmt::format(
+        "On some of those inputs, {} was not compared, since rounding alone moves it as far in the "
+        "original.\n",
+        names_text(tally.unsteady));
+  if (!tally.new_sizes.empty())
+    verdict.text +=
+        fmt::format("The result also ran at {}, which the original does not take.\n", tally.new_sizes);
+  std::vector<std::string_view> ways;
+  if (tally.modes.contains(Mode::Unoptimized)) ways.emplace_back("with the optimiser off");
+  if (tally.modes.contains(Mode::Default)) ways.emplace_back("in a default session");
+  if (tally.modes.contains(Mode::Rounded))
+    ways.emplace_back("with float16 rounded between nodes as on a GPU");
+  if (!ways.empty())
+    verdict.text += fmt::format("ONNX Runtime {} {} the result {}.\n", runtime_,
+                                trials_.empty() ? "loaded" : "ran", fmt::join(ways, ", and "));
+  if (tally.has_optimizer_fault)
+    verdict.text += "A default session fails or gives other outputs, as it does with the original.\n";
+  return verdict;
 }
 
 }  // namespace onnx_lsp

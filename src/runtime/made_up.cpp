@@ -3,6 +3,7 @@
 #include <absl/strings/match.h>
 
 #include <random>
+#include <set>
 
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/runtime/inputs.h"
@@ -17,6 +18,11 @@ constexpr size_t most_followed = 256;
 /// A Loop whose count is an input is run this often.
 constexpr std::int64_t usual_trips = 3;
 constexpr std::int64_t pixel_levels = 256;
+/// Large positions and counts start here. Float16 holds every integer only up to 2,048.
+constexpr std::int64_t large_integer = 4001;
+constexpr std::int64_t small_integer = 9;
+/// Large floats are this many times as large as usual, and small ones this many times as small.
+constexpr double scale_step = 100;
 
 /// What the uses of an input ask of its integers.
 struct Needs {
@@ -112,49 +118,154 @@ class NeedFinder {
   Needs needs_;
 };
 
+/// Whether a size or an amount of work may depend on the elements of an input. Only tame ones are safe there.
+bool may_decide_a_size(const Snapshot& snapshot, const Value& input) {
+  static const std::set<std::string_view> roles{
+      "K",       "M",      "axes",  "axis", "delta", "depth", "limit", "pads", "output_shape",
+      "repeats", "scales", "shape", "size", "sizes", "split", "start", "steps"};
+  absl::flat_hash_set<const Value*> seen{&input};
+  for (std::vector<const Value*> pending{&input}; !pending.empty();) {
+    const Value& value = *pending.back();
+    pending.pop_back();
+    for (const auto& [node, position] : value.uses) {
+      const std::string& op = node->proto->op_type();
+      if (op == "Shape" || op == "Size") continue;
+      const bool is_plain = node->schema != nullptr && node->schema->domain().empty() && node->bodies.empty();
+      // A position is an index, and any other integer may tell an operator such as a search how much to do.
+      if (!is_plain && !is_float(snapshot.facts(value).dtype) && !absl::StrContains(input.name, "position"))
+        return true;
+      if (is_plain &&
+          (op == "ConstantOfShape" || (std::cmp_less(position, node->schema->inputs().size()) &&
+                                       roles.contains(node->schema->inputs()[position].GetName()))))
+        return true;
+      for (const Value* next : node->outputs) {
+        if (next != nullptr && seen.insert(next).second) pending.push_back(next);
+      }
+    }
+  }
+  return false;
+}
+
+/// Fills one tensor. Each public method says what it has filled it with.
+class Filler {
+ public:
+  Filler(const Value& input, std::uint64_t seed, Spread spread, TensorProto& tensor)
+      : tensor_(tensor),
+        spread_(spread),
+        count_(TensorView::of(tensor).count()),
+        row_length_(tensor.dims().empty() ? 1 : *tensor.dims().rbegin()) {
+    // The engine's own numbers are the same in every standard library, and those of its distributions are
+    // not.
+    std::seed_seq seeds{seed, seed >> 32, static_cast<std::uint64_t>(input.position)};
+    random_.seed(seeds);
+  }
+
+  std::string strings() {
+    const std::array<const char*, 4> words{"a", "B", "the cat", "7"};
+    for (std::int64_t at = 0; at < count_; ++at)
+      tensor_.add_string_data(words[spread_ == Spread::Tame ? 0 : random_() % words.size()]);
+    return spread_ == Spread::Tame ? "the word 'a'" : "a few words";
+  }
+
+  /// Each row keeps over half of its length, and the rows differ in how much they lose.
+  std::string mask() {
+    if (spread_ == Spread::Tame || row_length_ < 3)
+      return fill(tensor_.data_type() == TensorProto::BOOL ? "true" : "ones", [](std::int64_t) { return 1; });
+    const bool is_on_left = spread_ == Spread::Large || spread_ == Spread::Small;
+    return fill(fmt::format("ones, padded on the {}", is_on_left ? "left" : "right"), [&](std::int64_t at) {
+      const std::int64_t padding = ((at / row_length_) + 1) % ((row_length_ + 1) / 2);
+      const std::int64_t column = at % row_length_;
+      return (is_on_left ? column : row_length_ - 1 - column) >= padding;
+    });
+  }
+
+  /// One boolean chooses a branch, so it is false at some spreads and true at others.
+  std::string booleans() {
+    if (spread_ == Spread::Tame) return mask();
+    return fill("true and false", [&](std::int64_t) {
+      return count_ > 1 ? random_() % 2 == 0 : spread_ == Spread::Large || spread_ == Spread::Zero;
+    });
+  }
+
+  std::string floats() {
+    if (spread_ == Spread::Tame)
+      return fill("random numbers from 0 to 1", [&](std::int64_t) { return fraction(); });
+    if (spread_ == Spread::Zero) return fill("zeros", [](std::int64_t) { return 0; });
+    const double scale = spread_ == Spread::Large   ? scale_step
+                         : spread_ == Spread::Small ? 1 / scale_step
+                                                    : 1;
+    // This sum is shaped like a bell, with a mean of 0 and a deviation of 1.
+    return fill(fmt::format("random numbers with a deviation of {:g}", scale),
+                [&](std::int64_t) { return scale * (2 * (fraction() + fraction() + fraction()) - 3); });
+  }
+
+  std::string integers(const Needs& needs, bool are_positions) {
+    if (needs.exact)
+      return fill(fmt::format("{}, which is {}", needs.exact->first, needs.exact->second),
+                  [&](std::int64_t) { return needs.exact->first; });
+    const int dtype = tensor_.data_type();
+    const std::int64_t largest = INT64_C(1)
+                                 << std::min(bit_width(dtype) - (dtype == TensorProto::UINT8 ? 0 : 1), 62);
+    const std::int64_t limit = std::clamp<std::int64_t>(needs.limit.value_or(largest), 1, largest);
+    const std::int64_t first =
+        spread_ == Spread::Large ? std::clamp<std::int64_t>(limit - row_length_, 0, large_integer) : 0;
+    if (are_positions)
+      return fill(fmt::format("positions from {}", first),
+                  [&](std::int64_t at) { return (first + (at % row_length_)) % limit; });
+    if (needs.limit)
+      return fill(fmt::format("random indices below {}", limit),
+                  [&](std::int64_t) { return random_() % limit; });
+    if (dtype == TensorProto::UINT8)
+      return fill("random bytes", [&](std::int64_t) { return random_() % pixel_levels; });
+    if (spread_ == Spread::Tame || spread_ == Spread::Zero)
+      return fill("ones", [](std::int64_t) { return 1; });
+    const bool has_sign = spread_ == Spread::Signed && dtype != TensorProto::UINT16 &&
+                          dtype != TensorProto::UINT32 && dtype != TensorProto::UINT64;
+    // None is 0, since a division by that would crash the runtime.
+    return fill("random integers", [&](std::int64_t) {
+      const auto size = std::min(limit - 1, first + 1 + static_cast<std::int64_t>(random_() % small_integer));
+      return has_sign && random_() % 2 == 0 ? -size : size;
+    });
+  }
+
+ private:
+  double fraction() {
+    constexpr int bits = 24;
+    return std::ldexp(static_cast<double>(random_() >> (64 - bits)), -bits);
+  }
+
+  template <class Element>
+  std::string fill(std::string what, const Element& element) {
+    tensor_.mutable_raw_data()->reserve(byte_size(tensor_).value_or(0));
+    for (std::int64_t at = 0; at < count_; ++at) append_number(tensor_, static_cast<double>(element(at)));
+    return what;
+  }
+
+  TensorProto& tensor_;
+  const Spread spread_;
+  const std::int64_t count_;
+  const std::int64_t row_length_;
+  std::mt19937_64 random_;
+};
+
 }  // namespace
 
 std::string make_up(const Snapshot& snapshot, const Value& input, const Bindings& sizes,
                     const RunRequest& request, TensorProto& tensor) {
-  const std::uint64_t seed = request.seed;
   const int dtype = tensor.data_type();
-  const std::int64_t count = TensorView::of(tensor).count();
-  // The engine's own numbers are the same in every standard library, and those of its distributions are not.
-  std::seed_seq seeds{seed, seed >> 32, static_cast<std::uint64_t>(input.position)};
-  std::mt19937_64 random(seeds);
-  const auto fill = [&](std::string what, const auto& element) {
-    tensor.mutable_raw_data()->reserve(byte_size(tensor).value_or(0));
-    for (std::int64_t at = 0; at < count; ++at) append_number(tensor, static_cast<double>(element(at)));
-    return what;
-  };
   const auto is_called = [&](std::string_view word) { return absl::StrContainsIgnoreCase(input.name, word); };
-  if (dtype == TensorProto::STRING) {
-    for (std::int64_t at = 0; at < count; ++at) tensor.add_string_data("a");
-    return "the word 'a'";
-  }
-  if (dtype == TensorProto::BOOL || is_called("mask"))
-    return fill(dtype == TensorProto::BOOL ? "true" : "ones", [](std::int64_t) { return 1; });
-  if (is_float(dtype)) {
-    constexpr int fraction_bits = 24;
-    return fill("random numbers from 0 to 1", [&](std::int64_t) {
-      return std::ldexp(static_cast<double>(random() >> (64 - fraction_bits)), -fraction_bits);
-    });
-  }
-  const Needs needs = NeedFinder(snapshot, sizes).run(input);
-  if (needs.exact)
-    return fill(fmt::format("{}, which is {}", needs.exact->first, needs.exact->second),
-                [&](std::int64_t) { return needs.exact->first; });
-  const std::int64_t largest = INT64_C(1)
-                               << std::min(bit_width(dtype) - (dtype == TensorProto::UINT8 ? 0 : 1), 62);
-  const std::int64_t limit = std::clamp<std::int64_t>(needs.limit.value_or(largest), 1, largest);
-  if (is_called("position") && tensor.dims_size() > 0)
-    return fill("positions from 0", [&](std::int64_t at) { return (at % *tensor.dims().rbegin()) % limit; });
-  if (needs.limit)
-    return fill(fmt::format("random indices below {}", limit),
-                [&](std::int64_t) { return random() % limit; });
-  if (dtype == TensorProto::UINT8)
-    return fill("random bytes", [&](std::int64_t) { return random() % pixel_levels; });
-  return fill("ones", [](std::int64_t) { return 1; });
+  const bool is_mask = is_called("mask");
+  const bool are_positions = is_called("position") && tensor.dims_size() > 0;
+  // An input that gives sizes is a short list.
+  const bool stays_tame = request.spread == Spread::Tame ||
+                          (!is_mask && dtype != TensorProto::BOOL && tensor.dims_size() <= 2 &&
+                           TensorView::of(tensor).count() <= max_rank && may_decide_a_size(snapshot, input));
+  Filler filler(input, request.seed, stays_tame ? Spread::Tame : request.spread, tensor);
+  if (dtype == TensorProto::STRING) return filler.strings();
+  if (is_mask) return filler.mask();
+  if (dtype == TensorProto::BOOL) return filler.booleans();
+  if (is_float(dtype)) return filler.floats();
+  return filler.integers(NeedFinder(snapshot, sizes).run(input), are_positions);
 }
 
 }  // namespace onnx_lsp

@@ -14,8 +14,12 @@ def as_model(source):
     return onnx.parser.parse_model(with_header(source)) if isinstance(source, str) else source
 
 
-def attempt(source, folder, *flags):
-    """Gives the rewritten model, or None if it is refused, and the command's report."""
+def attempt(source, folder, *flags, verifies=False):
+    """Gives the rewritten model, or None if it is refused, and the command's report.
+
+    Unless a test asks for verification, there is none, since it would mend what a pass gets wrong.
+    """
+    flags = flags if verifies or "--verify" in flags else (*flags, "--no-verify")
     (path := folder / "in.onnx").write_bytes(as_model(source).SerializeToString())
     (out := folder / "out.onnx").unlink(missing_ok=True)
     done = run("rewrite", path, "-o", out, "--json", *flags, code=(0, 1))

@@ -16,6 +16,10 @@ class Accelerator final : public Target {
       return std::nullopt;
     return "nodes are assigned to the default CPU EP, but fallback to CPU EP has been explicitly disabled";
   }
+  std::optional<std::string> refusal_by_optimizer(const Snapshot& /*snapshot*/,
+                                                  const ShouldStop& /*should_stop*/) override {
+    return std::nullopt;
+  }
 };
 
 TEST(Target, NamesEachNodeThatFallsBackToTheCpu) {

@@ -4,7 +4,6 @@ import type { TextEdit } from "vscode-languageclient/node";
 
 import { showDifference } from "./differences";
 import { inert, sayWritten } from "./messages";
-import { isTrusted } from "./running";
 import type { Server } from "./server";
 import { fileOf } from "./uris";
 import { askWhere } from "./writing";
@@ -15,10 +14,17 @@ export type Options = Record<string, unknown>;
 interface Preview {
   message: string;
   isChanged: boolean;
+  verified: boolean;
+  verdict: string;
   warnings: string[];
   before: string;
   after: string;
   edits?: TextEdit[];
+}
+
+/** Gives the first sentence of a rewrite's verdict, which says whether the outputs agree. */
+function headlineOf({ verdict }: Preview): string {
+  return verdict.slice(0, verdict.indexOf("\n"));
 }
 
 /** Asks for a line, and gives the options that it stands for. */
@@ -59,9 +65,12 @@ export class Rewriter {
 
   async rewrite(editor: vscode.TextEditor, given: (typeof rewrites)[string]): Promise<void> {
     const options = typeof given === "function" ? await given() : given;
-    // Simplifying runs the nodes that compute constants.
-    if (!options || (options.simplify && !(await isTrusted()))) return;
-    await this.offer(editor, { ...options, textDocument: { uri: editor.document.uri.toString() } });
+    if (!options) return;
+    await this.offer(editor, {
+      ...options,
+      textDocument: { uri: editor.document.uri.toString() },
+      isTrusted: vscode.workspace.isTrusted,
+    });
   }
 
   private ask(params: Options): Promise<Preview> {
@@ -73,12 +82,12 @@ export class Rewriter {
     if (params.externalData || params.embedData) return this.write(document, params);
     const { version } = document;
     const preview = await this.ask(params);
-    const lines = preview.message.trim().split("\n");
-    const summary = inert(
-      [...lines.map((each) => each.trim().replace(/^([\d,]+) +(.*)/, "$2: $1")), ...preview.warnings].join(
-        "; ",
-      ),
-    );
+    const changes = preview.message
+      .slice(0, -preview.verdict.length)
+      .trim()
+      .split("\n")
+      .map((each) => each.trim().replace(/^([\d,]+) +(.*)/, "$2: $1"));
+    const summary = inert(`${headlineOf(preview)} ${[...changes, ...preview.warnings].join("; ")}`);
     if (!preview.isChanged) return void vscode.window.showInformationMessage(summary);
     const close = await showDifference(
       `${basename(fileOf(document.uri).path)} ↔ rewritten`,
@@ -106,8 +115,8 @@ export class Rewriter {
   private async write(document: vscode.TextDocument, params: Options): Promise<void> {
     const target = await askWhere(document, "Save the rewritten model", ".rewritten.onnx");
     if (!target) return;
-    const { warnings } = await this.ask({ ...params, uri: target.toString() });
-    sayWritten(target, warnings);
+    const written = await this.ask({ ...params, uri: target.toString() });
+    sayWritten(target, written.verified ? written.warnings : [headlineOf(written), ...written.warnings]);
     await vscode.commands.executeCommand("vscode.open", target);
   }
 }

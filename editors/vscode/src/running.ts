@@ -132,7 +132,7 @@ async function pick(model: vscode.Uri, options: vscode.OpenDialogOptions): Promi
 }
 
 /** Whether the workspace is trusted. If it is not, the user is told why nothing runs. */
-export async function isTrusted(): Promise<boolean> {
+async function isTrusted(): Promise<boolean> {
   if (vscode.workspace.isTrusted) return true;
   const choice = await vscode.window.showWarningMessage(
     "A model is not run in an untrusted workspace.",

@@ -1,7 +1,7 @@
 #pragma once
 
 // Finds what a runtime would refuse in a model. The runtime itself is asked, about one node at a time, so no
-// rule of its is copied here and no weight is read.
+// rule of its is copied here. Only its optimiser is shown the whole graph, with few of the weights.
 
 #include "onnx_lsp/analysis/checks/checks.h"
 #include "onnx_lsp/snapshot/snapshot.h"
@@ -22,6 +22,10 @@ class Target {
   /// Loads a model without running it, and gives the runtime's reason if it refuses. An initializer without
   /// data holds zeros. Throws `Error` if the runtime cannot be asked.
   virtual std::optional<std::string> refusal_of(const onnx::ModelProto& model, Placing placing) = 0;
+  /// Loads a whole model as a default session does, but runs none of its nodes. Gives the runtime's reason,
+  /// and the pass that is the cause, if only its optimiser makes it refuse.
+  virtual std::optional<std::string> refusal_by_optimizer(const Snapshot& snapshot,
+                                                          const ShouldStop& should_stop) = 0;
 };
 
 /// A way round a missing kernel. A diagnostic of `codes::target_kernel` carries one in its suggestion.
@@ -36,8 +40,9 @@ struct Detour {
   static Detour of(const Diagnostic& diagnostic);
 };
 
-/// Reports each version and each node that the target refuses, and each node that falls back to the CPU. A
-/// node that has an error already is left out, and so is an operator that the project declares.
+/// Reports each version and each node that the target refuses, each node that falls back to the CPU, and a
+/// model that only the optimiser refuses. A node that has an error already is left out, and so is an operator
+/// that the project declares.
 Diagnostics check_target(const Snapshot& snapshot, Target& target, const ShouldStop& should_stop = {});
 
 }  // namespace onnx_lsp

@@ -6,25 +6,28 @@
 
 namespace onnx_lsp {
 
-/// A node that computes in float16 after the conversion.
+/// A node that is to compute in float16.
 struct HalvedNode {
-  /// The node's id in the index of the draft as it was before the conversion.
+  /// The node's id, which is the same in each draft of one model.
   size_t id = 0;
   std::string op;
   /// The bytes of the float32 weights that it reads.
   std::uint64_t weight_bytes = 0;
 };
+using Float16Plan = std::vector<HalvedNode>;
 
-/// What a conversion is told beside the model.
-struct Float16Options {
-  /// A run of the draft's model on the user's inputs, or null.
-  const RunResults* samples = nullptr;
-  /// The ids of further nodes to keep in float32. Keeping a node never makes another float16.
-  absl::flat_hash_set<size_t> kept;
-  ShouldStop should_stop;
-};
+/// Inlines a draft's functions, and drops the casts that would hide a value's dtype from the conversion.
+void prepare_for_float16(Draft& draft);
+/// Lists the nodes of a prepared draft that are not known to need float32. `samples` are runs of its model.
+Float16Plan plan_float16(const Draft& draft, std::span<const RunResults> samples,
+                         const ShouldStop& should_stop);
+/// Makes the nodes of a plan, or of any part of one, compute in float16. Each graph keeps the types of its
+/// inputs and outputs.
+void convert_to_float16(Draft& draft, const Float16Plan& plan);
 
-/// Converts a draft whose functions are inlined, and lists the nodes that it made float16, in order.
-std::vector<HalvedNode> convert_to_float16(Draft& draft, const Float16Options& options);
+/// Copies a converted model, so that ONNX Runtime's CPU provider rounds each float16 value as a GPU does. It
+/// would otherwise keep float32 between the nodes, and hide an overflow. The values that were float16 in
+/// `original` are left alone. Returns nothing if there are no others.
+std::optional<Model> with_forced_rounding(const Snapshot& converted, const Snapshot& original);
 
 }  // namespace onnx_lsp

@@ -1,21 +1,35 @@
 #pragma once
 
-// Finds the values of a model that need more than float16.
+// Finds the nodes of a model that need more than float16.
 
-#include "onnx_lsp/rewrite/draft.h"
+#include "onnx_lsp/rewrite/nodes.h"
 
 namespace onnx_lsp {
 
-/// Why a value must not be computed in float16.
-struct PrecisionNeeds {
-  /// Whether the value may be too large or too small for float16, so that no node may read it as that.
-  bool is_wide = false;
-  /// Whether the value comes from sizes or decides one, so that rounding it could change a shape.
-  bool is_exact = false;
-};
+/// Finds the nodes that read or make a value which float16 may not hold, since it is too large or too small,
+/// or was cast up on purpose. `samples` are runs of the draft's model. The result has a flag for each node
+/// id.
+std::vector<bool> find_nodes_needing_range(const Draft& draft, std::span<const RunResults> samples,
+                                           const ShouldStop& should_stop);
+/// Finds the nodes whose last bits matter: those that lead to an angle, an index, a size or a sampling grid,
+/// and normalisations and long sums. The result has a flag for each node id.
+std::vector<bool> find_nodes_needing_precision(const Draft& draft);
 
-/// Gives the needs of each value outside the functions, by value id. `samples` is a run of the draft's model,
-/// or null.
-std::vector<PrecisionNeeds> find_precision_needs(const Draft& draft, const RunResults* samples);
+inline bool is_float32(const Draft& draft, const Value* value) {
+  return draft.facts(value).kind == Kind::Tensor && draft.facts(value).dtype == onnx::TensorProto::FLOAT;
+}
+inline bool is_of_family(const Node& node, Family family) {
+  return node.record != nullptr && node.record->family == family;
+}
+/// Whether a node is a layer with weights, or an attention. Those are what float16 is for.
+inline bool is_layer(const Node& node) {
+  return is_of_family(node, Family::Layer) || is_of_family(node, Family::Attention);
+}
+/// Whether a node squares its input, or raises it to another power.
+inline bool is_power(const Node& node) {
+  return is_op(&node, "Pow") || (is_op(&node, "Mul") && node.inputs.front() == node.inputs.back());
+}
+/// Whether a node adds up more elements than float16 can without losing the last of them.
+bool is_long_sum(const Draft& draft, const Node& node);
 
 }  // namespace onnx_lsp

@@ -2,10 +2,19 @@
 
 // Rewrites a model so that it computes what it did, or refuses to.
 
-#include "onnx_lsp/runtime/run.h"
+#include "onnx_lsp/runtime/plain_run.h"
 #include "onnx_lsp/snapshot/snapshot.h"
 
 namespace onnx_lsp {
+
+/// Whether a result is run beside its original.
+enum class Verifying : std::uint8_t {
+  /// Where no run is possible, the result says so.
+  IfPossible,
+  /// Where no run is possible, the rewrite is refused.
+  Required,
+  Off,
+};
 
 /// What the user asks of a rewrite.
 struct RewriteRequest {
@@ -23,7 +32,11 @@ struct RewriteRequest {
   int opset = 0;
   bool to_float16 = false;
   bool writes_shapes = false;
-  bool verifies = false;
+  /// Where the weights of the result will be written.
+  Placing placing = Placing::AsTheyAre;
+  Verifying verifying = Verifying::IfPossible;
+  /// The relative error that an output may have, if it is not the default for this kind of rewrite.
+  std::optional<double> max_error;
   /// The runtime to use, and any sample inputs.
   RunRequest run;
 };
@@ -43,6 +56,18 @@ struct Refusal : Error {
 /// How often each kind of change was made, in the order in which each first was.
 using Changes = std::vector<std::pair<std::string, int>>;
 
+/// What is known of a result from running it.
+struct Verdict {
+  /// Whether every output was compared with the original's, and agrees.
+  bool is_verified = false;
+  /// Says what was run and compared, and what was not and why, with a line for each sentence.
+  std::string text;
+  /// The largest difference between two elements, and the largest relative error, of the outputs that were
+  /// compared. There are none if no output was.
+  std::optional<double> largest_difference;
+  std::optional<double> relative_error;
+};
+
 struct Rewritten {
   Model model;
   Changes changes;
@@ -50,24 +75,33 @@ struct Rewritten {
   /// The numbers of nodes before and after, without Constant nodes.
   size_t nodes_before = 0;
   size_t nodes_after = 0;
-  /// The largest difference between two elements of the outputs, if the two models were run side by side.
-  std::optional<double> error;
+  Verdict verdict;
 };
 
 /// Runs a model in another process, beside `other` if that is not null.
 using RunModel =
     std::function<RunResults(const Snapshot& snapshot, const RunRequest& request, const Model* other)>;
 
+/// What a rewrite needs of the program around it.
+struct RewriteHost {
+  /// Both of these are empty if the model is not trusted, and then none of its nodes is run.
+  RunModel run;
+  RunPlain run_plain;
+  /// Gives the model with the safe fixes for its errors made, and lists their titles. It gives nothing if
+  /// there is no such fix.
+  std::function<std::optional<Model>(std::vector<std::string>& titles)> fix;
+  Progress progress;
+};
+
 /// Makes the changes that a request asks for. Throws `Refusal`, or `Error` if the request makes no sense.
-Rewritten rewrite(Model model, const RewriteRequest& request, const RunModel& run,
-                  const ShouldStop& should_stop = {});
+Rewritten rewrite(Model model, const RewriteRequest& request, const RewriteHost& host);
 
 /// Gives inputs a value each, from arguments of the form `INPUT=VALUE`. An input stays one, with that value
 /// as its default. Returns the inputs' names. Throws `Error` if there is no such input, or the value does not
 /// fit it.
 std::vector<std::string> set_defaults(Model& model, const std::vector<std::string>& settings);
 
-/// Says what a rewrite changed, with a line for each kind of change.
+/// Says what a rewrite changed, with a line for each kind of change, and then gives its verdict.
 std::string changes_text(const Rewritten& rewritten);
 
 }  // namespace onnx_lsp

@@ -1,11 +1,73 @@
 #pragma once
 
-#include "onnx_lsp/rewrite/passes.h"
+// Runs the results of a rewrite beside their original, as the files that users will load.
+
+#include "onnx_lsp/rewrite/trials.h"
+#include "onnx_lsp/runtime/output_gaps.h"
 
 namespace onnx_lsp {
 
-/// Runs a model beside its original, and gives the largest difference between their outputs.
-double verify(const Snapshot& result, const Model& original, const RewriteRequest& request,
-              const Resizing& resizing, const RunModel& run, Notes& notes);
+/// What came of checking one result.
+struct Check {
+  /// Is set if the result is wrong.
+  std::optional<Refusal> fault;
+  /// The inputs on which an output differs, if that is the fault.
+  std::optional<RunRequest> inputs;
+  Verdict verdict;
+};
+
+/// An original with its inputs and outputs, against which any number of results can be checked.
+class Verifier {
+ public:
+  /// Makes inputs that fit `interface`, a model with the inputs that the results will have, and runs the
+  /// original on them. `freed` has the size that each symbol had in the original, if it was a number there.
+  Verifier(const Model& original, const Snapshot& interface, const Bindings& freed, RewriteRequest request,
+           const RewriteHost& host);
+
+  /// Checks a result. Its errors may be `share` of what the request allows.
+  Check check(const Snapshot& result, double share = 1);
+
+ private:
+  /// A way to run a result.
+  enum class Mode : std::uint8_t { Rounded, Unoptimized, Default };
+  struct Tally;
+
+  [[nodiscard]] PlainResults run(const StagedModel& model, Mode mode, const Trials& trials) const;
+  void run_original(const Model& original, Trials given);
+  void keep_those_that_run(const Trials& trials, const PlainResults& results, Trials& failed);
+  const PlainResults& optimized_original();
+  const std::vector<OutputGap>& noise_of(size_t trial);
+  void check_in(Mode mode, const StagedModel& staged, Tally& tally);
+  void check_outputs(Mode mode, size_t trial, const std::string& outputs, Tally& tally);
+  [[nodiscard]] bool has_original_too(size_t trial, size_t output, const std::string& outputs,
+                                      const Tally& tally);
+  [[nodiscard]] Verdict verdict_of(const Tally& tally) const;
+
+  const Snapshot& interface_;
+  const RewriteRequest request_;
+  const RewriteHost& host_;
+  const ScratchFolder folder_;
+  TrialMaker maker_;
+  const absl::flat_hash_set<std::string> random_outputs_;
+  std::optional<StagedModel> original_;
+  std::string runtime_;
+  /// Whether the original loads without the optimiser, and with it if it does not.
+  std::optional<Mode> reference_mode_;
+  /// Says why no output can be compared, or is empty.
+  std::string obstacle_;
+  /// The sets of inputs that the original runs on, and the file of its outputs for each.
+  Trials trials_;
+  std::vector<std::string> expected_;
+  /// The sets of inputs that only a result takes, since they have new sizes.
+  Trials new_trials_;
+  std::optional<PlainResults> optimized_;
+  /// How far the original's outputs move when its inputs move in their last bits, by trial.
+  std::map<size_t, std::vector<OutputGap>> noise_;
+  /// The modes, with the one that last found a fault first, since it is likely to find the next.
+  std::array<Mode, 3> modes_{Mode::Rounded, Mode::Unoptimized, Mode::Default};
+};
+
+/// Makes the verdict on a result that was not run.
+Verdict not_verified(std::string_view reason);
 
 }  // namespace onnx_lsp

@@ -1,0 +1,55 @@
+#pragma once
+
+// Chooses the sets of inputs on which a rewrite is verified, and keeps them in files.
+
+#include "onnx_lsp/rewrite/passes.h"
+
+namespace onnx_lsp {
+
+/// One set of inputs.
+struct Trial {
+  /// The request that makes these inputs again.
+  RunRequest request;
+  /// The file of their tensors.
+  std::string file;
+  /// The size of each symbol, as in `batch=1, seq=32`. It is empty for a model of fixed sizes.
+  std::string sizes;
+  /// Whether the user gave any of the inputs, and whether any was made up.
+  bool has_given = false;
+  bool has_made_up = false;
+
+  /// Names the inputs for a message, as in `on made-up inputs that are large, at batch=1`.
+  [[nodiscard]] std::string text() const;
+};
+using Trials = std::vector<Trial>;
+
+/// Makes sets of inputs for a model, each in a file of a folder. A method throws `Error` if it cannot.
+class TrialMaker {
+ public:
+  /// `freed` has the size that each symbol had in the original, if it was a number there.
+  TrialMaker(const Snapshot& model, RunRequest settings, Bindings freed, std::filesystem::path folder);
+
+  /// Gives the user's inputs as one set, or nothing if there are none.
+  Trials given();
+  /// Makes up sets of several spreads and sizes, all of which the original takes.
+  Trials made_up();
+  /// Makes up sets at which the freed sizes are not what they were.
+  Trials at_new_sizes();
+  /// Copies a set, with tame elements in each input that does not hold floats.
+  Trial with_tame_integers(const Trial& trial);
+  /// Copies a set, with each float moved up or down by this share of itself.
+  Trial nudged(const Trial& trial, double share);
+
+ private:
+  Tensors tensors_of(Trial& trial) const;
+  Trial stored(Trial trial, const Tensors& tensors);
+  [[nodiscard]] Trial blank(Spread spread, Bindings sizes) const;
+
+  const Snapshot& model_;
+  const RunRequest settings_;
+  const Bindings freed_;
+  const std::filesystem::path folder_;
+  int files_ = 0;
+};
+
+}  // namespace onnx_lsp

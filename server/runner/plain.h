@@ -1,0 +1,20 @@
+#pragma once
+
+// Makes plain runs in a runner: those of a model's file as its users load it, without probes.
+
+#include "json.h"
+#include "onnx_lsp/runtime/plain_run.h"
+
+namespace onnx_lsp {
+
+/// Makes each session in a runner of its own, with the library, the providers and the limit on time that
+/// `settings` has. The function throws `Cancelled` when `should_stop` says to.
+RunPlain plain_runner(RunRequest settings, ShouldStop should_stop);
+
+/// Runs a model with probes, and also with the optimiser if the request names a level of it.
+RunResults run_as_asked(const Snapshot& snapshot, const RunRequest& request, const Progress& progress);
+
+/// Does the runner's part of one session, and sends a message after the loading and after each run.
+void serve_plain_run(const Json& message, const std::function<void(const Json&)>& send);
+
+}  // namespace onnx_lsp

@@ -1,0 +1,214 @@
+#include "onnx_lsp/rewrite/attempts.h"
+
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/references.h"
+#include "onnx_lsp/rewrite/errors.h"
+#include "onnx_lsp/rewrite/float16.h"
+#include "onnx_lsp/rewrite/simplify.h"
+#include "onnx_lsp/runtime/guilty.h"
+#include "onnx_lsp/support/spelling.h"
+
+namespace onnx_lsp {
+namespace {
+
+/// Each attempt loads the model, so a search makes as many as read about this many bytes, within these
+/// bounds.
+constexpr std::uint64_t bytes_searched = UINT64_C(4) << 30;
+constexpr std::uint64_t least_attempts = 12;
+constexpr std::uint64_t most_attempts = 96;
+/// A search fits its result to the inputs that it tries, so it leaves room for the error on others.
+constexpr double searched_share = 0.7;
+/// In a search, a node is worth its weights and this many bytes more.
+constexpr std::uint64_t node_worth = 1024;
+
+/// A model between two passes, with what has been done to it.
+struct Stage {
+  Model model;
+  Changes changes;
+  Notes notes;
+
+  static Stage of(Draft& draft) {
+    return {draft.release(), std::move(draft.changes), std::move(draft.notes)};
+  }
+};
+
+class Attempts {
+ public:
+  Attempts(const Snapshot& model, const RewriteRequest& request, const RewriteHost& host, Verifier* verifier)
+      : model_(model), request_(request), host_(host), verifier_(verifier) {}
+
+  Attempt run() {
+    Stage stage = restructured(std::vector<bool>(simplifying_step_count()));
+    Attempt attempt = request_.to_float16 ? halved_whole(stage) : checked(stage);
+    if (!attempt.check.fault) return attempt;
+    if (!request_.to_float16) return checked(without_guilty_steps(attempt));
+    if (const Attempt in_float = checked(stage); in_float.check.fault) {
+      stage = without_guilty_steps(in_float);
+      attempt = halved_whole(stage);
+    }
+    return attempt.check.fault ? without_guilty_nodes(stage, std::move(attempt)) : std::move(attempt);
+  }
+
+ private:
+  [[nodiscard]] std::unique_ptr<Draft> draft_of(const Stage& stage) const {
+    auto draft = std::make_unique<Draft>(stage.model.copy(), host_.progress.should_stop);
+    draft->changes = stage.changes;
+    draft->notes = stage.notes;
+    return draft;
+  }
+
+  [[nodiscard]] int attempts_allowed() const {
+    std::uint64_t bytes = 1;
+    for_each_tensor(model_.model(), [&](const onnx::TensorProto& each, const std::string&) {
+      bytes += byte_size(each).value_or(0);
+    });
+    // The runtime takes about as long to load a node as this many bytes of weights.
+    constexpr std::uint64_t bytes_of_a_node = 64 << 10;
+    bytes += bytes_of_a_node * model_.index().nodes().size();
+    return static_cast<int>(std::clamp(bytes_searched / bytes, least_attempts, most_attempts));
+  }
+
+  /// Makes the changes that come before float16.
+  [[nodiscard]] Stage restructured(const std::vector<bool>& is_left_out) const {
+    if (!request_.simplifies && request_.opset == 0 && !request_.to_float16) return {model_.model().copy()};
+    Draft draft(model_.model().copy(), host_.progress.should_stop);
+    if (request_.simplifies) simplify(draft, is_left_out, request_.run, host_.run);
+    if (request_.opset != 0) change_opset(draft, request_.opset);
+    // Simplifying trusts the model to be valid. One that is not is refused when it is checked.
+    if (request_.opset != 0 && request_.simplifies &&
+        !first_error(*analysed(draft.copy(), host_.progress.should_stop), ""))
+      simplify(draft, is_left_out, request_.run, host_.run);
+    if (request_.to_float16) prepare_for_float16(draft);
+    return Stage::of(draft);
+  }
+
+  [[nodiscard]] Attempt checked(const Stage& stage, double share = 1) const {
+    Attempt attempt{.changes = stage.changes, .notes = stage.notes};
+    Model model = stage.model.copy();
+    if (request_.writes_shapes) {
+      const auto draft = draft_of(stage);
+      write_shapes(*draft);
+      attempt.changes = draft->changes;
+      model = draft->release();
+    }
+    attempt.result = analysed(std::move(model), host_.progress.should_stop);
+    attempt.check.fault = first_error(*attempt.result, "the result would not be valid");
+    if (!attempt.check.fault && verifier_ != nullptr)
+      attempt.check = verifier_->check(*attempt.result, share);
+    return attempt;
+  }
+
+  /// Throws an attempt's fault, at the node where the values first part from those of the model if none is
+  /// named.
+  [[noreturn]] void refuse(const Attempt& attempt) const {
+    const Refusal& fault = *attempt.check.fault;
+    if (!attempt.check.inputs) throw Refusal(fault);
+    const RunResults results = host_.run(*attempt.result, *attempt.check.inputs, &model_.model());
+    const Finding& first = results.first_difference;
+    if (first.node == no_id) throw Refusal(fault);
+    throw Refusal(attempt.result->index().nodes()[first.node],
+                  fmt::format("{}; {}", fault.what(), first.message));
+  }
+
+  [[nodiscard]] Stage without_guilty_steps(const Attempt& failed) const {
+    const auto passes = [&](const std::vector<bool>& is_left_out) {
+      try {
+        return !checked(restructured(is_left_out)).check.fault;
+      } catch (const Refusal&) {
+        // The new opset may have no way to say a node that is left.
+        return false;
+      }
+    };
+    if (!request_.simplifies || !passes(std::vector<bool>(simplifying_step_count(), true))) refuse(failed);
+    const std::vector<bool> is_left_out =
+        find_guilty(std::vector<std::uint64_t>(simplifying_step_count(), 1), passes, attempts_allowed());
+    std::vector<std::string_view> names;
+    for (size_t step = 0; step < is_left_out.size(); ++step) {
+      if (is_left_out[step]) names.push_back(simplifying_step_name(step));
+    }
+    Stage stage = restructured(is_left_out);
+    stage.notes.push_back(fmt::format("{} {} left out, since otherwise {}", fmt::join(names, ", "),
+                                      names.size() == 1 ? "was" : "were", failed.check.fault->what()));
+    return stage;
+  }
+
+  /// Runs a model with probes, to learn the range of each value.
+  [[nodiscard]] RunResults ranges_of(const Stage& stage, const RunRequest& inputs) const {
+    return host_.run(*analysed(draft_of(stage)->copy(), host_.progress.should_stop), inputs, nullptr);
+  }
+
+  /// Converts all that is not known to need float32.
+  Attempt halved_whole(const Stage& stage) {
+    samples_.clear();
+    if (verifier_ != nullptr && (!request_.run.inputs.empty() || !request_.run.inputs_path.empty())) {
+      const RunResults& samples = samples_.emplace_back(ranges_of(stage, request_.run));
+      if (samples.failure) throw Refusal("the sample inputs did not run: " + samples.failure.message);
+    }
+    const auto draft = draft_of(stage);
+    plan_ = plan_float16(*draft, samples_, host_.progress.should_stop);
+    convert_to_float16(*draft, plan_);
+    return checked(Stage::of(*draft));
+  }
+
+  [[nodiscard]] Attempt halved_without(const Stage& stage, const std::vector<bool>& is_kept,
+                                       double share) const {
+    Float16Plan fewer;
+    for (size_t at = 0; at < plan_.size(); ++at) {
+      if (!is_kept[at]) fewer.push_back(plan_[at]);
+    }
+    const auto draft = draft_of(stage);
+    convert_to_float16(*draft, fewer);
+    return checked(Stage::of(*draft), share);
+  }
+
+  Attempt without_guilty_nodes(const Stage& stage, Attempt attempt) {
+    const std::string first_fault = attempt.check.fault->what();
+    const size_t planned = plan_.size();
+    // One run shows all the values that overflow, where a search would have to find each.
+    while (attempt.check.inputs && samples_.size() < 3) {
+      const size_t before = plan_.size();
+      samples_.push_back(ranges_of(stage, *attempt.check.inputs));
+      plan_ = plan_float16(*draft_of(stage), samples_, host_.progress.should_stop);
+      if (plan_.size() == before) break;
+      attempt = halved_without(stage, std::vector<bool>(plan_.size()), 1);
+    }
+    std::vector<bool> is_kept(plan_.size());
+    if (attempt.check.fault) {
+      // A fault of the runtime is that of an operator, so the search gets each operator's nodes together.
+      std::ranges::stable_sort(plan_, {}, [](const HalvedNode& each) {
+        return std::pair(each.weight_bytes == 0, std::string_view(each.op));
+      });
+      std::vector<std::uint64_t> worths;
+      for (const HalvedNode& each : plan_) worths.push_back(each.weight_bytes + node_worth);
+      const auto passes = [&](const std::vector<bool>& kept) {
+        return !halved_without(stage, kept, searched_share).check.fault;
+      };
+      is_kept = find_guilty(worths, passes, attempts_allowed());
+      attempt = halved_without(stage, is_kept, 1);
+    }
+    if (attempt.check.fault) refuse(attempt);
+    const size_t kept = planned - std::min<size_t>(planned, std::ranges::count(is_kept, false));
+    attempt.notes.push_back(fmt::format("{} more {} in float32, since otherwise {}", kept,
+                                        kept == 1 ? "node stays" : "nodes stay", first_fault));
+    return attempt;
+  }
+
+  const Snapshot& model_;
+  const RewriteRequest& request_;
+  const RewriteHost& host_;
+  Verifier* const verifier_;
+  /// Runs of the model before it is converted to float16.
+  std::vector<RunResults> samples_;
+  Float16Plan plan_;
+};
+
+}  // namespace
+
+Attempt best_attempt(const Snapshot& model, const RewriteRequest& request, const RewriteHost& host,
+                     Verifier* verifier) {
+  Attempt attempt = Attempts(model, request, host, verifier).run();
+  if (attempt.check.fault) throw std::move(*attempt.check.fault);
+  return attempt;
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,140 @@
+#include "onnx_lsp/rewrite/trials.h"
+
+#include <random>
+
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/support/spelling.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::TensorProto;
+
+/// The second set of sizes has this batch, and other sizes near this one, so that the two are not confused.
+constexpr std::int64_t other_batch = 3;
+constexpr std::int64_t other_size = 17;
+/// No further set is made up once the earlier ones have this many bytes.
+constexpr std::uint64_t most_bytes = UINT64_C(1) << 30;
+/// A freed size that is at least this is tried at half of what it was, and a smaller one at twice.
+constexpr std::int64_t large_size = 128;
+constexpr size_t most_sizes_named = 8;
+
+}  // namespace
+
+std::string Trial::text() const {
+  constexpr std::array<std::string_view, 5> spreads{"", " of both signs", " that are large",
+                                                    " that are small", " of zeros"};
+  if (has_given) return "on your inputs";
+  return fmt::format("on made-up inputs{}{}", spreads[static_cast<size_t>(request.spread)],
+                     sizes.empty() ? "" : " at " + sizes);
+}
+
+TrialMaker::TrialMaker(const Snapshot& model, RunRequest settings, Bindings freed,
+                       std::filesystem::path folder)
+    : model_(model), settings_(std::move(settings)), freed_(std::move(freed)), folder_(std::move(folder)) {}
+
+Trial TrialMaker::blank(Spread spread, Bindings sizes) const {
+  Trial trial{settings_};
+  trial.request.inputs.clear();
+  trial.request.inputs_path.clear();
+  trial.request.dims = std::move(sizes);
+  trial.request.spread = spread;
+  trial.request.seed += static_cast<std::uint64_t>(spread);
+  return trial;
+}
+
+Tensors TrialMaker::tensors_of(Trial& trial) const {
+  RunResults found;
+  Tensors tensors = named_tensors(find_feeds(model_, trial.request, found));
+  std::vector<std::string> sizes;
+  for (const auto& [name, size] : found.sizes | std::views::take(most_sizes_named))
+    sizes.push_back(fmt::format("{}={}", printable(name), size));
+  trial.sizes = fmt::format("{}{}", fmt::join(sizes, ", "), found.sizes.size() > sizes.size() ? ", …" : "");
+  trial.has_made_up = !found.made_up.empty();
+  return tensors;
+}
+
+Trial TrialMaker::stored(Trial trial, const Tensors& tensors) {
+  trial.file = (folder_ / fmt::format("inputs{}", ++files_)).string();
+  write_tensors(trial.file, tensors);
+  return trial;
+}
+
+Trials TrialMaker::given() {
+  if (settings_.inputs.empty() && settings_.inputs_path.empty()) return {};
+  Trial trial{.request = settings_, .has_given = true};
+  const Tensors tensors = tensors_of(trial);
+  return {stored(trial, tensors)};
+}
+
+Trials TrialMaker::made_up() {
+  Bindings other = ValidSizes(model_.index(), {.bindings = freed_}).choose(other_batch, other_size);
+  other.insert(freed_.begin(), freed_.end());
+  Trials trials;
+  absl::flat_hash_set<std::string> seen;
+  std::uint64_t bytes = 0;
+  for (const Spread spread : {Spread::Tame, Spread::Signed, Spread::Large, Spread::Small, Spread::Zero}) {
+    Trial trial = blank(spread, spread == Spread::Signed || spread == Spread::Small ? other : freed_);
+    Tensors tensors;
+    try {
+      tensors = tensors_of(trial);
+    } catch (const Error&) {
+      // The second set of sizes may be too large to make up, where the first was not.
+      if (trials.empty()) throw;
+      continue;
+    }
+    Checksum checksum;
+    for (const TensorProto& each : tensors) checksum.add(each.SerializeAsString());
+    if (!seen.insert(checksum.text()).second) continue;
+    bytes += std::filesystem::file_size(trials.emplace_back(stored(trial, tensors)).file);
+    if (bytes > most_bytes) break;
+  }
+  return trials;
+}
+
+Trials TrialMaker::at_new_sizes() {
+  if (freed_.empty()) return {};
+  Bindings scaled = freed_;
+  for (auto& [name, size] : scaled)
+    size = size == 1 ? other_batch : size >= large_size && size % 2 == 0 ? size / 2 : 2 * size;
+  std::vector<Bindings> choices{scaled};
+  const Bindings valid = model_.valid_sizes().choose(other_batch, other_size);
+  const auto is_new = [&](const auto& old) {
+    return valid.contains(old.first) && valid.at(old.first) != old.second;
+  };
+  const auto is_scaled = [&](const auto& old) { return valid.at(old.first) == scaled.at(old.first); };
+  if (std::ranges::all_of(freed_, is_new) && !std::ranges::all_of(freed_, is_scaled))
+    choices.push_back(valid);
+  Trials trials;
+  for (const Bindings& sizes : choices) {
+    Trial trial = blank(Spread::Tame, sizes);
+    const Tensors tensors = tensors_of(trial);
+    trials.push_back(stored(trial, tensors));
+  }
+  return trials;
+}
+
+Trial TrialMaker::with_tame_integers(const Trial& trial) {
+  Trial tame = trial;
+  tame.request.spread = Spread::Tame;
+  Tensors tensors = tensors_of(tame);
+  const Tensors wild = read_tensors(trial.file);
+  for (size_t at = 0; at < tensors.size(); ++at) {
+    if (is_float(tensors[at].data_type())) tensors[at] = wild[at];
+  }
+  return stored(trial, tensors);
+}
+
+Trial TrialMaker::nudged(const Trial& trial, double share) {
+  Tensors tensors = read_tensors(trial.file);
+  std::mt19937_64 random(trial.request.seed);
+  for (TensorProto& each : tensors) {
+    if (!is_float(each.data_type()) || bit_width(each.data_type()) < CHAR_BIT) continue;
+    const std::string old = std::exchange(*each.mutable_raw_data(), "");
+    for (std::int64_t at = 0, count = element_count(each).value_or(0); at < count; ++at)
+      append_number(each, real_at(old, each.data_type(), at) * (random() % 2 == 0 ? 1 + share : 1 - share));
+  }
+  return stored(trial, tensors);
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,191 @@
+#include "onnx_lsp/runtime/output_gaps.h"
+
+#include "onnx_lsp/analysis/flow.h"
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/runtime/observing.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::TensorProto;
+
+/// An output's elements count as at least this large, since the noise in one that is nearly 0 is no error.
+constexpr double least_size = 1e-2;
+/// A mask is written as an infinity or as the lowest float, so a number past this counts as infinite.
+constexpr double as_good_as_infinite = 3e38;
+constexpr std::int64_t block_size = 4096;
+
+/// Gives the median magnitude of a sample of the finite elements, or 1 if that is more.
+double typical_size(const TensorProto& tensor) {
+  const std::int64_t count = TensorView::of(tensor).count();
+  std::vector<double> sizes;
+  // The step is odd, so that it does not follow one column of the usual widths.
+  for (std::int64_t at = 0; at < count; at += (count / block_size) | 1) {
+    const double size = std::abs(real_at(tensor.raw_data(), tensor.data_type(), at));
+    if (size < as_good_as_infinite) sizes.push_back(size);
+  }
+  if (sizes.empty()) return 1;
+  const auto middle = sizes.begin() + (std::ssize(sizes) / 2);
+  std::ranges::nth_element(sizes, middle);
+  return std::max(1.0, *middle);
+}
+
+/// Sums the errors of the floats of one tensor.
+class FloatErrors {
+ public:
+  FloatErrors(double typical, const RunRequest& request, OutputGap& gap)
+      : typical_(typical), request_(request), gap_(gap) {}
+
+  void add(double found, double expected) {
+    if (std::isnan(expected)) return;
+    gap_.is_compared = true;
+    if (found != expected && std::abs(found) >= as_good_as_infinite &&
+        std::abs(expected) >= as_good_as_infinite && (found < 0) == (expected < 0))
+      found = expected;
+    if (!std::isfinite(found) || !std::isfinite(expected)) {
+      if (found != expected && gap_.mismatch.empty())
+        gap_.mismatch =
+            fmt::format("has {} where {} is expected", brief_number(found), brief_number(expected));
+      return;
+    }
+    const double difference = std::abs(found - expected);
+    const double scaled = difference / std::max(typical_, std::abs(expected));
+    gap_.largest = std::max(gap_.largest, difference);
+    gap_.has_outlier |= difference > request_.atol + (request_.rtol * std::abs(expected));
+    squared_error_ += difference * difference;
+    squared_size_ += (expected * expected) + (least_size * least_size);
+    squared_scaled_error_ += scaled * scaled;
+    ++count_;
+  }
+
+  /// A few huge elements, such as those of a mask, would hide any error in the rest from the norms alone.
+  [[nodiscard]] double relative_error() const {
+    return squared_error_ == 0
+               ? 0
+               : std::sqrt(std::fmax(squared_error_ / squared_size_, squared_scaled_error_ / count_));
+  }
+
+ private:
+  const double typical_;
+  const RunRequest& request_;
+  OutputGap& gap_;
+  double squared_error_ = 0;
+  double squared_size_ = 0;
+  double squared_scaled_error_ = 0;
+  double count_ = 0;
+};
+
+void compare_floats(const TensorProto& found, const TensorProto& expected, const RunRequest& request,
+                    OutputGap& gap) {
+  FloatErrors errors(typical_size(expected), request, gap);
+  std::vector<double> ours;
+  std::vector<double> theirs;
+  for (std::int64_t first = 0, count = TensorView::of(found).count(); first < count; first += block_size) {
+    ours.resize(std::min(block_size, count - first));
+    theirs.resize(ours.size());
+    read_numbers(TensorView::of(found), first, {}, ours);
+    read_numbers(TensorView::of(expected), first, {}, theirs);
+    for (size_t at = 0; at < ours.size(); ++at) errors.add(ours[at], theirs[at]);
+  }
+  gap.relative_error = std::max(gap.relative_error, errors.relative_error());
+}
+
+void compare_exactly(const TensorProto& found, const TensorProto& expected, OutputGap& gap) {
+  gap.is_compared = true;
+  const int dtype = expected.data_type();
+  const std::int64_t count = TensorView::of(expected).count();
+  std::int64_t unequal = 0;
+  for (int at = 0; at < expected.string_data_size(); ++at)
+    unequal += found.string_data(at) != expected.string_data(at) ? 1 : 0;
+  if (found.raw_data() != expected.raw_data() && is_complex(dtype)) unequal = count;
+  for (std::int64_t at = 0, end = found.raw_data() == expected.raw_data() || is_complex(dtype) ? 0 : count;
+       at < end; ++at) {
+    const std::int64_t ours = integer_at(found.raw_data(), dtype, at);
+    const std::int64_t theirs = integer_at(expected.raw_data(), dtype, at);
+    unequal += ours != theirs ? 1 : 0;
+    gap.largest =
+        std::max(gap.largest, static_cast<double>(static_cast<std::uint64_t>(std::max(ours, theirs)) -
+                                                  static_cast<std::uint64_t>(std::min(ours, theirs))));
+  }
+  gap.unequal_share = std::max(gap.unequal_share, static_cast<double>(unequal) / static_cast<double>(count));
+}
+
+void compare_parts(std::span<const TensorProto> found, std::span<const TensorProto> expected,
+                   const RunRequest& request, OutputGap& gap) {
+  if (!std::ranges::equal(found, expected, {}, &TensorProto::doc_string, &TensorProto::doc_string)) {
+    gap.is_compared = true;
+    gap.mismatch = "holds other items than are expected";
+    return;
+  }
+  for (size_t at = 0; at < found.size(); ++at) {
+    const TensorProto& ours = found[at];
+    const TensorProto& theirs = expected[at];
+    if (ours.data_type() != theirs.data_type() || !std::ranges::equal(ours.dims(), theirs.dims())) {
+      gap.is_compared = true;
+      gap.mismatch = fmt::format("has {} where {} is expected", array_type(ours.data_type(), ours.dims()),
+                                 array_type(theirs.data_type(), theirs.dims()));
+    } else if (theirs.data_type() == TensorProto::UNDEFINED) {
+      // The part is of a kind that the runner cannot read, such as a sparse tensor.
+      continue;
+    } else if (TensorView::of(theirs).count() == 0) {
+      gap.is_compared = true;
+    } else if (is_float(theirs.data_type())) {
+      compare_floats(ours, theirs, request, gap);
+    } else {
+      compare_exactly(ours, theirs, gap);
+    }
+  }
+}
+
+/// Gives the tensors of the output that comes next, and moves past them.
+std::span<const TensorProto> take_output(std::span<const TensorProto>& rest, const std::string& name) {
+  const auto end = std::ranges::find_if(rest, [&](const TensorProto& each) { return each.name() != name; });
+  const auto taken = rest.first(end - rest.begin());
+  rest = rest.subspan(taken.size());
+  return taken;
+}
+
+/// Outside training, a Dropout passes its input on.
+bool draws_numbers(const Snapshot& snapshot, const Node& node) {
+  const std::string& op = node.proto->op_type();
+  if (op != "Dropout") return op == "Sampling" || is_random(node);
+  const Value* is_training = node.inputs.size() > 2 ? node.inputs[2] : nullptr;
+  if (is_training == nullptr) return false;
+  const auto& contents = snapshot.facts(*is_training).contents;
+  return !contents || *contents != Dims{0};
+}
+
+}  // namespace
+
+std::string OutputGap::text() const {
+  if (!mismatch.empty()) return mismatch;
+  return unequal_share > 0 ? fmt::format("differs in {:.3g}% of its elements", 100 * unequal_share)
+                           : fmt::format("has a relative error of {:.2g}", relative_error);
+}
+
+std::vector<OutputGap> compare_outputs(const std::filesystem::path& found,
+                                       const std::filesystem::path& expected, const RunRequest& request) {
+  const Tensors ours = read_tensors(found);
+  const Tensors theirs = read_tensors(expected);
+  std::vector<OutputGap> gaps;
+  for (std::span our_rest(ours), their_rest(theirs); !their_rest.empty();) {
+    OutputGap& gap = gaps.emplace_back(OutputGap{.name = their_rest.front().name()});
+    compare_parts(take_output(our_rest, gap.name), take_output(their_rest, gap.name), request, gap);
+  }
+  return gaps;
+}
+
+absl::flat_hash_set<std::string> random_outputs(const Snapshot& snapshot) {
+  const Scope& main = snapshot.index().main();
+  absl::flat_hash_set<const Value*> random;
+  const auto is_drawn = [&](const Value* value) { return value != nullptr && random.contains(value); };
+  for (const Node* node : main.nodes) {
+    if (draws_numbers(snapshot, *node) || (!random.empty() && std::ranges::any_of(reads(*node), is_drawn)))
+      random.insert(node->outputs.begin(), node->outputs.end());
+  }
+  absl::flat_hash_set<std::string> names;
+  for (const Value* output : main.outputs | std::views::filter(is_drawn)) names.emplace(output->name);
+  return names;
+}
+
+}  // namespace onnx_lsp
