@@ -10,7 +10,7 @@ Json changes_json(const Rewritten& rewritten) {
   Json changes = Json::array();
   for (const auto& [change, count] : rewritten.changes)
     changes.push_back({{"change", change}, {"count", count}});
-  const Verdict& verdict = rewritten.verdict;
+  const Verification& verdict = rewritten.verdict;
   return {{"changes", changes},
           {"nodes_before", rewritten.nodes_before},
           {"nodes_after", rewritten.nodes_after},

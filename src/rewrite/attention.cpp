@@ -10,7 +10,7 @@ namespace {
 
 using onnx::TensorProto;
 
-enum Input : std::uint8_t { Query, Key, Values, Mask, PastKey, PastValues, Lengths };
+enum Input : std::uint8_t { Query, Key, ValueInput, Mask, PastKey, PastValues, Lengths };
 enum Result : std::uint8_t { Y, PresentKey, PresentValues, Scores };
 enum Axis : std::uint8_t { Batch, Heads, Tokens, Features };
 /// What `qk_matmul_output_mode` asks for. Versions of the standard differ on what comes between the first and
@@ -40,7 +40,7 @@ class AttentionWriter {
     const Tensor query = by_heads(Query, "q_num_heads");
     const Tensor new_key = by_heads(Key, "kv_num_heads");
     const Tensor key = after_past(new_key, PastKey);
-    const Tensor values = after_past(by_heads(Values, "kv_num_heads"), PastValues);
+    const Tensor values = after_past(by_heads(ValueInput, "kv_num_heads"), PastValues);
     std::array<std::string, Weights + 1> stages;
     stages[Product] = write_("MatMul", {write_("Mul", {query.name, scale(query)}),
                                         write_.transpose(for_each_head(key, query), {0, 1, 3, 2})});
@@ -195,7 +195,7 @@ bool expand_attention(Draft& draft, const Node& node, int opset) {
       integer_of(node, "qk_matmul_output_mode") == Disputed)
     refuse("runtimes differ on which scores 'qk_matmul_output_mode' 1 gives");
   const int dtype = draft.facts(node.inputs[Query]).dtype;
-  if (dtype == 0 || dtype != draft.facts(node.inputs[Values]).dtype)
+  if (dtype == 0 || dtype != draft.facts(node.inputs[ValueInput]).dtype)
     refuse("its queries and values are not known to have one dtype");
   return AttentionWriter(draft, node).run();
 }

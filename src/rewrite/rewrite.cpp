@@ -45,7 +45,7 @@ class Rewrite {
     change_interface();
 
     std::optional<Verifier> verifier;
-    Verdict verdict =
+    Verification verdict =
         not_verified(host_.run_plain ? "verification was turned off" : "the workspace is not trusted");
     if (request_.verifying != Verifying::Off && host_.run_plain) verdict = start_verifying(verifier);
     Attempt attempt = best_attempt(*model_, request_, host_, verifier ? &*verifier : nullptr);
@@ -97,7 +97,7 @@ class Rewrite {
 
   /// Where a number has become another, no input fits both models. So the model in which that size is free is
   /// checked against the original first, and then stands for it. The result is the verdict of that check.
-  Verdict start_verifying(std::optional<Verifier>& verifier) {
+  Verification start_verifying(std::optional<Verifier>& verifier) {
     if (!resizing_.with_free_sizes) {
       verifier.emplace(original_->model(), *model_, resizing_.freed, request_, host_);
       return {.is_verified = true};

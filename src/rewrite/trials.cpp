@@ -60,17 +60,17 @@ Trial TrialMaker::stored(Trial trial, const Tensors& tensors) {
   return trial;
 }
 
-Trials TrialMaker::given() {
+TrialList TrialMaker::given() {
   if (settings_.inputs.empty() && settings_.inputs_path.empty()) return {};
   Trial trial{.request = settings_, .has_given = true};
   const Tensors tensors = tensors_of(trial);
   return {stored(trial, tensors)};
 }
 
-Trials TrialMaker::made_up() {
+TrialList TrialMaker::made_up() {
   Bindings other = ValidSizes(model_.index(), {.bindings = freed_}).choose(other_batch, other_size);
   other.insert(freed_.begin(), freed_.end());
-  Trials trials;
+  TrialList trials;
   absl::flat_hash_set<std::string> seen;
   std::uint64_t bytes = 0;
   for (const Spread spread : {Spread::Tame, Spread::Signed, Spread::Large, Spread::Small, Spread::Zero}) {
@@ -92,7 +92,7 @@ Trials TrialMaker::made_up() {
   return trials;
 }
 
-Trials TrialMaker::at_new_sizes() {
+TrialList TrialMaker::at_new_sizes() {
   if (freed_.empty()) return {};
   Bindings scaled = freed_;
   for (auto& [name, size] : scaled)
@@ -105,7 +105,7 @@ Trials TrialMaker::at_new_sizes() {
   const auto is_scaled = [&](const auto& old) { return valid.at(old.first) == scaled.at(old.first); };
   if (std::ranges::all_of(freed_, is_new) && !std::ranges::all_of(freed_, is_scaled))
     choices.push_back(valid);
-  Trials trials;
+  TrialList trials;
   for (const Bindings& sizes : choices) {
     Trial trial = blank(Spread::Tame, sizes);
     const Tensors tensors = tensors_of(trial);

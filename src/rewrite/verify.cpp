@@ -48,7 +48,7 @@ std::string names_text(const std::set<std::string>& names) {
          (names.size() > quoted.size() ? fmt::format(" and {} more", names.size() - quoted.size()) : "");
 }
 
-std::string inputs_text(const Trials& trials) {
+std::string inputs_text(const TrialList& trials) {
   const Trial& first = trials.front();
   if (first.has_given) return first.has_made_up ? "on your inputs, with the rest made up" : "on your inputs";
   if (!first.has_made_up) return "with no inputs";
@@ -95,7 +95,7 @@ struct Verifier::Tally {
   }
 };
 
-Verdict not_verified(std::string_view reason) { return {.text = fmt::format("Not verified: {}.\n", reason)}; }
+Verification not_verified(std::string_view reason) { return {.text = fmt::format("Not verified: {}.\n", reason)}; }
 
 Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindings& freed,
                    RewriteRequest request, const RewriteHost& host)
@@ -105,7 +105,7 @@ Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindi
       maker_(interface, request_.run, freed, folder_.path()),
       random_outputs_(random_outputs(interface)) {
   // A fault in the user's own inputs is theirs to mend, and ends the rewrite.
-  Trials given = maker_.given();
+  TrialList given = maker_.given();
   try {
     run_original(original, std::move(given));
     if (!trials_.empty()) new_trials_ = maker_.at_new_sizes();
@@ -117,7 +117,7 @@ Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindi
   }
 }
 
-PlainResults Verifier::run(const StagedModel& model, Mode mode, const Trials& trials) const {
+PlainResults Verifier::run(const StagedModel& model, Mode mode, const TrialList& trials) const {
   PlainRun run{.model = model.path(),
                .optimization = mode == Mode::Default ? "all" : "none",
                .folder = folder_.path().string()};
@@ -125,7 +125,7 @@ PlainResults Verifier::run(const StagedModel& model, Mode mode, const Trials& tr
   return host_.run_plain(run);
 }
 
-void Verifier::keep_those_that_run(const Trials& trials, const PlainResults& results, Trials& failed) {
+void Verifier::keep_those_that_run(const TrialList& trials, const PlainResults& results, TrialList& failed) {
   for (size_t at = 0; at < results.outcomes.size(); ++at) {
     const PlainOutcome& outcome = results.outcomes[at];
     (outcome.failure.empty() ? trials_ : failed).push_back(trials[at]);
@@ -133,9 +133,9 @@ void Verifier::keep_those_that_run(const Trials& trials, const PlainResults& res
   }
 }
 
-void Verifier::run_original(const Model& original, Trials given) {
+void Verifier::run_original(const Model& original, TrialList given) {
   original_.emplace(original, Placing::AsTheyAre, host_.progress.should_stop);
-  Trials trials = std::move(given);
+  TrialList trials = std::move(given);
   try {
     if (trials.empty()) trials = maker_.made_up();
   } catch (const Error& error) {
@@ -151,10 +151,10 @@ void Verifier::run_original(const Model& original, Trials given) {
                 reworded(interface_.index(), results.load_failure));
   if (!results.limit.empty()) throw Error("{}", results.limit);
   reference_mode_ = mode;
-  Trials failed;
+  TrialList failed;
   keep_those_that_run(trials, results, failed);
   // A made-up mask or index may be what the original does not take, and the floats are still worth a run.
-  Trials tamer;
+  TrialList tamer;
   for (const Trial& each : failed) {
     if (!trials_.empty() && each.request.spread != Spread::Tame)
       tamer.push_back(maker_.with_tame_integers(each));
@@ -202,7 +202,7 @@ void Verifier::check_outputs(Mode mode, size_t trial, const std::string& outputs
   for (size_t at = 0; at < gaps.size(); ++at) {
     const OutputGap& gap = gaps[at];
     if (!gap.is_compared || random_outputs_.contains(gap.name)) continue;
-    Verdict& verdict = tally.check.verdict;
+    Verification& verdict = tally.check.verdict;
     if (tally.allows(gap)) {
       tally.compared.insert(gap.name);
       tally.unequal_share = std::max(tally.unequal_share, gap.unequal_share);
@@ -223,7 +223,7 @@ void Verifier::check_outputs(Mode mode, size_t trial, const std::string& outputs
 }
 
 void Verifier::check_in(Mode mode, const StagedModel& staged, Tally& tally) {
-  Trials trials = trials_;
+  TrialList trials = trials_;
   trials.insert(trials.end(), new_trials_.begin(), new_trials_.end());
   const PlainResults results = run(staged, mode, trials);
   if (!results.limit.empty()) throw Error("{}", results.limit);
@@ -286,7 +286,7 @@ Check Verifier::check(const Snapshot& result, double share) {
   return {.verdict = verdict_of(tally)};
 }
 
-Verdict Verifier::verdict_of(const Tally& tally) const {
+Verification Verifier::verdict_of(const Tally& tally) const {
   std::set<std::string> random;
   std::set<std::string> others;
   for (const auto& output : tally.result.model().proto().graph().output()) {
@@ -297,7 +297,7 @@ Verdict Verifier::verdict_of(const Tally& tally) const {
   if (reason.empty() && !random.empty()) reason = "random numbers go into " + names_text(random);
   if (reason.empty() && !others.empty())
     reason = fmt::format("the original gave nothing steady to compare in {}", names_text(others));
-  Verdict verdict = tally.check.verdict;
+  Verification verdict = tally.check.verdict;
   verdict.is_verified = reason.empty();
   verdict.text = reason.empty() ? "Verified: " : not_verified(reason).text;
   if (!tally.compared.empty())

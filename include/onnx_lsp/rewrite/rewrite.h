@@ -57,7 +57,7 @@ struct Refusal : Error {
 using Changes = std::vector<std::pair<std::string, int>>;
 
 /// What is known of a result from running it.
-struct Verdict {
+struct Verification {
   /// Whether every output was compared with the original's, and agrees.
   bool is_verified = false;
   /// Says what was run and compared, and what was not and why, with a line for each sentence.
@@ -75,7 +75,7 @@ struct Rewritten {
   /// The numbers of nodes before and after, without Constant nodes.
   size_t nodes_before = 0;
   size_t nodes_after = 0;
-  Verdict verdict;
+  Verification verdict;
 };
 
 /// Runs a model in another process, beside `other` if that is not null.

@@ -21,7 +21,7 @@ struct Trial {
   /// Names the inputs for a message, as in `on made-up inputs that are large, at batch=1`.
   [[nodiscard]] std::string text() const;
 };
-using Trials = std::vector<Trial>;
+using TrialList = std::vector<Trial>;
 
 /// Makes sets of inputs for a model, each in a file of a folder. A method throws `Error` if it cannot.
 class TrialMaker {
@@ -30,11 +30,11 @@ class TrialMaker {
   TrialMaker(const Snapshot& model, RunRequest settings, Bindings freed, std::filesystem::path folder);
 
   /// Gives the user's inputs as one set, or nothing if there are none.
-  Trials given();
+  TrialList given();
   /// Makes up sets of several spreads and sizes, all of which the original takes.
-  Trials made_up();
+  TrialList made_up();
   /// Makes up sets at which the freed sizes are not what they were.
-  Trials at_new_sizes();
+  TrialList at_new_sizes();
   /// Copies a set, with tame elements in each input that does not hold floats.
   Trial with_tame_integers(const Trial& trial);
   /// Copies a set, with each float moved up or down by this share of itself.

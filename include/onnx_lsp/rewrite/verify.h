@@ -13,7 +13,7 @@ struct Check {
   std::optional<Refusal> fault;
   /// The inputs on which an output differs, if that is the fault.
   std::optional<RunRequest> inputs;
-  Verdict verdict;
+  Verification verdict;
 };
 
 /// An original with its inputs and outputs, against which any number of results can be checked.
@@ -32,16 +32,16 @@ class Verifier {
   enum class Mode : std::uint8_t { Rounded, Unoptimized, Default };
   struct Tally;
 
-  [[nodiscard]] PlainResults run(const StagedModel& model, Mode mode, const Trials& trials) const;
-  void run_original(const Model& original, Trials given);
-  void keep_those_that_run(const Trials& trials, const PlainResults& results, Trials& failed);
+  [[nodiscard]] PlainResults run(const StagedModel& model, Mode mode, const TrialList& trials) const;
+  void run_original(const Model& original, TrialList given);
+  void keep_those_that_run(const TrialList& trials, const PlainResults& results, TrialList& failed);
   const PlainResults& optimized_original();
   const std::vector<OutputGap>& noise_of(size_t trial);
   void check_in(Mode mode, const StagedModel& staged, Tally& tally);
   void check_outputs(Mode mode, size_t trial, const std::string& outputs, Tally& tally);
   [[nodiscard]] bool has_original_too(size_t trial, size_t output, const std::string& outputs,
                                       const Tally& tally);
-  [[nodiscard]] Verdict verdict_of(const Tally& tally) const;
+  [[nodiscard]] Verification verdict_of(const Tally& tally) const;
 
   const Snapshot& interface_;
   const RewriteRequest request_;
@@ -56,10 +56,10 @@ class Verifier {
   /// Says why no output can be compared, or is empty.
   std::string obstacle_;
   /// The sets of inputs that the original runs on, and the file of its outputs for each.
-  Trials trials_;
+  TrialList trials_;
   std::vector<std::string> expected_;
   /// The sets of inputs that only a result takes, since they have new sizes.
-  Trials new_trials_;
+  TrialList new_trials_;
   std::optional<PlainResults> optimized_;
   /// How far the original's outputs move when its inputs move in their last bits, by trial.
   std::map<size_t, std::vector<OutputGap>> noise_;
@@ -68,6 +68,6 @@ class Verifier {
 };
 
 /// Makes the verdict on a result that was not run.
-Verdict not_verified(std::string_view reason);
+Verification not_verified(std::string_view reason);
 
 }  // namespace onnx_lsp
