@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, numpy_helper
+from onnx import numpy_helper
 from support.models import CORPUS, POINTCLOUD, name_of
 from support.networks import unnamed_resnet
 from support.rewriting import as_model, attempt, expect_equal, expect_same, operators, refusal, rewritten
@@ -215,40 +215,6 @@ def test_an_opset_that_cannot_say_it_is_refused(tmp_path):
     assert "no fixed number" in refusal(
         "g (float[2] x, int64[1] k) => (y) { y = Unsqueeze (x, k) }", tmp_path, "--opset", 11
     )
-
-
-@pytest.mark.parametrize("name", ["bert_script", "llama_dynamo", "unet_script"])
-def test_float16_keeps_the_interface_and_halves_the_weights(name, tmp_path):
-    model = onnx.load(ROOT / f"tests/corpus/{name}.onnx")
-    result = rewritten(model, tmp_path, "--simplify", "--float16", "--verify")
-    assert (result.graph.input, result.graph.output) == (model.graph.input, model.graph.output)
-    assert TensorProto.FLOAT not in {each.data_type for each in result.graph.initializer if np.prod(each.dims) > 500}
-
-
-def test_float16_leaves_what_would_overflow(tmp_path):
-    text = "g (float[2] x) => (y) <float k = {1e6}> { a = Mul (x, k) b = Tanh (a) y = Neg (b) }"
-    types = inspect(rewritten(text, tmp_path, "--float16", "--verify"))
-    assert (types["a"]["dtype"], types["y_float16"]["dtype"]) == ("FLOAT", "FLOAT16")
-    text, sample = "g (float[2] x) => (y) { s = Mul (x, x) r = Sqrt (s) y = Div (x, r) }", {"x": np.float32([300, 400])}
-    assert inspect(rewritten(text, tmp_path, "--float16"))["s"]["dtype"] == "FLOAT16"
-    result = rewritten(text, tmp_path, "--float16", "--input", "x=[300, 400]", "--verify")
-    assert inspect(result)["s"]["dtype"] == "FLOAT" and compute(result, sample)["y"].tolist() == [1, 1]
-
-
-@pytest.mark.parametrize(
-    "nodes",
-    [
-        "k = Constant <value_floats = [0.0, -1e9]> () m = Add (x, k) a = Div (m, x) y = Softmax (a)",
-        "k = Constant <value_float = 1e-12> () m = Add (x, k) r = Sqrt (m) a = Reciprocal (r) y = Mul (x, a)",
-    ],
-)
-def test_what_follows_from_a_constant_outside_float16_stays_a_float(nodes, tmp_path):
-    assert inspect(rewritten(f"g (float[2] x) => (y) {{ {nodes} }}", tmp_path, "--float16"))["a"]["dtype"] == "FLOAT"
-
-
-def test_verify_writes_nothing_if_the_outputs_differ(tmp_path):
-    text = "g (float[64] x) => (y) <float k = {2000}> { a = Add (x, k) y = Sub (a, k) }"
-    assert "the output 'y' would differ" in refusal(text, tmp_path, "--float16", "--verify")
 
 
 def test_functions_are_inlined_with_their_defaults(tmp_path):

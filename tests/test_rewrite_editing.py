@@ -18,6 +18,9 @@ g (float[1, 2, 3] x) => (float[1, 6] y) <
   y = Reshape (kept, to)
 }
 """
+ENDLESS = """<ir_version: 10, opset_import: ["" : 21]> g (float[2] x) => (y) <bool go = {1}> {
+  y = Loop ("", go, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] o) {
+    d = Identity (c) o = Neg (v) }> }"""
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
@@ -44,10 +47,10 @@ def test_the_edited_text_is_the_model_that_the_command_writes(client, tmp_path, 
     run("convert", path, "-o", text := tmp_path / "m.onnxtxt")
     document = client.open(text.read_text(), text.as_uri())
     (edited := tmp_path / "edited.onnxtxt").write_text(
-        client.request("onnx/rewrite", document.params(**dict.fromkeys(flags, True)))["after"]
+        client.request("onnx/rewrite", document.params(verify=False, **dict.fromkeys(flags, True)))["after"]
     )
     words = ["--" + "".join("-" + each.lower() if each.isupper() else each for each in flag) for flag in flags]
-    run("rewrite", text, "-o", tmp_path / "written.onnx", *words)
+    run("rewrite", text, "-o", tmp_path / "written.onnx", "--no-verify", *words)
     run("diff", edited, tmp_path / "written.onnx")
     document.close()
 
@@ -61,6 +64,39 @@ def test_one_action_on_a_size_frees_it(client):
     asked = client.wait_for(lambda message: message.get("method") == "workspace/applyEdit")
     document.apply(asked["params"]["edit"]["changes"][document.uri])
     assert "y: FLOAT [batch, 6]" in document.hover("|y = Reshape")
+
+
+def test_an_applied_edit_names_its_version(fresh):
+    fresh.initialize(capabilities={"workspace": {"workspaceEdit": {"documentChanges": True}}})
+    document = fresh.open(TEXT)
+    command = {"command": "onnx.rewrite", "arguments": [document.params(simplify=True)]}
+    assert fresh.request("workspace/executeCommand", command)["verified"]
+    asked = fresh.wait_for(lambda message: message.get("method") == "workspace/applyEdit")
+    (change,) = asked["params"]["edit"]["documentChanges"]
+    assert change["textDocument"] == {"uri": document.uri, "version": document.version} and change["edits"]
+
+
+def test_a_long_rewrite_holds_up_no_save_and_can_be_cancelled(fresh, tmp_path):
+    fresh.initialize()
+    document = fresh.open(ENDLESS)
+    rewriting = fresh.ask("onnx/rewrite", document.params(float16=True, workDoneToken="rewrite"))
+    fresh.wait_for(lambda message: message.get("params", {}).get("value", {}).get("kind") == "report")
+    fresh.request("onnx/save", document.params(uri=(saved := tmp_path / "m.onnx").as_uri()))
+    assert saved.exists()
+    fresh.notify("$/cancelRequest", {"id": rewriting})
+    assert fresh.reply(rewriting)["error"]["code"] == -32800
+
+
+def test_an_untrusted_model_is_rewritten_without_a_run(client):
+    result = client.request("onnx/rewrite", client.open(ENDLESS).params(simplify=True, isTrusted=False))
+    assert not result["verified"] and result["verdict"] == "Not verified: the workspace is not trusted.\n"
+
+
+def test_a_text_is_mended_and_rewritten_in_one_edit(client):
+    document = client.open(TEXT.replace("  y = Reshape (kept, to)\n", "").replace("> {\n", "> {\n  y = Reshape (kept, to)\n"))
+    result = client.request("onnx/rewrite", document.params(simplify=True))
+    document.apply(result["edits"])
+    assert document.text == result["after"] and document.diagnostics() == [] and "Identity" not in document.text
 
 
 def test_a_binary_is_previewed_and_then_written(client, tmp_path):

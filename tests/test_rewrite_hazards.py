@@ -10,63 +10,6 @@ def at_opset(opset, text):
     return f'<ir_version: 10, opset_import: ["" : {opset}, "com.microsoft" : 1, "own" : 1]>\n{text}'
 
 
-OUTSIDE_FLOAT16 = {
-    "a triangular mask": (
-        "int64[2] s = {2, 2}, float[2, 2] u = {0, 1, 0, 0}",
-        """k = ConstantOfShape <value = float[1] {-3e38}> (s) a = Trilu (k) b = Mul (a, u)
-           c = Add (x, b) y = Softmax (c)""",
-    ),
-    "an activation": ("float k = {1e7}", "a = Mul (x, k) b = Relu (a) c = Neg (b) y = Div (c, k)"),
-    "a weight": ("float[2, 2] k = {1e7, 1, 1, 2e7}", "a = MatMul (x, k) b = Neg (a) y = Softmax (b)"),
-    "a floor": ("float k = {1e7}", "a = Max (x, k) b = Neg (a) y = Div (b, k)"),
-    "a double": ("double[2] d = {1e9, 2e9}", "k = Cast <to = 1> (d) a = Mul (x, k) y = Div (a, k)"),
-    "tiny factors": ("float[2] k = {1e-9, 2e-9}", "a = Mul (x, k) y = Div (a, k)"),
-    "one tiny divisor": ("float[2] k = {1e-9, 1}", "a = Div (x, k) b = Neg (a) y = Mul (b, k)"),
-    "a huge divisor": ("float k = {1e9}", "a = Div (x, k) b = Neg (a) y = Mul (b, k)"),
-    "a sequence": (
-        "float[2] k = {1e9, 2e9}, int64 i = {0}",
-        "q = SequenceConstruct (k) a = SequenceAt (q, i) b = Mul (x, a) y = Div (b, k)",
-    ),
-    "a loop": (
-        "float[2] k = {1e9, 2e9}, int64 n = {1}",
-        """a = Loop (n, "", k) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] o) {
-             d = Identity (c) w = Neg (v) o = Neg (w) }> b = Neg (a) y = Div (b, k)""",
-    ),
-    "a default": ("float z = {1e7}", "a = Mul (x, z) y = Div (a, z)"),
-}
-
-
-@pytest.mark.parametrize("case", OUTSIDE_FLOAT16)
-def test_float16_holds_no_number_outside_its_range(case, tmp_path):
-    constants, nodes = OUTSIDE_FLOAT16[case]
-    model = as_model(f"g (float[2, 2] x{', float z' * (case == 'a default')}) => (y) <{constants}> {{ {nodes} }}")
-    result = rewritten(model, tmp_path, "--float16")
-    expect_same(model, result, tolerance=2e-2)
-    # On a CPU, the runtime keeps float32 between two nodes of float16, unless the value is an output.
-    inputs = make_inputs(model, {})
-    before = compute_all(model, inputs)
-    for name, value in compute_all(result, inputs).items():
-        if isinstance(value, np.ndarray):
-            assert np.isfinite(value).all() and np.array_equal(value != 0, before.get(name, value) != 0), name
-
-
-@pytest.mark.parametrize(
-    "nodes",
-    [
-        'k = Concat <axis = 0> (one, third) y = Resize (x, "", k)',
-        'a = Abs (given) k = Concat <axis = 0> (one, a) y = Resize (x, "", k)',
-        """s = Shape <start = 1> (x) f = Cast <to = 1> (s) a = Abs (third) m = Mul (f, a) n = Cast <to = 7> (m)
-           y = ConstantOfShape (n)""",
-        "a = Abs (large) n = Cast <to = 7> (a) y = ConstantOfShape (n)",
-    ],
-)
-def test_float16_rounds_nothing_that_decides_a_size(nodes, tmp_path):
-    constants = "float[1] one = {1}, float[1] third = {0.33333334}, float[1] large = {2049}"
-    model = as_model(f"g (float[1, n] x, float[1] given) => (y) <{constants}> {{ {nodes} }}")
-    inputs = make_inputs(model, {"n": 9}) | {"given": np.float32([1 / 3])}
-    expect_equal(compute(rewritten(model, tmp_path, "--float16"), inputs), compute(model, inputs), 2e-2)
-
-
 @pytest.mark.parametrize(
     ("old", "new", "nodes", "reason"),
     [

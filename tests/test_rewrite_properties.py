@@ -1,4 +1,7 @@
-"""Random graphs and ONNX's backend models compute the same after each pass, at several sizes, or are refused."""
+"""Random graphs and ONNX's backend models compute the same after each pass, at several sizes, or are refused.
+
+Verification is off, so each pass must be right by itself, with the runtime's optimiser off and in a default session.
+"""
 
 import os
 import random
@@ -32,10 +35,24 @@ GRAPHS = 400 if IS_EXHAUSTIVE else 32
 MODELS = BACKEND[:: 1 if IS_EXHAUSTIVE else 37]
 # In the everyday sample the models take turns, and each goes through one in this many of the passes.
 TURNS = 1 if IS_EXHAUSTIVE else 4
+# The share of the rewrites of a batch that may be refused. Lower it when a pass learns more.
+MOST_REFUSED = {"random": 0.3, "backend": 0.3}
 
 
 def shape_flags(shapes):
     return [word for name, shape in shapes.items() for word in ("--shape", f"{name}={','.join(map(str, shape))}")]
+
+
+def optimiser_fault(model, runs, tolerance):
+    """Says how a default session fails or differs from the runs, if it does."""
+    try:
+        running = session(model, is_optimised=True)
+        names = [each.name for each in running.get_outputs()]
+        for each in runs:
+            expect_equal(dict(zip(names, running.run(None, each.inputs))), each.outputs, tolerance)
+    except Exception as error:
+        return str(error)[:2000]
+    return None
 
 
 class Trial:
@@ -48,9 +65,13 @@ class Trial:
         self.inputs = self.runs[0].inputs
         self.fixed = declaring(self.model, shapes_of(self.inputs))
         self.context = self.name
+        self.original = self.model
+        self.counts = Counter()
 
     def rewrite(self, model, *flags):
         result, _ = attempt(model, self.folder, *flags)
+        self.original = model
+        self.counts.update(asked=1, refused=result is None)
         texts = [onnx.printer.to_text(each)[:4000] for each in (model, result) if each is not None]
         self.context = "\n".join([f"{self.name} {flags}", *texts])
         if result is not None and "--simplify" in flags:
@@ -70,6 +91,9 @@ class Trial:
         names = [each.name for each in running.get_outputs()]
         for each, values in zip(runs, found):
             expect_equal(dict(zip(names, values)), each.outputs, tolerance, f"{each.sizes} {self.context}")
+        if fault := optimiser_fault(result, runs, tolerance):
+            shared = [each for each in self.runs if any(each.sizes == run.sizes for run in runs)]
+            assert optimiser_fault(self.original, shared, tolerance), f"in a default session: {fault} {self.context}"
         return True
 
     def check_simplify(self):
@@ -205,7 +229,7 @@ class Trial:
         if self.rewrite(with_defaults(self.model, largest.inputs), "--external-data") is None:
             return False
         self.agrees(outside := self.folder / "out.onnx", runs)
-        run("rewrite", outside, "-o", inside := self.folder / "inside.onnx", "--embed-data")
+        run("rewrite", outside, "-o", inside := self.folder / "inside.onnx", "--embed-data", "--no-verify")
         data = self.folder / "out.onnx.data"
         had_data = data.exists() and data.stat().st_size > 0
         data.unlink(missing_ok=True)
@@ -215,24 +239,27 @@ class Trial:
 CHECKS = [name for name in vars(Trial) if name.startswith("check_")]
 
 
-def expect_each_pass(subjects, folder, needed=CHECKS):
+def expect_each_pass(subjects, folder, most_refused, needed=CHECKS):
     """A refusal is no failure, so each pass must also be seen to give results."""
     trials = [Trial(each, folder) for each in subjects if each is not None]
     turns = [(trial, check) for at, trial in enumerate(trials) for check in CHECKS[at % TURNS :: TURNS]]
     compared = Counter(check for trial, check in turns if getattr(trial, check)())
     assert set(compared) >= set(needed) and compared.total() > 0.6 * len(turns), compared
+    counts = sum((trial.counts for trial in trials), Counter())
+    print(f"refused {counts['refused']} of {counts['asked']}")
+    assert counts["refused"] <= most_refused * counts["asked"], counts
     assert sum(len(trial.runs) > 1 for trial in trials) > len(trials) / 2
 
 
 @pytest.mark.parametrize("seeds", batches(range(GRAPHS), 8 if IS_EXHAUSTIVE else 1))
 def test_random_graphs(seeds, tmp_path):
     """Few of them keep their samples apart, so freeing a batch has graphs of its own, below."""
-    expect_each_pass(map(random_subject, seeds), tmp_path, set(CHECKS) - {"check_freed_batch"})
+    expect_each_pass(map(random_subject, seeds), tmp_path, MOST_REFUSED["random"], set(CHECKS) - {"check_freed_batch"})
 
 
 @pytest.mark.parametrize("paths", batches(MODELS, 16 if IS_EXHAUSTIVE else 1))
 def test_backend_models(paths, tmp_path):
-    expect_each_pass(map(backend_subject, paths), tmp_path)
+    expect_each_pass(map(backend_subject, paths), tmp_path, MOST_REFUSED["backend"])
 
 
 def test_a_batch_of_one_is_freed_in_a_random_graph(tmp_path):

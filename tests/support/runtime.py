@@ -10,10 +10,11 @@ from support.tool import faults, inspect
 SIZES = [{"b": 1, "s": 1, "p": 1}, {"b": 2, "s": 5, "p": 3}, {"b": 3, "s": 8, "p": 4}]
 
 
-def session(model):
+def session(model, is_optimised=False):
     """`model` is a ModelProto or a path."""
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not is_optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
     source = model.SerializeToString() if hasattr(model, "graph") else str(model)
