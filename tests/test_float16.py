@@ -163,6 +163,14 @@ def test_samples_show_what_would_overflow(tmp_path):
     assert inspect(result)["s"]["dtype"] == "FLOAT"
 
 
+def test_a_layer_that_stays_float32_for_its_data_has_float16_weights(tmp_path):
+    model = as_model("g (float[2, 32] x) => (y) <float k = {1e6}> { a = Mul (x, k) y = MatMul (a, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(32, dtype=np.float32), "w"))
+    types = inspect(result := rewritten(model, tmp_path, "--float16"))
+    assert (types["w"]["dtype"], types["a"]["dtype"], operators(result)[-1]) == ("FLOAT16", "FLOAT", "MatMul")
+    expect_same(model, result)
+
+
 def test_nodes_that_only_move_elements_get_no_casts(tmp_path):
     text = "g (float[2, 3] x) => (y) { a = Transpose (x) y = Sin (a) z = Flatten (y) }"
     assert "Cast" not in operators(rewritten(text, tmp_path, "--float16"))

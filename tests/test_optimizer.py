@@ -19,7 +19,7 @@ SOUND = "g (float[2] x) => (y) { a = Identity (x) y = Neg (a) }"
 def test_an_optimised_run_is_compared_with_a_plain_one():
     assert ran(CHANGED)["optimized"] is None
     found = ran(CHANGED, "--optimization", "all")["optimized"]
-    assert found["differs"] and found["passes"] == ["GemmTransposeFusion"] and "the output 'y'" in found["message"]
+    assert found["differs"] and found["passes"] == ["MatMulAddFusion"] and "the output 'y'" in found["message"]
     said = run("run", "-", "--optimization", "basic", stdin=REFUSED, code=1).stdout.decode()
     assert "does not load" in said and "FuseReluClip" in said
     found = ran(SOUND, "--optimization", "all")["optimized"]

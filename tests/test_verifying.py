@@ -73,12 +73,14 @@ def test_a_fault_that_the_original_has_too_is_no_refusal(tmp_path):
     assert "ran the result with the optimiser off." in report["verdict"]
 
 
-def test_a_result_without_a_kernel_is_refused_at_its_node(tmp_path):
-    text = "g (int64[2] x) => (y) { [both] y = Add (x, x) z = Equal (x, x) }"
-    assert verified(text, tmp_path, "--opset", 13)[1]["verified"]
-    text = with_opset(13, "g (double[2] x) => (y) { [both] y = Max (x, x) }".replace("double", "int64"))
-    result, report = verified(text, tmp_path, "--opset", 11)
-    assert result is None and report["refusal"]["name"] == "both"
+def test_a_difference_that_cannot_be_mended_is_refused(tmp_path):
+    text = "g (float[4, 64] x, float[64] k) => (y) { y = LayerNormalization (x, k) }"
+    inputs = tmp_path / "inputs.npz"
+    np.savez(inputs, **random_inputs(as_model(text)))
+    assert verified(text, tmp_path, "--opset", 13, "--inputs", inputs)[1]["verified"]
+    result, report = verified(text, tmp_path, "--opset", 13, "--inputs", inputs, "--max-error", 0)
+    assert result is None and not report["verified"]
+    assert "the output 'y' has a relative error of" in report["refusal"]["message"]
 
 
 @pytest.mark.parametrize(

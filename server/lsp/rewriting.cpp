@@ -1,6 +1,7 @@
 #include "lsp/rewriting.h"
 #include "onnx_lsp/ide/edit/model_edits.h"
 #include "onnx_lsp/model/references.h"
+#include "onnx_lsp/storage/half_weights.h"
 #include "onnx_lsp/transform/convert.h"
 #include "runner/rewriting.h"
 
@@ -107,7 +108,9 @@ RewriteAnswer on_rewrite(const Request& request, const std::filesystem::path& ou
             }};
   }
   if (snapshot.source().format == Format::Text &&
-      spelt_bytes(rewritten.model) <= spelt_bytes(snapshot.model()) + most_spelt_bytes) {
+      spelt_bytes(rewritten.model) + halved_bytes(rewritten.model) <=
+          spelt_bytes(snapshot.model()) + most_spelt_bytes) {
+    load_halved_weights(rewritten.model);
     const Snapshot& start = job.fixed ? *job.fixed : snapshot;
     const std::string before = snapshot.text().str();
     Edits edits = edits_towards(start, rewritten.model);

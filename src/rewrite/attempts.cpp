@@ -163,7 +163,8 @@ class Attempts {
 
   Attempt without_guilty_nodes(const Stage& stage, Attempt attempt) {
     const std::string first_fault = attempt.check.fault->what();
-    const size_t planned = plan_.size();
+    const bool is_on_large_inputs = attempt.check.inputs && attempt.check.inputs->spread == Spread::Large;
+    const auto planned = std::ranges::count(plan_, false, &HalvedNode::is_weights_only);
     // One run shows all the values that overflow, where a search would have to find each.
     while (attempt.check.inputs && samples_.size() < 3) {
       const size_t before = plan_.size();
@@ -176,7 +177,7 @@ class Attempts {
     if (attempt.check.fault) {
       // A fault of the runtime is that of an operator, so the search gets each operator's nodes together.
       std::ranges::stable_sort(plan_, {}, [](const HalvedNode& each) {
-        return std::pair(each.weight_bytes == 0, std::string_view(each.op));
+        return std::tuple(!each.is_weights_only, each.weight_bytes == 0, std::string_view(each.op));
       });
       std::vector<std::uint64_t> worths;
       for (const HalvedNode& each : plan_) worths.push_back(each.weight_bytes + node_worth);
@@ -187,9 +188,15 @@ class Attempts {
       attempt = halved_without(stage, is_kept, 1);
     }
     if (attempt.check.fault) refuse(attempt);
-    const size_t kept = planned - std::min<size_t>(planned, std::ranges::count(is_kept, false));
-    attempt.notes.push_back(fmt::format("{} more {} in float32, since otherwise {}", kept,
-                                        kept == 1 ? "node stays" : "nodes stay", first_fault));
+    auto kept = planned;
+    for (size_t at = 0; at < plan_.size(); ++at) kept -= is_kept[at] || plan_[at].is_weights_only ? 0 : 1;
+    attempt.notes.push_back(fmt::format("{} in float32, since otherwise {}",
+                                        kept <= 0   ? "some weights stay"
+                                        : kept == 1 ? "1 more node stays"
+                                                    : fmt::format("{} more nodes stay", kept),
+                                        first_fault));
+    if (is_on_large_inputs)
+      attempt.notes.back() += "; if yours are never that large, give some to convert more";
     return attempt;
   }
 

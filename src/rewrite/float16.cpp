@@ -16,6 +16,8 @@ using onnx::TensorProto;
 
 /// These give the same for a value in either dtype, so they read it as it comes.
 constexpr std::string_view indifferent = "Cast IsNaN Shape Size";
+/// A layer that stays in float32 has its weights stored as float16 if they have this many bytes.
+constexpr std::uint64_t least_bytes_worth_a_cast = 1024;
 
 bool takes_half(const onnx::OpSchema::FormalParameter& parameter) {
   return std::ranges::any_of(parameter.GetTypes(),
@@ -44,15 +46,24 @@ bool follows_inputs(const Draft& draft, const Node& node, size_t position) {
   return false;
 }
 
-/// Whether ONNX Runtime fails on the node in float16, though its schema allows that.
-bool breaks_the_runtime(const Node& node) {
+/// Whether ONNX Runtime 1.26 fails on the node in float16, though its schema allows that.
+bool breaks_the_runtime(const Draft& draft, const Node& node) {
+  // A default session crashes as it fuses a Transpose that moves the batch into a MatMul with a weight, as
+  // after an LSTM.
+  if (is_op(&node, "Transpose")) {
+    const Integers order = permutation_of(draft, node).value_or(Integers());
+    return order.size() > 2 && order.front() != 0 && result_of(node) != nullptr &&
+           std::ranges::any_of(result_of(node)->uses,
+                               [](const Use& use) { return is_op(use.node, "MatMul"); });
+  }
   const auto* reduction = find_attribute(node.proto->attribute(), "reduction");
   return is_op(&node, "ScatterElements ScatterND") && reduction != nullptr && reduction->s() != "none";
 }
 
 bool can_halve(const Draft& draft, const Node& node) {
   if (!is_understood(node) || !node.bodies.empty() || node.scope->root().function != nullptr ||
-      is_op(&node, indifferent) || is_of_family(node, Family::Quantization) || breaks_the_runtime(node))
+      is_op(&node, indifferent) || is_of_family(node, Family::Quantization) ||
+      breaks_the_runtime(draft, node))
     return false;
   const auto is_unfit = [&](const Value* each) {
     return each != nullptr && (draft.facts(each).kind != Kind::Tensor || draft.facts(each).dtype == 0);
@@ -89,7 +100,9 @@ class Halving {
  public:
   Halving(Draft& draft, const Float16Plan& plan)
       : draft_(draft), states_(draft.index().values().size()), is_half_node_(draft.index().nodes().size()) {
-    for (const HalvedNode& each : plan) is_half_node_[each.id] = true;
+    for (const HalvedNode& each : plan) {
+      each.is_weights_only ? void(with_half_weights_.insert(each.id)) : void(is_half_node_[each.id] = true);
+    }
   }
 
   void run() {
@@ -136,10 +149,11 @@ class Halving {
     }
   }
 
-  /// A weight is converted where it stands, if all of its uses take float16. Any other gets a Cast.
+  /// A weight is converted where it stands, if all of its uses allow that. Any other gets a Cast.
   void halve_weight(const Value& value) {
     const auto is_halved = [&](const Use& use) {
-      return is_half_node_[use.node->id] && halves_input(draft_, *use.node, use.input);
+      return (is_half_node_[use.node->id] || with_half_weights_.contains(use.node->id)) &&
+             halves_input(draft_, *use.node, use.input);
     };
     const auto allows_it = [&](const Use& use) { return is_halved(use) || is_op(use.node, "Shape Size"); };
     if (!value.returns.empty() || std::ranges::none_of(value.uses, is_halved) ||
@@ -210,6 +224,7 @@ class Halving {
   Draft& draft_;
   std::vector<State> states_;
   std::vector<bool> is_half_node_;
+  absl::flat_hash_set<size_t> with_half_weights_;
   /// The name of each value in its other dtype, in each scope that has cast it.
   absl::flat_hash_map<std::pair<const Value*, const Scope*>, std::string> casts_;
 };
@@ -223,16 +238,20 @@ void prepare_for_float16(Draft& draft) {
 
 Float16Plan plan_float16(const Draft& draft, std::span<const RunResults> samples,
                          const ShouldStop& should_stop) {
-  const std::vector<bool> needs_range = find_nodes_needing_range(draft, samples, should_stop);
+  const std::vector<RangeNeed> range_needs = find_range_needs(draft, samples, should_stop);
   const std::vector<bool> needs_precision = find_nodes_needing_precision(draft);
   Float16Plan plan;
   for (const Node& node : draft.index().nodes()) {
-    if (needs_range[node.id] || needs_precision[node.id] || !can_halve(draft, node)) continue;
-    HalvedNode& halved = plan.emplace_back(HalvedNode{node.id, node.proto->op_type()});
+    const RangeNeed need = range_needs[node.id];
+    if (need == RangeNeed::Weights || needs_precision[node.id] || !can_halve(draft, node)) continue;
+    HalvedNode halved{node.id, node.proto->op_type()};
     for (const Value* input : node.inputs) {
       if (is_weight(draft, input) && stored_tensor(*input) != nullptr)
         halved.weight_bytes += byte_size(*stored_tensor(*input)).value_or(0);
     }
+    if (need == RangeNeed::None) plan.push_back(halved);
+    halved.is_weights_only = true;
+    if (is_layer(node) && halved.weight_bytes >= least_bytes_worth_a_cast) plan.push_back(halved);
   }
   return plan;
 }

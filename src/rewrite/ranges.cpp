@@ -62,7 +62,7 @@ struct Hazards {
   bool is_huge = false;
   /// A constant may have made all of it too small.
   bool is_tiny = false;
-  /// It is a position or a count, which float16 holds exactly only up to 2,048.
+  /// It is a position, a count or another whole number, which float16 holds exactly only up to 2,048.
   bool is_count = false;
   /// It is a power, a long sum, or is kept from 0 by a tiny constant, as a variance is.
   bool is_spread = false;
@@ -90,11 +90,11 @@ class RangeFinder {
         weights_(draft.model()),
         is_data_(find_data_nodes(draft.index())),
         hazards_(draft.index().values().size()),
-        needs_range_(draft.index().nodes().size()) {}
+        needs_(draft.index().nodes().size()) {}
 
-  std::vector<bool> run() {
+  std::vector<RangeNeed> run() {
     follow(draft_.index().main());
-    return std::move(needs_range_);
+    return std::move(needs_);
   }
 
  private:
@@ -217,8 +217,9 @@ class RangeFinder {
     const bool scales_data = is_op(&node, "Div Mul") && reads_usual_data(node, &Hazards::is_spread);
     made.is_spread |= reads(node, &Hazards::is_spread) && !is_layer(node) && !scales_data &&
                       !(is_op(&node, "Div") && last.is_spread && is_data(*node.inputs.front()));
-    made.is_count |= is_op(&node, "CumSum") || (reads(node, &Hazards::is_count) && !is_layer(node) &&
-                                                !reads_usual_data(node, &Hazards::is_count));
+    made.is_count |=
+        is_op(&node, "Ceil CumSum Floor Round") ||
+        (reads(node, &Hazards::is_count) && !is_layer(node) && !reads_usual_data(node, &Hazards::is_count));
     made.is_huge =
         stated.is_huge || (is_op(&node, "Clip Max Min") ? lets_huge_through(node)
                            : !divides ? reads(node, &Hazards::is_huge)
@@ -245,7 +246,7 @@ class RangeFinder {
     }
   }
 
-  [[nodiscard]] bool needs_range(const Node& node) const {
+  [[nodiscard]] RangeNeed need_of(const Node& node) const {
     const auto is_unfit = [&](const Value* value) {
       const Hazards& each = of(value);
       // A layer is worth converting, and a check by running finds the rare one that cannot be.
@@ -254,11 +255,16 @@ class RangeFinder {
     };
     const bool has_odd_attribute = std::ranges::any_of(node.proto->attribute(), [&](const auto& each) {
       const double size = std::abs(each.f());
-      // The kernels of normalisations compute in float32, but ONNX's reference evaluator does not.
+      // An epsilon of 1e-5 is usual, and float16 still has seven bits for it.
       return is_standard(node) && size > 0 && (size < smallest_normal_half / 8 || size > largest_half);
     });
+    const auto is_unfit_weight = [&](const Value* value) { return is_unfit(value) && value->is_constant(); };
+    if (reads(node, &Hazards::is_cast_up) || std::ranges::any_of(node.inputs, is_unfit_weight))
+      return RangeNeed::Weights;
     return has_odd_attribute || std::ranges::any_of(node.inputs, is_unfit) ||
-           std::ranges::any_of(node.outputs, is_unfit);
+                   std::ranges::any_of(node.outputs, is_unfit)
+               ? RangeNeed::Data
+               : RangeNeed::None;
   }
 
   void follow(const Scope& scope) {
@@ -281,7 +287,7 @@ class RangeFinder {
         known ? hazards_[output->id].add(*known) : void(hazards_[output->id] = of_results(*node));
         note_runs(*output);
       }
-      needs_range_[node->id] = needs_range(*node);
+      needs_[node->id] = need_of(*node);
     }
   }
 
@@ -291,13 +297,13 @@ class RangeFinder {
   WeightReader weights_;
   const std::vector<bool> is_data_;
   std::vector<Hazards> hazards_;
-  std::vector<bool> needs_range_;
+  std::vector<RangeNeed> needs_;
 };
 
 }  // namespace
 
-std::vector<bool> find_nodes_needing_range(const Draft& draft, std::span<const RunResults> samples,
-                                           const ShouldStop& should_stop) {
+std::vector<RangeNeed> find_range_needs(const Draft& draft, std::span<const RunResults> samples,
+                                        const ShouldStop& should_stop) {
   return RangeFinder(draft, samples, should_stop).run();
 }
 

@@ -167,15 +167,16 @@ class Filler {
     return spread_ == Spread::Tame ? "the word 'a'" : "a few words";
   }
 
-  /// Each row keeps over half of its length, and the rows differ in how much they lose.
+  /// Each row keeps over half of its length, and the rows differ in how much they lose and on which side.
   std::string mask() {
     if (spread_ == Spread::Tame || row_length_ < 3)
       return fill(tensor_.data_type() == TensorProto::BOOL ? "true" : "ones", [](std::int64_t) { return 1; });
-    const bool is_on_left = spread_ == Spread::Large || spread_ == Spread::Small;
-    return fill(fmt::format("ones, padded on the {}", is_on_left ? "left" : "right"), [&](std::int64_t at) {
-      const std::int64_t padding = ((at / row_length_) + 1) % ((row_length_ + 1) / 2);
+    const std::int64_t first_on_left = spread_ == Spread::Signed || spread_ == Spread::Large ? 0 : 1;
+    return fill("ones, padded on either side", [&](std::int64_t at) {
+      const std::int64_t row = at / row_length_;
       const std::int64_t column = at % row_length_;
-      return (is_on_left ? column : row_length_ - 1 - column) >= padding;
+      return (row % 2 == first_on_left ? column : row_length_ - 1 - column) >=
+             (row + 1) % ((row_length_ + 1) / 2);
     });
   }
 

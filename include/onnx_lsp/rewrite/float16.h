@@ -6,13 +6,15 @@
 
 namespace onnx_lsp {
 
-/// A node that is to compute in float16.
+/// A node that is to compute in float16, or only to have its weights stored so.
 struct HalvedNode {
   /// The node's id, which is the same in each draft of one model.
   size_t id = 0;
   std::string op;
   /// The bytes of the float32 weights that it reads.
   std::uint64_t weight_bytes = 0;
+  /// Whether this is about the weights alone. They are cast up again if the node stays in float32.
+  bool is_weights_only = false;
 };
 using Float16Plan = std::vector<HalvedNode>;
 

@@ -6,11 +6,17 @@
 
 namespace onnx_lsp {
 
-/// Finds the nodes that read or make a value which float16 may not hold, since it is too large or too small,
-/// or was cast up on purpose. `samples` are runs of the draft's model. The result has a flag for each node
-/// id.
-std::vector<bool> find_nodes_needing_range(const Draft& draft, std::span<const RunResults> samples,
-                                           const ShouldStop& should_stop);
+/// What a node needs of float32's range.
+enum class RangeNeed : std::uint8_t {
+  None,
+  /// It reads or makes data that may be too large or too small for float16, though its weights are not.
+  Data,
+  /// Its weights need float32 too, or its author has cast up on purpose.
+  Weights,
+};
+/// Gives the need of each node, by node id. `samples` are runs of the draft's model.
+std::vector<RangeNeed> find_range_needs(const Draft& draft, std::span<const RunResults> samples,
+                                        const ShouldStop& should_stop);
 /// Finds the nodes whose last bits matter: those that lead to an angle, an index, a size or a sampling grid,
 /// and normalisations and long sums. The result has a flag for each node id.
 std::vector<bool> find_nodes_needing_precision(const Draft& draft);
