@@ -51,8 +51,8 @@ DELICATE = {
     ),
     "an outer product": (
         17,
-        f'''(int64[2] p) => (y) <{RATES}> {{ f = Cast <to = 1> (p) a = Einsum <equation = "i,j->ij"> (f, rates)
-            b = Concat <axis = 1> (a, a) y = Sin (b) }}''',
+        f"""(int64[2] p) => (y) <{RATES}> {{ f = Cast <to = 1> (p) a = Einsum <equation = "i,j->ij"> (f, rates)
+            b = Concat <axis = 1> (a, a) y = Sin (b) }}""",
         {"p": [3001, 4003]},
     ),
     "counted positions": (
@@ -89,6 +89,17 @@ DELICATE = {
         """(float[1, 4] x) => (y) { s = Mul (x, x) v = ReduceMean <axes = [-1]> (s) r = Sqrt (v)
            i = Reciprocal (r) y = Mul (x, i) }""",
         OUTLIER,
+    ),
+    "a variance from two means": (
+        13,
+        """(float[1, 4] x) => (y) { m = ReduceMean (x) s = Mul (x, x) q = ReduceMean (s) n = Mul (m, m)
+           y = Sub (q, n) }""",
+        {"x": [[100.1, 100.9, 101.4, 99.3]]},
+    ),
+    "a logarithm": (
+        13,
+        "(float[2] x) => (y) <float one = {1}> { s = Sigmoid (x) m = Sub (one, s) y = Log (m) }",
+        {"x": [9, 11]},
     ),
     "a softmax": (
         11,

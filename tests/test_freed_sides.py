@@ -87,7 +87,10 @@ REFUSED = {
         "a = MaxPool <kernel_shape = [2, 2], strides = [4, 4]> (x) y = MatMul (a, «1.0, 2.0»)",
         r"\(MatMul\): it runs only where",
     ),
-    "an adaptive pool": ("y = AveragePool <kernel_shape = ‹h // 2, w // 2›, strides = ‹h // 2, w // 2›> (x)", "adaptive"),
+    "an adaptive pool": (
+        "y = AveragePool <kernel_shape = ‹h // 2, w // 2›, strides = ‹h // 2, w // 2›> (x)",
+        "adaptive",
+    ),
     "a share": ("y = Slice (x, «0», «w // 2», «3»)", "nothing says whether its 4 of 8 elements"),
     "an odd size": ('y = Resize (x, "", "", «1, 4, 5, 5»)', "nothing says whether its size 5 is fixed"),
     "a mean": ("a = ReduceSum (x, «2, 3») y = Div (a, «float(h * w)»)", r"\(Div\): it has the old size baked"),

@@ -45,7 +45,13 @@ ADAPTED = {
     ),
     "RMSNormalization": (23, [7, 13, 22], IMAGE + ", float[4, 6] s", "", "y = RMSNormalization <axis = -2> (x, s)"),
     "a norm of doubles": (23, [17], "double[n, 4] x, double[4] s", "", "y = RMSNormalization (x, s)"),
-    "GroupNormalization": (21, [11, 18], IMAGE + ", float[2] s", "", "y = GroupNormalization <num_groups = 1> (x, s, s)"),
+    "GroupNormalization": (
+        21,
+        [11, 18],
+        IMAGE + ", float[2] s",
+        "",
+        "y = GroupNormalization <num_groups = 1> (x, s, s)",
+    ),
     "RotaryEmbedding": (
         23,
         [11, 17, 22],
@@ -68,7 +74,13 @@ ADAPTED = {
         "int32[1] a = {1}",
         's = Shape <end = 2> (x) y = Pad <mode = "edge"> (x, s, "", a)',
     ),
-    "a Pad that wraps": (19, [18], IMAGE, "int64[4] p = {1, 0, 2, 3}, int64[2] a = {2, 3}", 'y = Pad <mode = "wrap"> (x, p, "", a)'),
+    "a Pad that wraps": (
+        19,
+        [18],
+        IMAGE,
+        "int64[4] p = {1, 0, 2, 3}, int64[2] a = {2, 3}",
+        'y = Pad <mode = "wrap"> (x, p, "", a)',
+    ),
     "a Resize's axes": (
         18,
         [9, 11, 17],

@@ -93,7 +93,9 @@ def test_an_untrusted_model_is_rewritten_without_a_run(client):
 
 
 def test_a_text_is_mended_and_rewritten_in_one_edit(client):
-    document = client.open(TEXT.replace("  y = Reshape (kept, to)\n", "").replace("> {\n", "> {\n  y = Reshape (kept, to)\n"))
+    document = client.open(
+        TEXT.replace("  y = Reshape (kept, to)\n", "").replace("> {\n", "> {\n  y = Reshape (kept, to)\n")
+    )
     result = client.request("onnx/rewrite", document.params(simplify=True))
     document.apply(result["edits"])
     assert document.text == result["after"] and document.diagnostics() == [] and "Identity" not in document.text

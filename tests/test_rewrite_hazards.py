@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support.rewriting import as_model, attempt, expect_equal, expect_same, refusal, rewritten
-from support.runtime import compute, compute_all, make_inputs
+from support.runtime import compute, make_inputs
 
 
 def at_opset(opset, text):

@@ -58,13 +58,19 @@ def test_the_mask_s_length_is_required(masking):
         ("past + 1", [], [1, 33, 32]),
         ("past + 1", ["--dim", "seq=8"], [8, 40, 32]),
         ("past + 1", ["--input", "input_ids=[[1, 2]]", "--input", "attention_mask=[[1, 1, 1, 1, 1]]"], [2, 5, 3]),
-        ("past + 1", ["--shape", "input_ids=1,2", "--shape", "attention_mask=1,5", "--shape", "past_key=1,3,2"], [2, 5, 3]),
+        (
+            "past + 1",
+            ["--shape", "input_ids=1,2", "--shape", "attention_mask=1,5", "--shape", "past_key=1,3,2"],
+            [2, 5, 3],
+        ),
     ],
 )
 def test_the_mask_covers_the_cache_and_the_new_tokens(masking, total, arguments, expected):
     found = ran(decoder(total, masking), *arguments)
     assert lengths(found) == expected
-    assert any("though it is declared as" in each for each in found["notes"]) == (total == "past + 1" and bool(arguments))
+    assert any("though it is declared as" in each for each in found["notes"]) == (
+        total == "past + 1" and bool(arguments)
+    )
 
 
 @pytest.mark.parametrize("masking", ["added", "sliced"])

@@ -102,7 +102,11 @@ def test_the_first_non_finite_value(nodes, first, code):
         ("[[3e38, 3e38], [1, inf]]", "y = ReduceSum <keepdims = 0> (x, last)", "an infinity: 1 of"),
         ("[[nan, 1], [-inf, -inf]]", "y = Softmax (x)", "a NaN: 2 of"),
         ("[[1, -inf], [1, 1]]", "a = Transpose (x) b = MatMul (a, huge) y = ReduceSum (b, last)", None),
-        ("[[1, -inf], [1, 1]]", "a = ReduceMin (x, last) b = Add (a, x) c = Neg (b) y = Concat <axis = 0> (c, b)", None),
+        (
+            "[[1, -inf], [1, 1]]",
+            "a = ReduceMin (x, last) b = Add (a, x) c = Neg (b) y = Concat <axis = 0> (c, b)",
+            None,
+        ),
         ("[[1, nan], [1, 1]]", "a = Softmax <axis = 0> (x) b = CumSum (a, last) y = MatMul (b, b)", None),
     ],
 )

@@ -86,7 +86,7 @@ def test_a_difference_that_cannot_be_mended_is_refused(tmp_path):
 @pytest.mark.parametrize(
     "nodes",
     [
-        'y = Cast <to = 8> (b)',
+        "y = Cast <to = 8> (b)",
         "y = SequenceConstruct (x, b)",
         "k = Constant <value_int = 9007199254740992> () i = Cast <to = 7> (b) y = Add (i, k)",
     ],
@@ -104,10 +104,11 @@ def test_every_kind_of_output_is_compared(nodes, tmp_path):
 
 
 def test_only_the_guilty_nodes_stay_in_float32(tmp_path):
-    text = "g (float[64] x) => (y) <float k = {2000}> { r = Relu (x) a = Add (r, k) b = Sub (a, k) y = Tanh (b) }"
+    text = """g (float[8, 2] x) => (y) <float k = {2000}, float[2, 2] w = {1, 2, 3, 4}> {
+      m = MatMul (x, w) a = Add (m, k) b = Sub (a, k) y = MatMul (b, w) }"""
     result, report = verified(text, tmp_path, "--float16")
     dtypes = {name: each["dtype"] for name, each in inspect(result).items()}
-    assert [dtypes[name] for name in ("r", "a", "b", "y_float16")] == ["FLOAT16", "FLOAT", "FLOAT", "FLOAT16"]
+    assert [dtypes[name] for name in ("m", "a", "b", "y_float16")] == ["FLOAT16", "FLOAT", "FLOAT", "FLOAT16"]
     assert report["verified"] and report["notes"][0].startswith("2 more nodes stay in float32")
     assert verified(text, tmp_path, "--float16", "--max-error", 1000)[1]["notes"] == []
 

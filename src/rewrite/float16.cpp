@@ -16,7 +16,7 @@ using onnx::TensorProto;
 
 /// These give the same for a value in either dtype, so they read it as it comes.
 constexpr std::string_view indifferent = "Cast IsNaN Shape Size";
-/// A layer that stays in float32 has its weights stored as float16 if they have this many bytes.
+/// Weights of this many bytes are worth a Cast, to be stored as float16.
 constexpr std::uint64_t least_bytes_worth_a_cast = 1024;
 
 bool takes_half(const onnx::OpSchema::FormalParameter& parameter) {
@@ -83,6 +83,15 @@ bool is_weight(const Draft& draft, const Value* value) {
          (value->origin != Origin::Input || value->scope->owner == nullptr);
 }
 
+std::uint64_t weight_bytes(const Draft& draft, const Node& node) {
+  std::uint64_t bytes = 0;
+  for (const Value* input : node.inputs) {
+    if (is_weight(draft, input) && stored_tensor(*input) != nullptr)
+      bytes += byte_size(*stored_tensor(*input)).value_or(0);
+  }
+  return bytes;
+}
+
 /// Lists the nodes that make the floats which a node reads, and those that read the floats which it makes.
 std::vector<const Node*> neighbours_of(const Draft& draft, const Node& node) {
   std::vector<const Node*> found;
@@ -106,7 +115,7 @@ class Halving {
   }
 
   void run() {
-    leave_lone_moves();
+    leave_light_groups();
     for (const Value& value : draft_.index().values()) {
       if (is_weight(draft_, &value)) halve_weight(value);
     }
@@ -120,24 +129,34 @@ class Halving {
     std::string half;
   };
 
-  /// Nodes that only move elements between two nodes of float32 would gain nothing for their two casts.
-  void leave_lone_moves() {
-    std::vector<bool> is_worth_it(is_half_node_.size());
-    std::vector<const Node*> pending;
-    const auto reach = [&](const Node& node) {
-      if (is_half_node_[node.id] && !is_worth_it[node.id])
-        is_worth_it[pending.emplace_back(&node)->id] = true;
+  /// Whether a group of neighbouring nodes gains enough from float16 to be worth the casts around it. A few
+  /// light nodes between two of float32 do not, nor do any that only move elements.
+  [[nodiscard]] bool is_worth_casts(const std::vector<const Node*>& group) const {
+    const auto is_heavy = [&](const Node* node) {
+      return is_layer(*node) || weight_bytes(draft_, *node) >= least_bytes_worth_a_cast;
     };
-    for (const Node& node : draft_.index().nodes()) {
-      const bool picks_from_table = is_op(&node, "Gather GatherND") && is_weight(draft_, node.inputs.front());
-      if (!is_of_family(node, Family::Movement) || picks_from_table) reach(node);
+    const auto computes = [](const Node* node) { return !is_of_family(*node, Family::Movement); };
+    const auto ends_graph = [](const Node* node) {
+      return std::ranges::any_of(node->outputs,
+                                 [](const Value* each) { return each != nullptr && !each->returns.empty(); });
+    };
+    return std::ranges::any_of(group, is_heavy) ||
+           (std::ranges::any_of(group, computes) && std::ranges::any_of(group, ends_graph));
+  }
+
+  void leave_light_groups() {
+    std::vector<bool> is_left = std::exchange(is_half_node_, std::vector<bool>(is_half_node_.size()));
+    for (const Node& first : draft_.index().nodes()) {
+      std::vector<const Node*> group;
+      const auto reach = [&](const Node* node) {
+        if (is_left[node->id]) is_left[group.emplace_back(node)->id] = false;
+      };
+      reach(&first);
+      for (size_t at = 0; at < group.size(); ++at)
+        std::ranges::for_each(neighbours_of(draft_, *group[at]), reach);
+      if (!is_worth_casts(group)) continue;
+      for (const Node* node : group) is_half_node_[node->id] = true;
     }
-    while (!pending.empty()) {
-      const Node& node = *pending.back();
-      pending.pop_back();
-      for (const Node* each : neighbours_of(draft_, node)) reach(*each);
-    }
-    is_half_node_ = std::move(is_worth_it);
   }
 
   void declare_half(const Value& value) {
@@ -244,11 +263,7 @@ Float16Plan plan_float16(const Draft& draft, std::span<const RunResults> samples
   for (const Node& node : draft.index().nodes()) {
     const RangeNeed need = range_needs[node.id];
     if (need == RangeNeed::Weights || needs_precision[node.id] || !can_halve(draft, node)) continue;
-    HalvedNode halved{node.id, node.proto->op_type()};
-    for (const Value* input : node.inputs) {
-      if (is_weight(draft, input) && stored_tensor(*input) != nullptr)
-        halved.weight_bytes += byte_size(*stored_tensor(*input)).value_or(0);
-    }
+    HalvedNode halved{node.id, node.proto->op_type(), weight_bytes(draft, node)};
     if (need == RangeNeed::None) plan.push_back(halved);
     halved.is_weights_only = true;
     if (is_layer(node) && halved.weight_bytes >= least_bytes_worth_a_cast) plan.push_back(halved);

@@ -13,16 +13,21 @@ constexpr std::int64_t longest_short_sum = 64;
 /// A product over no more elements than this maps coordinates or positions, and is no layer of a network.
 constexpr std::int64_t most_coordinates = 8;
 
-/// A small change in an input of these may give another angle, index, place, size or decision.
+/// A small change in an input of these may give another angle, index, place, size or decision, or is near a
+/// pole.
 constexpr std::string_view magnifying =
-    "AffineGrid ArgMax ArgMin Bernoulli BitCast Ceil Cos DynamicQuantizeLinear Equal Floor Greater "
-    "GreaterOrEqual Hardmax IsInf Less LessOrEqual Mod Multinomial NonMaxSuppression NonZero OneHot "
+    "Acos Acosh AffineGrid ArgMax ArgMin Asin Atanh Bernoulli BitCast Ceil Cos DynamicQuantizeLinear Equal "
+    "Floor "
+    "Greater GreaterOrEqual Hardmax IsInf Less LessOrEqual Log Mod Multinomial NonMaxSuppression NonZero "
+    "OneHot "
     "QuantizeLinear Range Round Shrink Sign Sin Tan ThresholdedRelu TopK Unique";
 /// These have a square, an exponential or a running total inside, which a runtime may keep in float16.
 constexpr std::string_view accumulating =
-    "CumProd CumSum DFT Det GlobalLpPool GroupNormalization InstanceNormalization LRN LayerNormalization "
-    "LpNormalization LpPool MeanVarianceNormalization NegativeLogLikelihoodLoss RMSNormalization ReduceL2 "
-    "ReduceLogSum ReduceLogSumExp ReduceProd ReduceSumSquare STFT SoftmaxCrossEntropyLoss";
+    "Cosh CumProd CumSum DFT Det GlobalLpPool GroupNormalization InstanceNormalization LRN "
+    "LayerNormalization "
+    "LogSoftmax LpNormalization LpPool MeanVarianceNormalization NegativeLogLikelihoodLoss RMSNormalization "
+    "ReduceL2 ReduceLogSum ReduceLogSumExp ReduceProd ReduceSumSquare STFT Sinh SoftmaxCrossEntropyLoss "
+    "Softplus";
 
 class PrecisionFinder {
  public:
@@ -49,7 +54,10 @@ class PrecisionFinder {
 
  private:
   [[nodiscard]] bool magnifies(const Node& node, size_t position) const {
-    if (!is_float32(draft_, node.inputs[position]) || !is_understood(node)) return false;
+    // A double may have been a float32 on its way here.
+    const int dtype = draft_.facts(node.inputs[position]).dtype;
+    if ((dtype != onnx::TensorProto::FLOAT && dtype != onnx::TensorProto::DOUBLE) || !is_understood(node))
+      return false;
     const std::string& op = node.proto->op_type();
     if (op == "Cast") return !is_float(draft_.facts(result_of(node)).dtype);
     if (op == "MaxPool") return node.outputs.size() > 1 && is_used(node.outputs[1]);
@@ -62,6 +70,12 @@ class PrecisionFinder {
   [[nodiscard]] bool ends_exactness(const Node& node) const {
     if (is_op(&node, "Shape Size") || is_of_family(node, Family::Normalization)) return true;
     if (!is_layer(node) || !is_data_[node.id]) return false;
+    if (is_op(&node, "Conv")) {
+      const auto& kernel = draft_.facts(input_of(node, 1)).shape;
+      return !kernel || kernel->empty() ||
+             product(kernel->data() + 1, kernel->data() + kernel->size()).integer().value_or(INT64_MAX) >
+                 most_coordinates;
+    }
     if (!is_op(&node, "Einsum Gemm MatMul")) return true;
     const auto& shape = draft_.facts(input_of(node, 0)).shape;
     if (!shape || shape->empty() || (is_op(&node, "Einsum") && shape->size() == 1)) return !shape;

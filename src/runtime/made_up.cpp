@@ -23,6 +23,8 @@ constexpr std::int64_t large_integer = 4001;
 constexpr std::int64_t small_integer = 9;
 /// Large floats are this many times as large as usual, and small ones this many times as small.
 constexpr double scale_step = 100;
+/// The first of some large floats is this, as a few features of a transformer are far above the rest.
+constexpr double outlier = 1000;
 
 /// What the uses of an input ask of its integers.
 struct Needs {
@@ -196,8 +198,10 @@ class Filler {
                          : spread_ == Spread::Small ? 1 / scale_step
                                                     : 1;
     // This sum is shaped like a bell, with a mean of 0 and a deviation of 1.
-    return fill(fmt::format("random numbers with a deviation of {:g}", scale),
-                [&](std::int64_t) { return scale * (2 * (fraction() + fraction() + fraction()) - 3); });
+    return fill(fmt::format("random numbers with a deviation of {:g}", scale), [&](std::int64_t at) {
+      return spread_ == Spread::Large && at == 0 ? outlier
+                                                 : scale * (2 * (fraction() + fraction() + fraction()) - 3);
+    });
   }
 
   std::string integers(const Needs& needs, bool are_positions) {
