@@ -121,7 +121,7 @@ def test_the_project_s_file_stands_for_flags(tmp_path, settings, model, code):
         ({"stirct": True}, "did you mean 'strict'"),
         ({"strict": "yes"}, '"strict" must be true or false'),
         ({"runtime": "./lib.so"}, "there is no setting 'runtime'"),
-        ('{\n"strict": true,\n}', "line 3"),
+        ('{\n"strict": true,\n,}', "line 3"),
         ({"operators": ["gone.onnxtxt"]}, "gone.onnxtxt cannot be used"),
     ],
 )

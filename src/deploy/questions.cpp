@@ -2,6 +2,7 @@
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/model/cast_node.h"
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/shapes/endless_shapes.h"
 
 namespace onnx_lsp {
 namespace {
@@ -155,7 +156,9 @@ std::optional<onnx::ModelProto> node_model(const Application& applied, Detail de
     if (name.empty()) continue;
     const auto* tensor = constant_of(applied, position, detail);
     if (tensor == nullptr) {
-      declare(*graph.add_input(), name, *applied.inputs[position], detail);
+      const Facts& facts = *applied.inputs[position];
+      declare(*graph.add_input(), name, facts,
+              is_endless_shape(original, position, facts) ? Detail::Types : detail);
       continue;
     }
     onnx::TensorProto& constant = *graph.add_initializer();

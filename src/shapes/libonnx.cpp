@@ -9,8 +9,8 @@
 #include <deque>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/operators/limits.h"
 #include "onnx_lsp/shapes/declarations.h"
+#include "onnx_lsp/shapes/endless_shapes.h"
 #include "onnx_lsp/shapes/schema_checks.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -42,23 +42,13 @@ bool is_optional(const NodeFacts& node, int position) {
          parameters[position].GetOption() == onnx::OpSchema::Optional;
 }
 
-/// Whether libonnx would make an axis for each element of an input, however many it is declared to have.
-bool is_endless_shape(const NodeFacts& node, int position) {
-  const std::string_view op = node.op();
-  const bool is_shape =
-      op == "ConstantOfShape" || (position > 0 && (op == "AffineGrid" || op == "Col2Im" || op == "Expand" ||
-                                                   op == "Reshape" || op == "Resize"));
-  const auto& shape = node.input(position).shape;
-  return is_shape && shape && shape->size() == 1 && shape->front().integer() > most_contents;
-}
-
 class Context : public onnx::InferenceContext {
  public:
   explicit Context(const NodeFacts& node)
       : node_(node), inputs_(node.input_count()), outputs_(node.output_count()) {
     for (int position = 0; position < node.input_count(); ++position) {
       write_type(node.input(position), inputs_[position], [this](const Dim& dim) { return name_of(dim); });
-      if (is_endless_shape(node, position) && inputs_[position].has_tensor_type())
+      if (is_endless_shape(node.node, position, node.input(position)))
         inputs_[position].mutable_tensor_type()->mutable_shape()->mutable_dim(0)->Clear();
     }
   }
