@@ -115,8 +115,11 @@ def test_past_2_gb_the_weights_go_to_external_data(tmp_path):
     text = run("convert", path, "--to", "text").stdout.decode()
     line = next(line for line in text.splitlines(True) if " a = " in line)
     text = text.replace(line, line + "".join(line.replace(" a = ", f" a{at} = ") for at in range(128)))
+    text = text.replace(line, f"int64[128] sizes = {{{', '.join(['16'] * 128)}}},\n{line}")
+    text = text.replace("[one]", "parts = SplitToSequence <axis = 1> (x, sizes) [one]")
     assert "'m.onnx.data'" in run("convert", "-", "-o", path, stdin=text).stderr
-    last = onnx.load(path, load_external_data=False).graph.initializer[-1]
+    sizes, *_, last = onnx.load(path, load_external_data=False).graph.initializer
+    assert sizes.name == "sizes" and not sizes.external_data
     onnx.external_data_helper.load_external_data_for_tensor(last, str(tmp_path))
     path.with_name("m.onnx.data").unlink()
     assert last.raw_data == weights(original)["b"] and path.stat().st_size < 100_000

@@ -21,16 +21,16 @@ void write_binary(const Model& model, const Sink& sink);
 
 /// Where a save puts the weights.
 enum class Placing : std::uint8_t {
-  /// Each weight stays where it is, unless the file would then be over 2 GB.
+  /// Each weight stays embedded or external, unless the file would then be over 2 GB.
   AsTheyAre,
-  /// External data goes into the file, unless there is over 2 GB of it.
+  /// External data goes into the file, unless that would then be over 2 GB.
   Inside,
-  /// The weights go to a new file of external data.
+  /// Each weight that loaders can read from external data goes there.
   Outside,
 };
 
-/// Writes a binary model to a file, with its external data beside it. On any failure the file stays as it
-/// was. If the file is the base of the model's text, that text still means what it did.
+/// Writes a binary model to a file, with the external data that it uses beside it. On any failure both stay
+/// as they were. If the file is the base of the model's text, that text still means what it did.
 void save_binary(Model model, const std::filesystem::path& target, Placing placing, Notes& notes,
                  const Progress& progress = {});
 

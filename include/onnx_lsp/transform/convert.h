@@ -41,8 +41,8 @@ struct Conversion {
   Progress progress;
 };
 
-/// Throws `Error` if a conversion would replace its input, or a file that the model's weights are in. Only a
-/// whole binary may.
+/// Throws `Error` if a conversion would replace a file that the model reads, or the data file of another
+/// model beside the output. Only a whole binary may replace the model itself.
 void refuse_losing_weights(const Model& model, const Conversion& conversion);
 
 /// Writes a model that has no syntax errors in another format, to its output or else to `sink`.
