@@ -272,3 +272,11 @@ def test_an_extract_has_no_trace_of_its_author_s_machine(tmp_path, name):
     binary = run("convert", tmp_path / name, "--to", "onnx").stdout
     part = onnx.load_from_string(binary)
     assert b"secret" not in binary and part.functions and [each.value for each in part.metadata_props] == ["MIT"]
+
+
+def test_a_binary_that_is_mended_first_is_rewritten_in_place_as_any_other(path):
+    original, model = onnx.load(path), onnx.load(path, load_external_data=False)
+    model.graph.node[1].name = model.graph.node[0].name
+    onnx.save(model, path)
+    run("rewrite", path, "--float16", "-o", path)
+    assert contents(path.parent).keys() == {"a.onnx", "a.onnx.data"} and weights(path) == halved(original)

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+from support.saving import EditorText, weights
 from support.tool import HEADER, run
 
 SIDE = 300
@@ -34,3 +35,11 @@ def test_every_format_gets_the_rounded_numbers(tmp_path, storage, output):
     binary = run("convert", result, "--inline-weights", "--to", "onnx").stdout
     (weight,) = onnx.load_from_string(binary).graph.initializer
     assert numpy_helper.to_array(weight).tobytes() == expected.tobytes()
+
+
+def test_the_editor_spells_the_weights_of_a_text_and_names_those_of_a_view(client, tmp_path):
+    expected = make(path := tmp_path / "m.onnx", "raw")
+    assert "halved" not in client.request("onnx/rewrite", client.view(path).params(float16=True))["after"]
+    opened = EditorText(client, path)
+    opened.save(client.request("onnx/rewrite", client.open(opened.text, opened.uri).params(float16=True))["after"])
+    assert weights(path) == {"w": expected.tobytes()}

@@ -187,3 +187,9 @@ def test_a_shape_input_that_is_declared_huge(opset, node):
       g (float[1, 2, 3] x, int64[1000000000] s) => (y) {{ y = {node} }}"""
     done = capped("inspect", "-", "y", "--json", stdin=text, code=(0, 1), megabytes=256, seconds=1)
     assert len(json.loads(done.stdout)["values"][0]["shape"] or []) <= 64
+
+
+def test_no_runtime_is_given_a_shape_input_that_is_declared_huge(tmp_path):
+    text = HEADER + "g (float[1] x, int64[1000000000] s) => (float[?] y) { y = Expand (x, s) }"
+    assert capped("check", "-", "--target", "onnxruntime", stdin=text).stderr == ""
+    assert b"limit of 64 axes" in capped("rewrite", "-", "-o", tmp_path / "m.onnx", "--simplify", stdin=text).stdout

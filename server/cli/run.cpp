@@ -1,6 +1,7 @@
 #include "cli/progress_line.h"
 #include "cli/terminal.h"
 #include "onnx_lsp/report/run_report.h"
+#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
 #include "runner/plain.h"
 #include "runner/runner.h"
@@ -15,6 +16,7 @@ Exit run_and_report(const RunOptions& options) {
   request.inputs.insert(request.inputs.end(), options.settings.begin(), options.settings.end());
   request.dims = parse_bindings(options.dims);
   require_symbols(snapshot, request.dims);
+  refuse_arrays_over(snapshot.model(), request.save_folder);
   for (const Value* value :
        options.values.empty() ? std::vector<const Value*>() : values_named(snapshot, options.values))
     request.chosen.push_back(static_cast<int>(value->id));

@@ -81,6 +81,7 @@ RewriteAnswer on_rewrite(const Request& request, const std::filesystem::path& ou
                          const Progress& progress) {
   const Snapshot& snapshot = request.snapshot;
   require_syntax(snapshot.source());
+  refuse_losing_weights(snapshot.model(), {.to = Format::Binary, .output = output});
   RewriteJob job{.model = snapshot.model().copy(),
                  .request = request_of(request.params, request.client),
                  .binary = output,

@@ -29,8 +29,8 @@ Rewritten RewriteJob::run() {
     if (!has_safe_fixes(faulty, errors_of)) return std::nullopt;
     fixed = with_safe_fixes(faulty, errors_of, titles, notes);
     Model mended = whole(fixed->model());
-    // The text that a binary is fixed in belongs to no editor.
-    if (faulty.is_view()) mended.made_from->editor.clear();
+    // A binary is fixed in a text, and is still that binary when it is saved.
+    if (faulty.is_view()) static_cast<Provenance&>(mended) = faulty.model();
     return mended;
   };
   if (is_trusted) {

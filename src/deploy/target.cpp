@@ -6,6 +6,7 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/runtime/probes.h"
+#include "onnx_lsp/shapes/endless_shapes.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -120,7 +121,8 @@ class TargetCheck {
   /// The optimiser works on several nodes at once, so a model whose nodes all load may still fail in it.
   void check_optimizer() {
     const auto is_error = [](const Diagnostic& each) { return each.severity == Severity::Error; };
-    if (std::ranges::any_of(found_, is_error) || std::ranges::any_of(snapshot_.diagnostics(), is_error))
+    if (std::ranges::any_of(found_, is_error) || std::ranges::any_of(snapshot_.diagnostics(), is_error) ||
+        find_endless_shape(snapshot_.index(), snapshot_.inference()) != nullptr)
       return;
     if (const auto refusal = target_.refusal_by_optimizer(snapshot_, should_stop_))
       found_.push_back(

@@ -9,6 +9,7 @@
 #include "onnx_lsp/rewrite/float16.h"
 #include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/runtime/probes.h"
+#include "onnx_lsp/shapes/endless_shapes.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -134,6 +135,8 @@ void Verifier::keep_those_that_run(const TrialList& trials, const PlainResults& 
 }
 
 void Verifier::run_original(const Model& original, TrialList given) {
+  if (const Node* node = find_endless_shape(interface_.index(), interface_.inference()))
+    throw Error("the shape that {} takes is past {}", node->label(), limit_text(Limit::Rank));
   original_.emplace(original, Placing::AsTheyAre, host_.progress.should_stop);
   TrialList trials = std::move(given);
   try {
