@@ -121,7 +121,8 @@ def test_an_overflow_that_the_cpu_hides_is_found_on_large_inputs(tmp_path):
 
 def test_a_mask_is_padded_on_the_left(tmp_path):
     """The first position attends to itself alone, so a row is masked whole only if the padding is on the left."""
-    text = """g (float[n, 8, 8] x, bool[n, 8] mask) => (y) <int64[1] one = {1}, float open = {0}, float shut = {-9000}> {
+    text = """g (float[n, 8, 8] x, bool[n, 8] mask) => (y)
+      <int64[1] one = {1}, float open = {0}, float shut = {-9000}> {
       row = Unsqueeze (mask, one) size = Shape (x) all = Expand (row, size) seen = Trilu <upper = 0> (all)
       bias = Where (seen, open, shut) scores = Add (x, bias) y = Softmax (scores) }"""
     assert inspect(attempt(text, tmp_path, "--float16")[0])["scores"]["dtype"] == "FLOAT16"
@@ -137,7 +138,7 @@ def test_a_freed_size_is_run_at_a_new_one(tmp_path):
 
 
 MENDED = {
-    "an import": '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu (x) }',
+    "an import": "g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu (x) }",
     "order": "g (float[2] x) => (float[2] y) { y = Relu (a) a = Neg (x) }",
     "names": "g (float[2] x) => (float[2] y) { [n] a = Neg (x) [n] y = Relu (a) }",
     "axes": "g (float[2] x) => (float[1, 2] y) { y = Unsqueeze <axes = [0]> (x) }",

@@ -18,6 +18,8 @@ constexpr std::uint64_t least_attempts = 12;
 constexpr std::uint64_t most_attempts = 96;
 /// A search fits its result to the inputs that it tries, so it leaves room for the error on others.
 constexpr double searched_share = 0.7;
+/// The ranges of values are measured on no more sets of inputs than this.
+constexpr size_t most_samples = 3;
 /// In a search, a node is worth its weights and this many bytes more.
 constexpr std::uint64_t node_worth = 1024;
 
@@ -150,53 +152,61 @@ class Attempts {
     return checked(Stage::of(*draft));
   }
 
-  [[nodiscard]] Attempt halved_without(const Stage& stage, const std::vector<bool>& is_kept,
-                                       double share) const {
-    Float16Plan fewer;
-    for (size_t at = 0; at < plan_.size(); ++at) {
-      if (!is_kept[at]) fewer.push_back(plan_[at]);
-    }
+  [[nodiscard]] Attempt halved(const Stage& stage, const Float16Plan& plan, double share = 1) const {
     const auto draft = draft_of(stage);
-    convert_to_float16(*draft, fewer);
+    convert_to_float16(*draft, plan);
     return checked(Stage::of(*draft), share);
   }
 
+  /// Searches for the part of the plan that gives a right result.
+  [[nodiscard]] Float16Plan sound_part(const Stage& stage, Float16Plan plan) const {
+    // A fault of the runtime is that of an operator, so the search gets each operator's nodes together.
+    std::ranges::stable_sort(plan, {}, [](const HalvedNode& each) {
+      return std::tuple(!each.is_weights_only, !each.is_layer, std::string_view(each.op));
+    });
+    std::vector<std::uint64_t> worths;
+    for (const HalvedNode& each : plan) worths.push_back(each.weight_bytes + node_worth);
+    const auto without = [&](const std::vector<bool>& is_kept) {
+      Float16Plan fewer;
+      for (size_t at = 0; at < plan.size(); ++at) {
+        if (!is_kept[at]) fewer.push_back(plan[at]);
+      }
+      return fewer;
+    };
+    const auto passes = [&](const std::vector<bool>& is_kept) {
+      return !halved(stage, without(is_kept), searched_share).check.fault;
+    };
+    return without(find_guilty(worths, passes, attempts_allowed()));
+  }
+
   Attempt without_guilty_nodes(const Stage& stage, Attempt attempt) {
-    const std::string first_fault = attempt.check.fault->what();
     const bool is_on_large_inputs = attempt.check.inputs && attempt.check.inputs->spread == Spread::Large;
-    const auto planned = std::ranges::count(plan_, false, &HalvedNode::is_weights_only);
+    const std::string cause =
+        fmt::format("{}{}", attempt.check.fault->what(),
+                    is_on_large_inputs ? "; if yours are never that large, give some to convert more" : "");
+    const auto computing = [&] { return std::ranges::count(plan_, false, &HalvedNode::is_weights_only); };
+    const auto planned = computing();
     // One run shows all the values that overflow, where a search would have to find each.
-    while (attempt.check.inputs && samples_.size() < 3) {
+    while (attempt.check.inputs && samples_.size() < most_samples) {
       const size_t before = plan_.size();
       samples_.push_back(ranges_of(stage, *attempt.check.inputs));
       plan_ = plan_float16(*draft_of(stage), samples_, host_.progress.should_stop);
       if (plan_.size() == before) break;
-      attempt = halved_without(stage, std::vector<bool>(plan_.size()), 1);
+      attempt = halved(stage, plan_);
     }
-    std::vector<bool> is_kept(plan_.size());
     if (attempt.check.fault) {
-      // A fault of the runtime is that of an operator, so the search gets each operator's nodes together.
-      std::ranges::stable_sort(plan_, {}, [](const HalvedNode& each) {
-        return std::tuple(!each.is_weights_only, each.weight_bytes == 0, std::string_view(each.op));
-      });
-      std::vector<std::uint64_t> worths;
-      for (const HalvedNode& each : plan_) worths.push_back(each.weight_bytes + node_worth);
-      const auto passes = [&](const std::vector<bool>& kept) {
-        return !halved_without(stage, kept, searched_share).check.fault;
-      };
-      is_kept = find_guilty(worths, passes, attempts_allowed());
-      attempt = halved_without(stage, is_kept, 1);
+      Float16Plan found = sound_part(stage, plan_);
+      attempt = halved(stage, plan_ = without_light_groups(*draft_of(stage), found));
+      // Fewer casts may bring out another fault of the runtime.
+      if (attempt.check.fault) attempt = halved(stage, plan_ = std::move(found));
     }
     if (attempt.check.fault) refuse(attempt);
-    auto kept = planned;
-    for (size_t at = 0; at < plan_.size(); ++at) kept -= is_kept[at] || plan_[at].is_weights_only ? 0 : 1;
+    const auto kept = planned - computing();
     attempt.notes.push_back(fmt::format("{} in float32, since otherwise {}",
-                                        kept <= 0   ? "some weights stay"
+                                        kept == 0   ? "some weights stay"
                                         : kept == 1 ? "1 more node stays"
                                                     : fmt::format("{} more nodes stay", kept),
-                                        first_fault));
-    if (is_on_large_inputs)
-      attempt.notes.back() += "; if yours are never that large, give some to convert more";
+                                        cause));
     return attempt;
   }
 

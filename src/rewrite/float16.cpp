@@ -105,6 +105,21 @@ std::vector<const Node*> neighbours_of(const Draft& draft, const Node& node) {
   return found;
 }
 
+/// Whether a group of neighbouring nodes gains enough from float16 to be worth the casts around it. A few
+/// light nodes between two of float32 do not, nor do any that only move elements.
+bool is_worth_casts(const Draft& draft, const std::vector<const Node*>& group) {
+  const auto is_heavy = [&](const Node* node) {
+    return is_layer(*node) || weight_bytes(draft, *node) >= least_bytes_worth_a_cast;
+  };
+  const auto computes = [](const Node* node) { return !is_of_family(*node, Family::Movement); };
+  const auto ends_graph = [](const Node* node) {
+    return std::ranges::any_of(node->outputs,
+                               [](const Value* each) { return each != nullptr && !each->returns.empty(); });
+  };
+  return std::ranges::any_of(group, is_heavy) ||
+         (std::ranges::any_of(group, computes) && std::ranges::any_of(group, ends_graph));
+}
+
 class Halving {
  public:
   Halving(Draft& draft, const Float16Plan& plan)
@@ -115,7 +130,6 @@ class Halving {
   }
 
   void run() {
-    leave_light_groups();
     for (const Value& value : draft_.index().values()) {
       if (is_weight(draft_, &value)) halve_weight(value);
     }
@@ -128,36 +142,6 @@ class Halving {
     bool is_half = false;
     std::string half;
   };
-
-  /// Whether a group of neighbouring nodes gains enough from float16 to be worth the casts around it. A few
-  /// light nodes between two of float32 do not, nor do any that only move elements.
-  [[nodiscard]] bool is_worth_casts(const std::vector<const Node*>& group) const {
-    const auto is_heavy = [&](const Node* node) {
-      return is_layer(*node) || weight_bytes(draft_, *node) >= least_bytes_worth_a_cast;
-    };
-    const auto computes = [](const Node* node) { return !is_of_family(*node, Family::Movement); };
-    const auto ends_graph = [](const Node* node) {
-      return std::ranges::any_of(node->outputs,
-                                 [](const Value* each) { return each != nullptr && !each->returns.empty(); });
-    };
-    return std::ranges::any_of(group, is_heavy) ||
-           (std::ranges::any_of(group, computes) && std::ranges::any_of(group, ends_graph));
-  }
-
-  void leave_light_groups() {
-    std::vector<bool> is_left = std::exchange(is_half_node_, std::vector<bool>(is_half_node_.size()));
-    for (const Node& first : draft_.index().nodes()) {
-      std::vector<const Node*> group;
-      const auto reach = [&](const Node* node) {
-        if (is_left[node->id]) is_left[group.emplace_back(node)->id] = false;
-      };
-      reach(&first);
-      for (size_t at = 0; at < group.size(); ++at)
-        std::ranges::for_each(neighbours_of(draft_, *group[at]), reach);
-      if (!is_worth_casts(group)) continue;
-      for (const Node* node : group) is_half_node_[node->id] = true;
-    }
-  }
 
   void declare_half(const Value& value) {
     states_[value.id].is_half = true;
@@ -263,11 +247,31 @@ Float16Plan plan_float16(const Draft& draft, std::span<const RunResults> samples
   for (const Node& node : draft.index().nodes()) {
     const RangeNeed need = range_needs[node.id];
     if (need == RangeNeed::Weights || needs_precision[node.id] || !can_halve(draft, node)) continue;
-    HalvedNode halved{node.id, node.proto->op_type(), weight_bytes(draft, node)};
+    HalvedNode halved{node.id, node.proto->op_type(), is_layer(node), weight_bytes(draft, node)};
     if (need == RangeNeed::None) plan.push_back(halved);
     halved.is_weights_only = true;
     if (is_layer(node) && halved.weight_bytes >= least_bytes_worth_a_cast) plan.push_back(halved);
   }
+  return without_light_groups(draft, std::move(plan));
+}
+
+Float16Plan without_light_groups(const Draft& draft, Float16Plan plan) {
+  std::vector<bool> is_left(draft.index().nodes().size());
+  for (const HalvedNode& each : plan) is_left[each.id] = is_left[each.id] || !each.is_weights_only;
+  absl::flat_hash_set<size_t> light;
+  for (const Node& first : draft.index().nodes()) {
+    std::vector<const Node*> group;
+    const auto reach = [&](const Node* node) {
+      if (is_left[node->id]) is_left[group.emplace_back(node)->id] = false;
+    };
+    reach(&first);
+    // NOLINTNEXTLINE(modernize-loop-convert): the group grows
+    for (size_t at = 0; at < group.size(); ++at)
+      std::ranges::for_each(neighbours_of(draft, *group[at]), reach);
+    if (is_worth_casts(draft, group)) continue;
+    for (const Node* node : group) light.insert(node->id);
+  }
+  std::erase_if(plan, [&](const HalvedNode& each) { return light.contains(each.id); });
   return plan;
 }
 

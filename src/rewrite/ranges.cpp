@@ -239,6 +239,14 @@ class RangeFinder {
     return made;
   }
 
+  /// A layer's bias may be all but 0, and is then lost beside the layer's result in either dtype.
+  void excuse_tiny_bias(const Value& value) {
+    const auto is_bias = [](const Use& use) {
+      return use.input == 2 && is_op(use.node, "Conv ConvTranspose Gemm");
+    };
+    if (std::ranges::all_of(value.uses, is_bias)) hazards_[value.id].is_tiny = false;
+  }
+
   void note_runs(const Value& value) {
     for (const RunResults& each : samples_) {
       const Observed& seen = each.values[value.id];
@@ -276,6 +284,7 @@ class RangeFinder {
            {&Hazards::is_huge, &Hazards::is_tiny, &Hazards::is_count, &Hazards::is_cast_up})
         own.*hazard = value->origin == Origin::Input && scope.owner != nullptr && reads(*scope.owner, hazard);
       own.add(known_magnitudes(*value).value_or(Magnitudes()));
+      excuse_tiny_bias(*value);
       note_runs(*value);
     }
     for (const Node* node : scope.nodes) {
@@ -285,6 +294,7 @@ class RangeFinder {
         // Numbers that are known speak for themselves, however they were made.
         const auto known = known_magnitudes(*output);
         known ? hazards_[output->id].add(*known) : void(hazards_[output->id] = of_results(*node));
+        if (known) excuse_tiny_bias(*output);
         note_runs(*output);
       }
       needs_[node->id] = need_of(*node);

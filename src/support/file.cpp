@@ -209,12 +209,11 @@ void FileDraft::commit_with(FileDraft& referred) {
   fs::remove(old, ignored);
 }
 
-void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write,
-                  const std::function<void(const fs::path&)>& when_written) {
+void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write) {
   FileDraft draft(path, FileDraft::Links::Followed);
   write([&](std::string_view bytes) { draft.write(bytes); });
   draft.finish();
-  if (when_written) when_written(draft.file());
+
   draft.commit();
 }
 

@@ -33,6 +33,6 @@ net (float x) => (float[${count}] y) <float[${count}] w = ["location": "weights.
   await editor.answer(file("copy/large.onnx"));
   await editor.toast("Wrote copy/large.onnx").waitFor();
   for (const name of ["large.onnx", "copy/large.onnx"]) assert.match(command("convert", file(name)), /::Mul/);
-  assert.equal(statSync(file("copy/weights.data")).size, 4 * count);
+  assert.equal(statSync(file("copy/large.onnx.data")).size, 4 * count);
   await editor.finish(context);
 });

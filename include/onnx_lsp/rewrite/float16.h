@@ -11,6 +11,7 @@ struct HalvedNode {
   /// The node's id, which is the same in each draft of one model.
   size_t id = 0;
   std::string op;
+  bool is_layer = false;
   /// The bytes of the float32 weights that it reads.
   std::uint64_t weight_bytes = 0;
   /// Whether this is about the weights alone. They are cast up again if the node stays in float32.
@@ -23,6 +24,8 @@ void prepare_for_float16(Draft& draft);
 /// Lists the nodes of a prepared draft that are not known to need float32. `samples` are runs of its model.
 Float16Plan plan_float16(const Draft& draft, std::span<const RunResults> samples,
                          const ShouldStop& should_stop);
+/// Drops from a plan each group of neighbouring nodes that would gain less than the casts around it cost.
+Float16Plan without_light_groups(const Draft& draft, Float16Plan plan);
 /// Makes the nodes of a plan, or of any part of one, compute in float16. Each graph keeps the types of its
 /// inputs and outputs.
 void convert_to_float16(Draft& draft, const Float16Plan& plan);

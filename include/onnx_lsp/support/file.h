@@ -92,10 +92,8 @@ void remove_unfinished_files();
 [[noreturn]] void exit_process(int code);
 
 /// Replaces `path` with what `write` gives its sink, or on any failure leaves it as it was. Follows a
-/// symbolic link, and keeps the file's permissions. `when_written` is given the finished draft, before it
-/// takes its place.
-void replace_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& write,
-                  const std::function<void(const std::filesystem::path&)>& when_written = {});
+/// symbolic link, and keeps the file's permissions.
+void replace_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& write);
 
 /// Computes the 64-bit XXH3 checksum of the bytes that are added, and spells it as 16 hexadecimal digits.
 class Checksum {
