@@ -213,7 +213,6 @@ void replace_file(const fs::path& path, const std::function<void(const Sink&)>& 
   FileDraft draft(path, FileDraft::Links::Followed);
   write([&](std::string_view bytes) { draft.write(bytes); });
   draft.finish();
-
   draft.commit();
 }
 
