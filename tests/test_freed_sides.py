@@ -81,7 +81,7 @@ def test_the_outputs_declare_their_new_sizes(tmp_path):
 
 
 REFUSED = {
-    "a grid": ("y = Add (x, «*map(float, range(w))»)", r"\(Add\).* 'k0' has one entry for each of its 8 places"),
+    "a grid": ("y = Add (x, «*map(float, range(w))»)", r"\(Add\).* 'k0' is a table with an entry for each of its 8 places"),
     "a dense layer": ("a = Flatten (x) y = MatMul (a, «*[0.5] * 4 * h * w»)", r"\(MatMul\): it runs only where"),
     "a dense layer after a stride": (
         "a = MaxPool <kernel_shape = [2, 2], strides = [4, 4]> (x) y = MatMul (a, «1.0, 2.0»)",

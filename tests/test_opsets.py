@@ -71,7 +71,7 @@ ADAPTED = {
         18,
         [13],
         IMAGE,
-        "int32[1] a = {1}",
+        "int64[1] a = {1}",
         's = Shape <end = 2> (x) y = Pad <mode = "edge"> (x, s, "", a)',
     ),
     "a Pad that wraps": (

@@ -113,7 +113,7 @@ TOKENS = "eos_token_id = 3, pad_token_id = 0, model_type = 0"
 SEARCHES = {
     "GreedySearch": f"com.microsoft.GreedySearch <{TOKENS}, {DECODER}> (input_ids, longest)",
     "Sampling": f"com.microsoft.Sampling <{TOKENS}, top_p = 0.01, {DECODER}> (input_ids, longest)",
-    "BeamSearch": f'com.microsoft.BeamSearch <{TOKENS}, {DECODER}> (input_ids, longest, "", two, one)',
+    "BeamSearch": f'com.microsoft.BeamSearch <{TOKENS}, {DECODER}> (input_ids, longest, one, two, one)',
 }
 COUNTS = "int32[1] longest = {5}, int32[1] two = {2}, int32[1] one = {1}"
 

@@ -56,6 +56,26 @@ bool BatchRules::already_gives(std::int64_t to) const {
          without == with - std::ranges::count_if(*axes, [&](std::int64_t each) { return each < with; });
 }
 
+void BatchRules::scale_target(std::int64_t axis) const {
+  const auto& listed = draft_.facts(input_of(node_, 1)).contents;
+  if (op_ != "Reshape" || !listed || !std::ranges::all_of(*listed, &Dim::is_known)) is_baked();
+  const std::int64_t own = first().axis;
+  const Dim& entry = (*listed)[axis];
+  if (own != axis && own < std::ssize(*listed) && (*listed)[own] == 0) {
+    // A 0 would copy the rows along with the size that they lie in.
+    Integers sizes = need(as_integers(*listed));
+    if (std::ranges::count(sizes, -1) > 0 || entry != step_.size) is_baked();
+    sizes[own] = -1;
+    step_.mends.emplace_back([&node = node_, sizes, axis](Draft& draft, const auto& rows) {
+      draft.change(node).set_input(1, with_rows(draft, node, sizes, axis, rows()));
+    });
+  } else if (entry == 0 && own != axis) {
+    is_baked();
+  } else if (entry != -1 && entry != 0) {
+    scale_input(1, axis);
+  }
+}
+
 void BatchRules::reshape() const {
   Dims from = shape(0);
   Dims to = result();
@@ -68,13 +88,7 @@ void BatchRules::reshape() const {
   const Dim rows = Dim::symbol("rows of the batch");
   for (Dim* size : {&from[first().axis], &to[chosen.axis]}) *size = floor_div(*size, step_.size) * rows;
   const auto target = reshape_target(from, to);
-  if (!target) {
-    // The target has several sizes that are computed, and only its entry for the rows needs mending.
-    const auto& listed = draft_.facts(input_of(node_, 1)).contents;
-    if (op_ != "Reshape" || !listed || std::ranges::count(*listed, 0) > 0 || !product(*listed).is_known())
-      is_baked();
-    return (*listed)[chosen.axis] == -1 ? void() : scale_input(1, chosen.axis);
-  }
+  if (!target) return scale_target(chosen.axis);
   if (op_ == "Reshape" && integer_of(node_, "allowzero") == 0 &&
       draft_.integers(input_of(node_, 1)) == target)
     return;

@@ -87,11 +87,17 @@ void expand(Draft& draft, const Node& node, int opset) {
   draft.replace(node, expand_call(call, *definition, draft.names()));
 }
 
-/// A definition may cast float16 to float16, and ONNX Runtime then fails to load the model on a CPU.
-void drop_idle_half_casts(Draft& draft) {
+/// Mends what ONNX Runtime refuses in the standard's definitions: a Cast from float16 to float16, a list for
+/// a bound of a Range, and a branch for another rank than the input's.
+void tidy_definitions(Draft& draft) {
+  resolve_known_ifs(draft);
   for (const Node& node : draft.index().nodes()) {
     if (is_op(&node, "Cast") && draft.facts(result_of(node)).dtype == TensorProto::FLOAT16)
       drop_no_op(draft, node);
+    for (int at = 0; is_op(&node, "Range") && at < node.proto->input_size(); ++at) {
+      if (draft.facts(node.inputs[at]).shape == Dims{1})
+        draft.change(node).set_input(at, draft.insert(node, "Squeeze", {node.proto->input(at)}));
+    }
   }
   draft.commit();
 }
@@ -132,16 +138,18 @@ void change_opset(Draft& draft, int opset) {
   // The branches of an If may differ in shape only from opset 11 on.
   if (opset < 11 && old >= 11) resolve_known_ifs(draft);
   for (int round = 0; round < most_expansions; ++round) {
+    bool has_expanded = false;
     for (const Node& node : draft.index().nodes()) {
       const auto takes = [&](const auto& step) { return step(draft, node, opset); };
       if (is_standard(node) && std::ranges::any_of(steps, takes)) {
         draft.count("nodes adapted");
       } else if (is_lacking(node, opset)) {
         expand(draft, node, opset);
+        has_expanded = true;
       }
     }
     if (!draft.commit()) break;
-    drop_idle_half_casts(draft);
+    if (has_expanded) tidy_definitions(draft);
   }
   for (const Node& node : draft.index().nodes()) {
     if (is_lacking(node, opset)) throw Refusal(node, fmt::format("opset {} has no such operator", opset));

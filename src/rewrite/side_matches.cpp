@@ -212,10 +212,9 @@ void SideRules::meet(const Node& node) {
       const size_t axis = sizes.size() - back;
       if (!sizes[axis].integer() || sizes[axis] == 1 || sizes[axis] != traced(free[back])) continue;
       if (!is_level(input, back))
-        throw Refusal(node,
-                      fmt::format("it runs only where that size is as it was, since {} has one entry for "
-                                  "each of its {} places",
-                                  quote(input->name), sizes[axis].text()));
+        throw Refusal(node, fmt::format("it runs at the old size only, since {} is a table with an entry for "
+                                        "each of its {} places",
+                                        quote(input->name), sizes[axis].text()));
       name = writer.gather(name, writer.integers({0}), static_cast<std::int64_t>(axis));
       stretched[axis] = free[back];
     }

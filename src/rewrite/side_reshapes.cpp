@@ -101,9 +101,11 @@ void SideRules::reshape(const Node& node) {
   // A model that measures a size for its target has baked nothing in.
   const bool is_measured = std::ranges::any_of(target, [&](const Dim& each) { return is_free(each); });
   if (!axes && (is_measured || std::ranges::count(target, -1) > 0)) return;
+  // A side that is as long as a window may be one window, or the start of several.
   const auto is_whole_window = [&](size_t axis) {
-    return made.size() >= from.size() + 2 && axis > 0 && made[axis - 1] == 1 && (*axes)[axis - 1].empty() &&
-           (*axes)[axis].size() == 1 && is_free((*axes)[axis].front()) && windows_.contains(made[axis]);
+    return made.size() >= from.size() + 2 && axis > 1 && made[axis - 1] == 1 && (*axes)[axis - 1].empty() &&
+           windows_.contains(made[axis]) && is_free(product((*axes)[axis])) &&
+           std::ranges::count(from, product((*axes)[axis])) > 0;
   };
   if (!axes ||
       (!is_measured && std::ranges::any_of(std::views::iota(size_t{0}, made.size()), is_whole_window))) {

@@ -24,12 +24,24 @@ class Substitute {
     if (is("Clip", 12)) return clip();
     if (is("Relu", 14) && is_integer(dtype_))
       return write_.finish({write_("Max", {name(0), write_.number(0, dtype_)})});
-    if (is("Add Div Mul Sub", 14) && is_integer(dtype_) && bit_width(dtype_) < 32) return widened();
+    if (is("Add Div Mul Sub", 14) && is_narrow_integer()) return widened();
     if (is("ReduceMax ReduceMin", 20) && dtype_ == TensorProto::BOOL) return widened();
-    if (is("ReduceMax ReduceMin", 12) && is_integer(dtype_) && bit_width(dtype_) < 32) return widened();
+    if (is("ReduceMax ReduceMin", 12) && is_narrow_integer()) return widened();
     if (is("Pow", 12) && is_float(dtype_) && facts(1).dtype != dtype_ && facts(1).dtype != 0)
       return change_input(1, write_.cast(name(1), dtype_));
     if (is("Equal", 11) && is_float(dtype_) && to_ >= 9) return equal_floats();
+    if (is("Equal", 11) && (is_narrow_integer() || dtype_ == TensorProto::UINT32))
+      return widened(TensorProto::INT64);
+    if (is("MaxPool", 12) && is_narrow_integer()) return widened(TensorProto::FLOAT);
+    if (is("IsInf", 20) && is_float(dtype_) && bit_width(dtype_) < 32) return widened(TensorProto::FLOAT);
+    if (is("Pad", 11) && (is_narrow_integer() || dtype_ == TensorProto::INT32))
+      return widened(TensorProto::DOUBLE);
+    if (is("ArgMax ArgMin", 12) && integer_of(node_, "select_last_index") != 0 && to_ >= 10)
+      return last_index();
+    if (is("ThresholdedRelu", 10) && to_ == 9 && dtype_ != 0) {
+      const std::string passes = write_("Greater", {name(0), write_.number(real_of(node_, "alpha"), dtype_)});
+      return write_.finish({write_("Where", {passes, name(0), write_.number(0, dtype_)})});
+    }
     if (is("Sum", 8)) return sum();
     if (is("ReduceSum", 13) || is("ReduceMax ReduceMean ReduceMin ReduceProd", 18)) return reduce_nothing();
     if (is("Constant", 9)) return constant();
@@ -52,23 +64,31 @@ class Substitute {
   [[nodiscard]] const Facts& facts(size_t input) const { return draft_.facts(input_of(node_, input)); }
   [[nodiscard]] const std::string& name(int input) const { return node_.proto->input(input); }
 
+  [[nodiscard]] bool is_narrow_integer() const { return is_integer(dtype_) && bit_width(dtype_) < 32; }
+
   bool change_input(int input, const std::string& value) {
     set_input(draft_.change(node_), input, value);
     return true;
   }
 
-  /// Computes in int32, which wraps to the same result.
-  bool widened() {
+  /// Computes in a dtype that holds every number of the node's own, and wraps to the same result.
+  bool widened(int wide = TensorProto::INT32) {
+    if (node_.outputs.size() > 1) return false;
     Names inputs(node_.proto->input().begin(), node_.proto->input().end());
     for (size_t at = 0; at < inputs.size(); ++at) {
-      if (facts(at).dtype == dtype_) inputs[at] = write_.cast(inputs[at], TensorProto::INT32);
+      if (facts(at).dtype == dtype_) inputs[at] = write_.cast(inputs[at], wide);
     }
     const Attributes attributes(node_.proto->attribute().begin(), node_.proto->attribute().end());
-    return write_.finish({write_.cast(write_(node_.proto->op_type(), inputs, attributes), dtype_)});
+    const std::string result = write_(node_.proto->op_type(), inputs, attributes);
+    return write_.finish(
+        {draft_.facts(result_of(node_)).dtype == dtype_ ? write_.cast(result, dtype_) : result});
   }
 
   bool integer_extreme() {
-    if (bit_width(dtype_) < 32) return widened();
+    // ONNX Runtime chooses only among signed integers of 32 bits or more.
+    if (dtype_ == TensorProto::UINT64) return false;
+    if (dtype_ == TensorProto::UINT32) return widened(TensorProto::INT64);
+    if (is_narrow_integer()) return widened();
     const auto is_sizes = [&](const Value* each) {
       const auto is_size = [](const Dim& size) {
         return size.is_formula() || (at_most(INT32_MIN, size) && at_most(size, INT32_MAX));
@@ -96,8 +116,10 @@ class Substitute {
       const auto number = draft_.uniform(bound);
       return bound == nullptr || (number && static_cast<float>(*number) == *number);
     };
-    // ONNX Runtime clips doubles only from opset 12 on.
-    if (!is_integer(dtype_) && dtype_ != TensorProto::DOUBLE &&
+    const auto highest = draft_.uniform(input_of(node_, 2));
+    const bool is_crossed = highest && draft_.uniform(input_of(node_, 1)) > highest;
+    // ONNX Runtime clips doubles only from opset 12 on, and refuses attributes that cross.
+    if (!is_integer(dtype_) && dtype_ != TensorProto::DOUBLE && !is_crossed &&
         (to_ == 11 || std::ranges::all_of(node_.inputs | std::views::drop(1), fits_attribute)))
       return false;
     std::string x = name(0);
@@ -111,6 +133,18 @@ class Substitute {
     const std::string is_apart = write_("Or", {write_("Less", both), write_("Greater", both)});
     const std::string has_nan = write_("Or", {write_("IsNaN", {name(0)}), write_("IsNaN", {name(1)})});
     return write_.finish({write_("Not", {write_("Or", {is_apart, has_nan})})});
+  }
+
+  bool last_index() {
+    const std::int64_t axis = integer_of(node_, "axis");
+    const std::string back = write_.integers({-1});
+    const std::string flipped =
+        write_("Slice", {name(0), back, write_.integers({INT64_MIN}), write_.integers({axis}), back});
+    const std::string found =
+        write_(node_.proto->op_type(), {flipped},
+               {MakeAttribute("axis", axis), MakeAttribute("keepdims", integer_of(node_, "keepdims"))});
+    const std::string last = write_("Sub", {write_.size_of(name(0), axis, {}), write_.integer(1)});
+    return write_.finish({write_("Sub", {last, found})});
   }
 
   /// Add could broadcast before Sum could.

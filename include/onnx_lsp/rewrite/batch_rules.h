@@ -69,6 +69,8 @@ class BatchRules {
   [[nodiscard]] std::vector<BatchPlace> reshaped_places(const Dims& from, const Dims& to) const;
   /// Whether the node as it is puts the rows of any batch on this axis.
   [[nodiscard]] bool already_gives(std::int64_t to) const;
+  /// Mends only the rows' entry of a Reshape's target, where no constant can say the other sizes too.
+  void scale_target(std::int64_t axis) const;
   void reshape() const;
   /// Every node is mended as though the sizes that it is given were those that were traced, so they must stay
   /// so.
