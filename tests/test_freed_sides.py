@@ -42,8 +42,11 @@ FREED = {
     "windows": """a = Reshape (x, «n, 4, h // 2, 2, w // 2, 2») b = Transpose <perm = [0, 2, 4, 1, 3, 5]> (a)
         c = Reshape (b, «-1, 4, 4») d = Softmax (c) e = Reshape (d, «n, h // 2, w // 2, 4, 2, 2»)
         f = Transpose <perm = [0, 3, 1, 4, 2, 5]> (e) k = Reshape (f, «n, 4, h, w») y = Add (x, k)""",
+    "tokens before the batch": f"""{TOKENS} t = Transpose <perm = [1, 0, 2]> (tokens) b = Reshape (t, «h * w * n, 4»)
+        c = Softmax (b) d = Reshape (c, «h * w, n, 4») y = Transpose <perm = [1, 0, 2]> (d)""",
     "groups": "a = Reshape (x, «0, 2, -1») b = Softmax (a) y = Reshape (b, «n, 4, h, w»)",
-    "a skip connection": f'{HALF} a = Resize <mode = "linear"> (small, "", "", «n, 4, h, w») y = Concat <axis = 1> (x, a)',
+    "a skip connection": f"""{HALF} a = Resize <mode = "linear"> (small, "", "", «n, 4, h, w»)
+        y = Concat <axis = 1> (x, a)""",
     "an enlargement": 'a = Relu (x) y = Resize <mode = "cubic"> (a, "", "", «n, 4, 3 * h, 3 * w»)',
     "a pooled branch": """a = AveragePool <kernel_shape = ‹h, w›> (x) b = Resize (a, "", "", «n, 4, h, w»)
         y = Concat <axis = 1> (b, x)""",
@@ -54,7 +57,8 @@ FREED = {
     "a crop": "y = Slice (x, «1, 2», «h - 1, w - 2», «2, 3»)",
     "a difference": "a = Slice (x, «1», «w», «3») b = Slice (x, «0», «w - 1», «3») y = Sub (a, b)",
     "every other pixel": "y = Slice (x, «0, 1», «h, w», «2, 3», «2, 2»)",
-    "levels that are split": f"{LEVELS} d, e = Split <axis = 2> (c, «h * w, h * w // 4») y = Reshape (e, «n, 4, h // 2, w // 2»)",
+    "levels that are split": f"""{LEVELS} d, e = Split <axis = 2> (c, «h * w, h * w // 4»)
+        y = Reshape (e, «n, 4, h // 2, w // 2»)""",
     "levels that are sliced": f"{LEVELS} d = Slice (c, «0», «h * w», «2») y = Reshape (d, «n, 4, h, w»)",
     "halves": "a, b = Split <axis = 3> (x, «w // 2, w // 2») y = Mul (a, b)",
     "a border": "y = Pad (x, «0, 0, 1, 1, 0, 0, 1, 1»)",
@@ -81,7 +85,10 @@ def test_the_outputs_declare_their_new_sizes(tmp_path):
 
 
 REFUSED = {
-    "a grid": ("y = Add (x, «*map(float, range(w))»)", r"\(Add\).* 'k0' is a table with an entry for each of its 8 places"),
+    "a grid": (
+        "y = Add (x, «*map(float, range(w))»)",
+        r"\(Add\).* 'k0' is a table with an entry for each of its 8 places",
+    ),
     "a dense layer": ("a = Flatten (x) y = MatMul (a, «*[0.5] * 4 * h * w»)", r"\(MatMul\): it runs only where"),
     "a dense layer after a stride": (
         "a = MaxPool <kernel_shape = [2, 2], strides = [4, 4]> (x) y = MatMul (a, «1.0, 2.0»)",

@@ -172,6 +172,24 @@ ADAPTED = {
     "a triangle": (14, [9, 13], "float[2, n, 4] x", "int64 k = {-1}", "a = Trilu (x, k) y = Trilu <upper = 0> (a)"),
     "a pixel shuffle": (13, [9], "float[n, 8, 2, 3] x", "", 'y = DepthToSpace <blocksize = 2, mode = "CRD"> (x)'),
     "a quantised dtype": (21, [13], IMAGE, "float k = {0.1}", "y = QuantizeLinear <output_dtype = 3> (x, k)"),
+    "a last index": (13, [11], "int32[n, 9] a", "", "y = ArgMax <axis = -1, keepdims = 0, select_last_index = 1> (a)"),
+    "bounds that cross": (13, [10], IMAGE, "float k = {2}, float m = {1}", "y = Clip (x, k, m)"),
+    "padded integers": (13, [10], "int32[n, 2] a", "int64[4] p = {0, 1, 0, 2}, int32 k = {7}", "y = Pad (a, p, k)"),
+    "a scale for each group": (
+        18,
+        [17, 21],
+        "float[n, 4, 3] x",
+        "float[2] k = {1, 2}",
+        "y = GroupNormalization <num_groups = 2> (x, k, k)",
+    ),
+    "a flat grid": (
+        20,
+        [16],
+        "float[1, 2, 3] x",
+        "int64[4] k = {1, 1, 1, 3}",
+        "y = AffineGrid <align_corners = 1> (x, k)",
+    ),
+    "a solid grid": (20, [13], "float[2, 3, 4] x", "int64[5] k = {2, 1, 2, 3, 4}", "y = AffineGrid (x, k)"),
     "an idle Dropout": (13, [10], IMAGE, "float k = {0.3}", "y = Dropout <seed = 3> (x, k)"),
 }
 

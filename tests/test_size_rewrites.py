@@ -36,8 +36,17 @@ def test_axes_that_are_only_broadcast_may_differ(tmp_path):
 
 
 def test_axes_that_a_node_needs_equal_are_equal(tmp_path):
-    text = "g (float[2, n] a, float[n, 2] b) => (y, z) { y = MatMul (a, b) t = Transpose (b) s = Shape (a) z = Reshape (t, s) }"
+    text = """g (float[2, n] a, float[n, 2] b) => (y, z) {
+        y = MatMul (a, b) t = Transpose (b) s = Shape (a) z = Reshape (t, s) }"""
     assert operators(agreeing(text, tmp_path, "--simplify")) == ["MatMul", "Transpose"]
+
+
+@pytest.mark.parametrize("flag", ["--simplify", "--write-shapes"])
+def test_results_that_may_differ_are_not_made_to_share_a_buffer(flag, tmp_path):
+    text = """g (float[n] a, float[n] b) => (y, z) <int64[1] flat = {-1}> {
+        p = Reshape (a, flat) q = Neg (p) r = Abs (q) y = Neg (r) total = ReduceSum (y)
+        u = Reshape (b, flat) v = Add (u, total) w = Abs (v) z = Neg (w) }"""
+    agreeing(text, tmp_path, flag, runs=[{"a": (2,), "b": (5,)}])
 
 
 def test_the_items_of_a_sequence_may_differ(tmp_path):
@@ -61,7 +70,8 @@ LISTS = "int64[1] zero = {0}, int64[1] one = {1}"
 def test_a_branch_that_fixed_sizes_rule_out_is_dropped(flags, tmp_path):
     assert operators(agreeing(f"g (float[n, 2] x) => (y) <{LISTS}> {{ {SQUEEZE} }}", tmp_path, *flags)) == ["Neg"]
     called = f"""<ir_version: 10, opset_import: ["" : 21, "own" : 1]> g (float[n, 2] x) => (y) <{LISTS}> {{
-        y = own.Drop (x, zero, one) }} <domain: "own", opset_import: ["" : 21]> Drop (x, zero, one) => (y) {{ {SQUEEZE} }}"""
+        y = own.Drop (x, zero, one) }}
+        <domain: "own", opset_import: ["" : 21]> Drop (x, zero, one) => (y) {{ {SQUEEZE} }}"""
     agreeing(called, tmp_path, *flags)
 
 
@@ -93,7 +103,8 @@ def test_a_pool_of_a_fixed_size_is_inferred_as_it_is_computed(tmp_path):
 )
 def test_a_narrow_dtype_gets_no_operator_that_lacks_its_kernel(dtype, moves, tmp_path):
     text = f"""g (float[1, 1, 4] x) => (y) <float s = {{1}}, int64[1] flat = {{4}}, int64[4] wide = {{1, 1, 1, 4}}> {{
-        q = QuantizeLinear <output_dtype = {dtype}> (x, s{", zero" * (dtype == 17)}) {moves} y = DequantizeLinear (b, s) }}"""
+        q = QuantizeLinear <output_dtype = {dtype}> (x, s{", zero" * (dtype == 17)})
+        {moves} y = DequantizeLinear (b, s) }}"""
     model = onnx.parser.parse_model(with_opset(21, text))
     if dtype == 17:
         model.graph.initializer.append(onnx.helper.make_tensor("zero", dtype, [], [0]))
@@ -113,9 +124,9 @@ TOKENS = "eos_token_id = 3, pad_token_id = 0, model_type = 0"
 SEARCHES = {
     "GreedySearch": f"com.microsoft.GreedySearch <{TOKENS}, {DECODER}> (input_ids, longest)",
     "Sampling": f"com.microsoft.Sampling <{TOKENS}, top_p = 0.01, {DECODER}> (input_ids, longest)",
-    "BeamSearch": f'com.microsoft.BeamSearch <{TOKENS}, {DECODER}> (input_ids, longest, one, two, one)',
+    "BeamSearch": f"com.microsoft.BeamSearch <{TOKENS}, {DECODER}> (input_ids, longest, one, two, one, penalty)",
 }
-COUNTS = "int32[1] longest = {5}, int32[1] two = {2}, int32[1] one = {1}"
+COUNTS = "int32[1] longest = {5}, int32[1] two = {2}, int32[1] one = {1}, float[1] penalty = {1}"
 
 
 @pytest.mark.parametrize("search", SEARCHES)
@@ -123,6 +134,18 @@ def test_a_search_keeps_its_subgraph_whole(search, tmp_path):
     text = with_opset(17, f"g (int32[B, S] input_ids) => (tokens) <{COUNTS}> {{ tokens = {SEARCHES[search]} }}")
     for flags in ("--simplify", "--opset 18", "--opset 13 --simplify", "--dim B=1 --dim S=2", "--write-shapes"):
         agreeing(text, tmp_path, *flags.split(), runs=[{"input_ids": [[1, 2]]}])
+
+
+def test_a_search_may_share_a_weight_with_the_graph_around_it(tmp_path):
+    search = SEARCHES["BeamSearch"].replace("Sqrt (gain)", "Mul (e, shared)").replace("centred, root", "root, gain")
+    weights = "float[4] twin = {4, 1, 9, 1}, float[4] shared = {4, 1, 9, 1}"
+    text = f"""g (int32[B, S] input_ids, float[4] x) => (tokens, y) <{COUNTS}, {weights}> {{
+        y = Add (x, twin) tokens = {search} }}"""
+    model = onnx.parser.parse_model(with_opset(17, text))
+    decoder = onnx.helper.get_node_attr_value(model.graph.node[1], "decoder")
+    decoder.value_info.append(onnx.helper.make_tensor_value_info("shared", onnx.TensorProto.FLOAT, [4]))
+    for flags in ("--simplify", "--opset 13", "--dim B=1"):
+        agreeing(model, tmp_path, *flags.split(), runs=[{"input_ids": [[1, 2]]}])
 
 
 def test_a_search_keeps_its_names_when_it_is_taken_out_of_a_branch(tmp_path):

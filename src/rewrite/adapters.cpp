@@ -208,6 +208,10 @@ class Adapter {
 
   void raise() {
     if (op_ == "Scatter" && rises_to(11)) rename("ScatterElements");
+    if (op_ == "MeanVarianceNormalization" && rises_to(9) && integer_of(node_, "across_channels") != 0) {
+      take_attribute(made_, "across_channels");
+      set("axes", Integers{0, 1, 2, 3});
+    }
     if (op_ == "DynamicSlice") rename("Slice");
     if (op_ == "GroupNormalization" && rises_to(21)) scale_each_channel();
     if (op_ == "BatchNormalization" && rises_to(14) && node_.outputs.size() > 1)

@@ -2,6 +2,7 @@
 
 #include "onnx_lsp/rewrite/declared_sizes.h"
 
+#include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/subgraphs.h"
 
@@ -36,6 +37,56 @@ absl::flat_hash_set<Dim> repeated_symbols(const Index& index, const Inference& b
     }
   }
   return found;
+}
+
+/// ONNX Runtime gives one buffer to tensors whose sizes have the same names, and fails if they then differ.
+/// This finds such tensors, and gives each a shape in which the inputs' axes have names of their own.
+absl::flat_hash_map<const Value*, Dims> find_namesakes(const Draft& draft) {
+  absl::flat_hash_map<Dim, Dim> shared;
+  absl::flat_hash_map<Dim, Dim> own;
+  absl::flat_hash_map<std::string, int> counts;
+  for (const Value* input : draft.index().main().inputs) {
+    const Dims shape = draft.facts(input).shape.value_or(Dims());
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      const auto& declared = input->declarations.front()->type().tensor_type().shape();
+      const std::string name = axis < declared.dim_size() ? declared.dim(axis).dim_param() : "";
+      const Atom* atom = as_atom(shape[axis]);
+      if (name.empty() || atom == nullptr || atom->kind != Atom::Kind::Symbol ||
+          !shared.try_emplace(shape[axis], Dim::symbol(name)).second)
+        continue;
+      const int count = ++counts[name];
+      own[shape[axis]] = Dim::symbol(count == 1 ? name : fmt::format("{}__{}", name, count));
+    }
+  }
+  const auto renamed = [](Dims shape, const absl::flat_hash_map<Dim, Dim>& names) {
+    for (Dim& size : shape) size = size.integer() ? size : names.contains(size) ? names.at(size) : Dim();
+    return shape;
+  };
+  absl::flat_hash_map<Dims, std::vector<const Value*>> alike;
+  for (const Value& value : draft.index().values()) {
+    const auto& shape = draft.facts(&value).shape;
+    if (!shape || value.producer == nullptr || !value.returns.empty() ||
+        value.scope->root().function != nullptr)
+      continue;
+    if (const Dims named = renamed(*shape, shared); std::ranges::all_of(named, &Dim::is_known))
+      alike[named].push_back(&value);
+  }
+  absl::flat_hash_map<const Value*, Dims> found;
+  for (const auto& [named, values] : alike) {
+    const auto is_like_first = [&, first = values.front()](const Value* each) {
+      return have_one_shape(draft.facts(each), draft.facts(first));
+    };
+    if (std::ranges::all_of(values, is_like_first)) continue;
+    for (const Value* each : values) found[each] = renamed(*draft.facts(each).shape, own);
+  }
+  return found;
+}
+
+onnx::ValueInfoProto& declaration_of(const Value& value) {
+  if (!value.declarations.empty()) return const_cast<onnx::ValueInfoProto&>(*value.declarations.front());
+  onnx::ValueInfoProto& added = *const_cast<onnx::GraphProto&>(*value.scope->graph).add_value_info();
+  added.set_name(value.name);
+  return added;
 }
 
 }  // namespace
@@ -75,12 +126,28 @@ void correct_declarations(Draft& draft) {
   });
 }
 
+void tell_sizes_apart(Draft& draft) {
+  if (draft.changes.empty()) return;
+  const auto namesakes = find_namesakes(draft);
+  if (namesakes.empty()) return;
+  for (const Value& value : draft.index().values()) {
+    const auto found = namesakes.find(&value);
+    const int dtype = draft.facts(&value).dtype;
+    if (found == namesakes.end() || dtype == 0) continue;
+    onnx::TypeProto& type = *declaration_of(value).mutable_type();
+    type.Clear();
+    write_type(Facts::tensor(dtype, found->second), type);
+  }
+  draft.edit([](Model&) {});
+}
+
 void write_shapes(Draft& draft) {
   for (const Node& node : draft.index().nodes()) {
     if (node.scope->root().function == nullptr) settle_pool(draft, node);
   }
   draft.commit();
   const Inference by_names = draft.infer_by_names();
+  const auto namesakes = find_namesakes(draft);
   const auto repeated = repeated_symbols(draft.index(), by_names);
   for (const Value& value : draft.index().values()) {
     Facts facts = by_names.of(value);
@@ -97,11 +164,8 @@ void write_shapes(Draft& draft) {
           (size.integer() || std::ranges::any_of(size.symbols(), is_repeated)))
         size = {};
     }
-    auto& graph = const_cast<onnx::GraphProto&>(*value.scope->graph);
-    const bool is_new = value.declarations.empty();
-    auto& declaration =
-        is_new ? *graph.add_value_info() : const_cast<onnx::ValueInfoProto&>(*value.declarations.front());
-    if (is_new) declaration.set_name(value.name);
+    if (const auto own = namesakes.find(&value); own != namesakes.end()) facts.shape = own->second;
+    onnx::ValueInfoProto& declaration = declaration_of(value);
     const std::string before = declaration.SerializeAsString();
     // The sizes that an output names stay, and so does whatever is declared and cannot be inferred.
     Facts declared = facts_of(

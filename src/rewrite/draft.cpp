@@ -21,12 +21,6 @@ constexpr std::uint64_t largest_compared = UINT64_C(64) << 10;
 /// A value is followed back through no more nodes than this, to the constant that fills it.
 constexpr int most_steps = 16;
 
-/// Whether a name that replaces a value would mean an input of a sealed subgraph at one of its uses.
-bool is_hidden(const Value& value, const Use& use, const std::string& name) {
-  const Value* inside = use.node->scope->find(name);
-  return inside != nullptr && inside->origin == Origin::Input && inside != value.scope->find(name);
-}
-
 std::optional<double> only_number(const TensorProto& tensor) {
   const std::string& data = tensor.raw_data();
   const size_t width = bit_width(tensor.data_type()) / CHAR_BIT;
@@ -227,8 +221,7 @@ std::string Draft::add_number(double number, int dtype) {
 
 bool Draft::bypass(const Node& node, const Value& source) {
   const Value& result = *node.outputs.front();
-  const auto is_misread = [&](const Use& use) { return is_hidden(result, use, name_of(source)); };
-  if (std::ranges::any_of(result.uses, is_misread)) return false;
+  if (is_read_in_sealed_graph(result)) return false;
   if (result.returns.empty()) {
     redirect(result, name_of(source));
     return true;
@@ -239,7 +232,7 @@ bool Draft::bypass(const Node& node, const Value& source) {
     return &scope != node.scope && scope.names.contains(result.name);
   };
   if (origin != nullptr && origin->producer != nullptr && origin->scope == node.scope &&
-      origin->returns.empty() && !is_edited(*origin->producer) &&
+      origin->returns.empty() && !is_read_in_sealed_graph(*origin) && !is_edited(*origin->producer) &&
       std::ranges::none_of(index_->scopes(), has_name)) {
     change(*origin->producer).set_output(origin->position, std::string(result.name));
     redirect(*origin, std::string(result.name));
@@ -294,10 +287,8 @@ void Draft::resolve_inputs(const Scope& scope, NodeProto& node) const {
 /// No name that the index points to changes here, since those are the names of results.
 void Draft::resolve_all() {
   for (const auto& [value, name] : redirections_) {
-    const std::string last = resolved(*value->scope, name);
-    for (const Use& use : value->uses) {
-      if (!is_hidden(*value, use, last)) const_cast<NodeProto*>(use.node->proto)->set_input(use.input, last);
-    }
+    for (const Use& use : value->uses)
+      const_cast<NodeProto*>(use.node->proto)->set_input(use.input, resolved(*use.node->scope, name));
   }
   for (auto& [id, edit] : edits_) {
     const Scope& scope = *index_->nodes()[id].scope;

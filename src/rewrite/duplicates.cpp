@@ -6,6 +6,7 @@
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/rewrite/passes.h"
+#include "onnx_lsp/rewrite/subgraphs.h"
 
 namespace onnx_lsp {
 
@@ -17,7 +18,7 @@ Duplicates::Duplicates(Draft& draft, const Scope& scope) : draft_(draft) {
 
 /// Weights are not read to be compared.
 bool Duplicates::drop_constant(const Value& value) {
-  const auto tensor = value.returns.empty() && !value.uses.empty()
+  const auto tensor = value.returns.empty() && !value.uses.empty() && !is_read_in_sealed_graph(value)
                           ? draft_.constant(&value, largest_inline_tensor)
                           : std::nullopt;
   if (!tensor) return false;
@@ -42,7 +43,7 @@ bool Duplicates::drop(const Node& node) {
   for (const auto& attribute : node.proto->attribute()) add(attribute.SerializeAsString());
   const auto [first, is_new] = nodes_.try_emplace(std::move(key), &node);
   if (is_new || std::ranges::any_of(node.outputs, [](const Value* each) {
-        return each != nullptr && !each->returns.empty();
+        return each != nullptr && (!each->returns.empty() || is_read_in_sealed_graph(*each));
       }))
     return false;
   for (size_t at = 0; at < node.outputs.size(); ++at) {

@@ -1,4 +1,6 @@
-// Spells out the normalisations and the retired operators in the operators that every opset has.
+// Spells out the operators that have no definition in the standard, or one that computes something else.
+
+#include <numeric>
 
 #include "onnx_lsp/rewrite/opset_steps.h"
 
@@ -55,11 +57,12 @@ bool adapt_mean_variance(Draft& draft, const Node& node, int opset) {
   constexpr int first_standard = 9;
   const bool is_old = draft.opset() < first_standard;
   if (is_old == (opset < first_standard)) return false;
+  const auto& shape = draft.facts(input_of(node, 0)).shape;
+  if (is_old && integer_of(node, "normalize_variance") == 1 && shape && shape->size() == 4) return false;
   Integers axes = integer_of(node, "across_channels") != 0 ? Integers{0, 1, 2, 3} : integers_of(node, "axes");
   if (axes.empty()) axes = {0, 2, 3};
   // ONNX Runtime passes over the axes that the input lacks.
-  if (const auto& shape = draft.facts(input_of(node, 0)).shape)
-    std::erase_if(axes, [&](std::int64_t axis) { return axis >= std::ssize(*shape); });
+  if (shape) std::erase_if(axes, [&](std::int64_t axis) { return axis >= std::ssize(*shape); });
   NodeWriter write(draft, node);
   const std::string& x = node.proto->input(0);
   const std::string centred = write("Sub", {x, write.reduce("ReduceMean", x, axes)});
@@ -92,6 +95,43 @@ bool expand_normalization(Draft& draft, const Node& node, int opset) {
   // The standard took in ONNX Runtime's operator, but for a scale of another dtype than the input's.
   const bool has_one_dtype = draft.facts(input_of(node, 0)).dtype == draft.facts(input_of(node, 1)).dtype;
   return (opset < 17 || !has_one_dtype) && expand_layer_normalization(draft, node);
+}
+
+bool expand_affine_grid(Draft& draft, const Node& node, int opset) {
+  if (!is_op(&node, "AffineGrid") || opset >= 20) return false;
+  const Facts& grid = draft.facts(result_of(node));
+  const Dims theta = draft.facts(input_of(node, 0)).shape.value_or(Dims());
+  const std::int64_t rank = theta.size() == 3 ? theta[1].integer().value_or(0) : 0;
+  const std::int64_t sides = grid.shape ? std::ssize(*grid.shape) - 2 : rank;
+  if (grid.dtype == 0 || (sides != 2 && sides != 3)) return false;
+  NodeWriter write(draft, node);
+  const auto number = [&](double value) { return write.number(value, grid.dtype); };
+  const auto column = [&](std::int64_t at) {
+    return write.unsqueeze(write.gather(node.proto->input(0), write.integer(at), 2),
+                           sides == 2 ? Integers{1, 2} : Integers{1, 2, 3});
+  };
+  std::string sum = column(sides);
+  // The first column of the matrix is for the last side.
+  for (std::int64_t at = 0; at < sides; ++at) {
+    const std::string count = write.gather(node.proto->input(1), write.integer(sides + 1 - at));
+    const std::string length = write.cast(count, grid.dtype);
+    const std::string steps =
+        write.cast(write("Range", {write.integer(0), count, write.integer(1)}), grid.dtype);
+    const std::string last = write("Sub", {length, number(1)});
+    const std::string twice = write("Mul", {steps, number(2)});
+    const std::string centred = write("Sub", {twice, last});
+    // Where the corners are aligned, ONNX Runtime puts a side's only place at the far one.
+    const auto aligned = [&] {
+      const std::string span = write("Max", {last, number(1)});
+      return write("Div", {write("Add", {centred, write("Sub", {span, last})}), span});
+    };
+    const std::string places =
+        integer_of(node, "align_corners") != 0 ? aligned() : write("Div", {centred, length});
+    Integers later(at + 1);
+    std::iota(later.begin(), later.end(), 1);
+    sum = write("Add", {sum, write("Mul", {write.unsqueeze(places, later), column(at)})});
+  }
+  return write.finish({sum});
 }
 
 bool expand_retired(Draft& draft, const Node& node, int opset) {

@@ -94,7 +94,8 @@ std::vector<InputSymbols::Axis> InputSymbols::list_axes(const Index& index) {
   }
   // A plain list may be empty too.
   for (const Axis& each : axes) {
-    if (!each.symbol.empty() && (caches.contains(each.name) || !beside_other_axes.contains(each.name)))
+    if (!each.symbol.empty() && (caches.contains(each.name) ||
+                                 (!trusted_.contains(each.name) && !beside_other_axes.contains(each.name))))
       may_be_zero_.insert(each.symbol);
   }
   return axes;

@@ -4,6 +4,7 @@
 
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/names.h"
+#include "onnx_lsp/rewrite/declared_sizes.h"
 #include "onnx_lsp/rewrite/opset_steps.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/subgraphs.h"
@@ -17,7 +18,7 @@ using onnx::TensorProto;
 /// Definitions use other operators that have definitions, but not more deeply than this.
 constexpr int most_expansions = 12;
 
-constexpr std::array steps{expand_normalization, expand_attention, expand_retired,
+constexpr std::array steps{expand_normalization, expand_attention, expand_affine_grid, expand_retired,
                            substitute_older,     adapt_pool,       reform_resize};
 
 /// From opset 13 on, these are the operators whose nodes are written in another way at a later opset.
@@ -87,17 +88,11 @@ void expand(Draft& draft, const Node& node, int opset) {
   draft.replace(node, expand_call(call, *definition, draft.names()));
 }
 
-/// Mends what ONNX Runtime refuses in the standard's definitions: a Cast from float16 to float16, a list for
-/// a bound of a Range, and a branch for another rank than the input's.
-void tidy_definitions(Draft& draft) {
-  resolve_known_ifs(draft);
+/// A definition may cast float16 to float16, and ONNX Runtime then fails to load the model on a CPU.
+void drop_idle_half_casts(Draft& draft) {
   for (const Node& node : draft.index().nodes()) {
     if (is_op(&node, "Cast") && draft.facts(result_of(node)).dtype == TensorProto::FLOAT16)
       drop_no_op(draft, node);
-    for (int at = 0; is_op(&node, "Range") && at < node.proto->input_size(); ++at) {
-      if (draft.facts(node.inputs[at]).shape == Dims{1})
-        draft.change(node).set_input(at, draft.insert(node, "Squeeze", {node.proto->input(at)}));
-    }
   }
   draft.commit();
 }
@@ -149,7 +144,7 @@ void change_opset(Draft& draft, int opset) {
       }
     }
     if (!draft.commit()) break;
-    if (has_expanded) tidy_definitions(draft);
+    if (has_expanded) drop_idle_half_casts(draft);
   }
   for (const Node& node : draft.index().nodes()) {
     if (is_lacking(node, opset)) throw Refusal(node, fmt::format("opset {} has no such operator", opset));
@@ -171,6 +166,7 @@ void change_opset(Draft& draft, int opset) {
   draft.edit([&](Model& edited) { set_ir_version(edited.proto(), version); });
   correct_declarations(draft);
   draft.count(fmt::format("opset changed from {} to {}, with IR version {}", old, opset, version));
+  tell_sizes_apart(draft);
 }
 
 }  // namespace onnx_lsp

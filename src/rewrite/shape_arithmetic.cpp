@@ -3,6 +3,7 @@
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/size_writer.h"
+#include "onnx_lsp/rewrite/subgraphs.h"
 
 namespace onnx_lsp {
 namespace {
@@ -40,7 +41,7 @@ Needs find_needs(const Scope& scope, const ValueSet& replaced) {
 ValueSet write_all(Draft& draft, SizeWriter& writer, const Scope& scope, const ValueSet& tensors,
                    const ValueSet& wanted, bool redirects) {
   for (const Value* outer : scope.owner != nullptr ? captures(*scope.owner) : std::vector<const Value*>()) {
-    if (tensors.contains(outer) && outer->scope != &scope) writer.offer(*outer);
+    if (tensors.contains(outer) && outer->scope != &scope && !is_in_sealed_graph(scope)) writer.offer(*outer);
   }
   ValueSet written;
   for (const Value* value : scope.values) {
@@ -63,7 +64,7 @@ void rebuild_shape_arithmetic(Draft& draft, const Scope& scope) {
   ValueSet sizes;
   for (const Value* value : scope.values) {
     if (value->producer != nullptr && value->returns.empty() && !value->is_constant() &&
-        is_sizes(draft.facts(value)))
+        !is_read_in_sealed_graph(*value) && is_sizes(draft.facts(value)))
       sizes.insert(value);
   }
   if (sizes.empty()) return;

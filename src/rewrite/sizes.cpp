@@ -240,6 +240,7 @@ Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std
   require_fitting_defaults(draft);
   settle_known_sizes(draft);
   redeclare(draft, requested.replaced, false);
+  tell_sizes_apart(draft);
   draft.count("sizes fixed or renamed",
               static_cast<int>(requested.replaced.size() + requested.stated.size()));
   return resizing;

@@ -60,6 +60,14 @@ bool is_in_sealed_graph(const Scope& scope) {
          (has_sealed_graphs(*scope.owner->proto) || is_in_sealed_graph(*scope.parent()));
 }
 
+bool is_read_in_sealed_graph(const Value& value) {
+  return std::ranges::any_of(value.uses, [&](const Use& use) {
+    const Scope* scope = use.node->scope;
+    while (scope != value.scope && !has_sealed_graphs(*scope->owner->proto)) scope = scope->parent();
+    return scope != value.scope;
+  });
+}
+
 bool unshadow(const Index& index, FreshNames& names) {
   std::vector<std::pair<const Value*, std::string>> renamed;
   for (const Value& value : index.values()) {

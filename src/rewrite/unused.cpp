@@ -65,7 +65,10 @@ class Sweep {
     drop_if(*graph.mutable_input(), [&](const auto& each) { return gone.contains(each.name()); });
     for (const auto& each : graph.input()) defined.insert(each.name());
     for (const auto& each : graph.initializer()) defined.insert(each.name());
-    drop_if(*graph.mutable_value_info(), [&](const auto& each) { return !defined.contains(each.name()); });
+    // A sealed subgraph must declare the values that it reads from around it.
+    drop_if(*graph.mutable_value_info(), [&](const auto& each) {
+      return !defined.contains(each.name()) && !needed.contains(each.name());
+    });
     drop_if(*graph.mutable_quantization_annotation(),
             [&](const auto& each) { return !defined.contains(each.tensor_name()); });
     if (&graph == &model_.graph()) return;

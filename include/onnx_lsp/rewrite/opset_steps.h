@@ -18,6 +18,8 @@ namespace onnx_lsp {
 bool expand_normalization(Draft& draft, const Node& node, int opset);
 /// Spells out an Attention as ONNX Runtime computes it, which is not always as the standard defines it.
 bool expand_attention(Draft& draft, const Node& node, int opset);
+/// Spells out an AffineGrid, whose definition loses a batch of 1.
+bool expand_affine_grid(Draft& draft, const Node& node, int opset);
 /// Spells out one of the experimental operators that opset 10 dropped.
 bool expand_retired(Draft& draft, const Node& node, int opset);
 /// Has other operators do what an older version of the node's own cannot.

@@ -10,6 +10,10 @@ namespace onnx_lsp {
 /// Whether a scope is in a sealed subgraph, as `has_sealed_graphs` has it, or is one.
 bool is_in_sealed_graph(const Scope& scope);
 
+/// Whether a sealed subgraph reads a value from around it. It then declares the value by name, so no other
+/// may take its place there.
+bool is_read_in_sealed_graph(const Value& value);
+
 /// Gives a name of its own to each input or initializer of a subgraph that hides a value around it, but for
 /// the inputs of a sealed one. Edits refer to values by name, and would otherwise reach the wrong one.
 /// Returns whether there was any.
