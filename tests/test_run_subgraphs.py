@@ -9,7 +9,8 @@ from support.tool import ran, run, with_header
 
 SEARCH = """<ir_version: 8, opset_import: ["" : 17, "com.microsoft" : 1]>
 g (int32[B, S] prompt) => ({result} tokens)
-  <int32[1] longest = {{5}}, int32[1] shortest = {{1}}, int32[1] beams = {{2}}, int32[1] kept = {{1}}> {{
+  <int32[1] longest = {{5}}, int32[1] shortest = {{1}}, int32[1] beams = {{2}}, int32[1] kept = {{1}},
+   float[1] even = {{1}}> {{
   tokens = com.microsoft.{op} <eos_token_id = 3, pad_token_id = 0, model_type = 0, {more} decoder = step (
     int32[B, S] input_ids, int32[B, S] position_ids, int32[B, T] attention_mask, float[2, B, 1, P, 2] past_0
   ) => (float[B, S, 4] logits, float[2, B, 1, T, 2] present_0) <
@@ -23,7 +24,7 @@ MODELS = {
     "a greedy search": SEARCH.format(op="GreedySearch", result="int32[B, ?]", inputs="prompt, longest", more=""),
     "sampling": SEARCH.format(op="Sampling", result="int32[B, ?]", inputs="prompt, longest", more="top_p = 0.01,"),
     "a beam search": SEARCH.format(
-        op="BeamSearch", result="int32[B, ?, ?]", inputs="prompt, longest, shortest, beams, kept", more=""
+        op="BeamSearch", result="int32[B, ?, ?]", inputs="prompt, longest, shortest, beams, kept, even, even", more=""
     ),
     "an input that hides a value": f"""g (float[2] h) => (float[2] y) {TRIPS} {{
       y = Loop (n, go, h) <body = b (int64 i, bool c, float[2] h) => (bool d, float[2] inner) {{
@@ -67,7 +68,7 @@ def test_it_runs_and_its_subgraph_is_seen(name, tmp_path):
     model = onnx.parser.parse_model(with_header(MODELS[name]))
     given = ["--input", "prompt=[[1, 2]]"] if "prompt" in MODELS[name] else []
     found = ran(model, *given, "--save", tmp_path)
-    assert found["failure"] is None and found["notes"] == []
+    assert found["failure"] is None and found["notes"] == found["wrong_shapes"] == []
     assert any(each.endswith(":inner") for each in found["values"])
     inputs = {each.name: np.load(tmp_path / f"{each.name}.npy") for each in model.graph.input}
     for output, expected in compute(model, inputs).items():

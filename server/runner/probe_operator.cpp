@@ -20,12 +20,13 @@ void pass_shape(OrtShapeInferContext* context) {
       sizes.empty() &&
       !Ort::Status(api.ShapeInferContext_GetAttribute(context, scalar_attribute, &mark)).IsOK())
     return;
-  // Each dynamic size gets a name of its own. The runtime shares memory between values whose sizes have the
-  // same names, and two axes of one name may differ in a run.
+  // The runtime would take a size that has no name for the number -1.
   static std::atomic<std::uint64_t> count = 0;
   std::vector<std::string> names;
-  names.reserve(sizes.size());
-  for (const std::int64_t size : sizes) names.push_back(size < 0 ? fmt::format("probed_{}", count++) : "");
+  for (const std::string_view name : input.GetSymbolicDimensions()) {
+    const bool needs_name = name.empty() && sizes[names.size()] < 0;
+    names.push_back(needs_name ? fmt::format("probed_{}", count++) : std::string(name));
+  }
   const Ort::TensorTypeAndShapeInfo output(input.GetElementType(), sizes, &names);
   Ort::ThrowOnError(api.ShapeInferContext_SetOutputTypeShape(context, 0, output));
 }

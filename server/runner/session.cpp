@@ -203,6 +203,9 @@ void run_with_probes(Runnable model, ProbedShapes shapes, const Feeds& feeds, co
     domain.Add(&probes);
     Ort::SessionOptions options = session_options(request);
     options.Add(domain).SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableMemPattern();
+    // Otherwise the runtime plans which values share memory, in a time that is quadratic in their number. On
+    // the CPU alone, the nodes still run one after another.
+    if (request.providers.empty()) options.SetExecutionMode(ORT_PARALLEL).SetInterOpNumThreads(2);
     Ort::Session session = open_session(std::move(model), options);
     run_once(session, feeds);
   } catch (const Ort::Exception& error) {

@@ -4,6 +4,7 @@
 
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/names.h"
 #include "onnx_lsp/runtime/inputs.h"
 #include "onnx_lsp/runtime/probes.h"
 #include "onnx_lsp/storage/weights.h"
@@ -30,6 +31,15 @@ bool has_only_negative_infinities(const TensorView& tensor) {
     if (real_at(tensor.data, tensor.dtype, at) == INFINITY) return false;
   }
   return true;
+}
+
+/// Whether a value is in the subgraph of a search, or of another operator outside the standard. That operator
+/// chooses the sizes there, so that a name need not stand for what it does in the main graph.
+bool has_foreign_sizes(const Value& value) {
+  for (const Scope* scope = value.scope; scope->owner != nullptr; scope = scope->parent()) {
+    if (!canonical_domain(scope->owner->proto->domain()).empty()) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -199,7 +209,7 @@ void Recorder::blame_given_values() {
 
 void Recorder::check_shape(const Value& value, const Observed& seen) {
   const Facts& facts = snapshot_.facts(value);
-  if (facts.kind != Kind::Tensor || has_undeclared_input_) return;
+  if (facts.kind != Kind::Tensor || has_undeclared_input_ || has_foreign_sizes(value)) return;
   const auto fits = [&](const Dim& inferred, std::int64_t size) {
     return size_at(inferred, results_.sizes).value_or(size) == size;
   };
