@@ -188,3 +188,10 @@ def test_a_file_of_another_kind_is_named(name, content, kind, tmp_path):
         path.write_bytes(content)
     for arguments in ([path], ["-", "--input", f"x={path}"], ["-", "--inputs", path], ["-", "--against", path]):
         assert f"is {kind}" in run("run", *arguments, stdin=TWO, code=2).stderr
+
+
+@pytest.mark.parametrize("content", [None, K])
+def test_an_optional_input_is_read_from_a_test_s_folder(content, tmp_path):
+    (tmp_path / "input_0.pb").write_bytes(numpy_helper.from_optional(content, "o").SerializeToString())
+    found = ran("g (optional(int64[3]) o) => (y) { y = OptionalHasElement (o) }", "--inputs", tmp_path)
+    assert found["values"]["y"]["max"] == (content is not None)

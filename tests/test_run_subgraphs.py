@@ -47,7 +47,8 @@ MODELS = {
       y, all = Scan <num_scan_inputs = 1, body = b (float[2] a, float[2] e) => (float[] inner, float[] p) {
         inner = Add (a, e) p = Neg (inner) }> (s, x) }""",
     "a Scan without types, of scalars": """g (float s, float[n] x) => (y, all) { z = Neg (x)
-      y, all = Scan <num_scan_inputs = 1, body = b (a, e) => (inner, p) { inner = Add (a, e) p = Neg (inner) }> (s, z) }""",
+      y, all = Scan <num_scan_inputs = 1, body = b (a, e) => (inner, p) {
+        inner = Add (a, e) p = Neg (inner) }> (s, z) }""",
     "a Scan whose shapes follow from Constants": """g (float[3, 4] x) => (all) { to = Constant <value_ints = [2, 2]> ()
       all = Scan <num_scan_inputs = 1, body = b (e) => (p) { axes = Constant <value_ints = [0]> ()
         inner = Reshape (e, to) p = Unsqueeze (inner, axes) }> (x) }""",
@@ -101,3 +102,12 @@ def test_large_weights_reach_the_runtime(tmp_path):
     onnx.save(model, path := tmp_path / "large.onnx")
     found = ran(path, "--input", "at=4999999", "--profile", "--against", path)
     assert found["values"]["y"]["max"] == 4_999_999 and found["first_difference"] is None
+
+
+def test_a_long_chain_of_branches_runs_in_order():
+    branches = "<then_branch = t () => (a) {{ a = Sub (v{0}, one) }}, else_branch = e () => (b) {{ b = Abs (v{0}) }}>"
+    nodes = " ".join(f"v{at + 1} = If (c) {branches.format(at)}" for at in range(1600))
+    found = ran(
+        f"g (float[n] v0, bool c) => (y) <float one = {{1}}> {{ {nodes} y = Log (v1600) }}", "--input", "v0=1599"
+    )
+    assert found["values"]["v1600"]["max"] == -1 and found["first_non_finite"]["name"] == "y"

@@ -15,16 +15,18 @@ void pass_shape(OrtShapeInferContext* context) {
   Ort::ThrowOnError(api.ShapeInferContext_GetInputTypeShape(context, 0, &given));
   const Ort::ConstTensorTypeAndShapeInfo input(given);
   const std::vector<std::int64_t> sizes = input.GetShape();
+  const auto has = [&](const char* name) {
+    const OrtOpAttr* attribute = nullptr;
+    return Ort::Status(api.ShapeInferContext_GetAttribute(context, name, &attribute)).IsOK();
+  };
   // This API shows an unknown rank as it does a scalar, so the probe says which it is.
-  if (const OrtOpAttr* mark = nullptr;
-      sizes.empty() &&
-      !Ort::Status(api.ShapeInferContext_GetAttribute(context, scalar_attribute, &mark)).IsOK())
-    return;
+  if (sizes.empty() && !has(scalar_attribute)) return;
   // The runtime would take a size that has no name for the number -1.
   static std::atomic<std::uint64_t> count = 0;
   std::vector<std::string> names;
   for (const std::string_view name : input.GetSymbolicDimensions()) {
     const bool needs_name = name.empty() && sizes[names.size()] < 0;
+    if (needs_name && has(whole_shapes_attribute)) return;
     names.push_back(needs_name ? fmt::format("probed_{}", count++) : std::string(name));
   }
   const Ort::TensorTypeAndShapeInfo output(input.GetElementType(), sizes, &names);

@@ -24,6 +24,10 @@ constexpr auto profiling_time = 1s;
 constexpr int least_profiled_runs = 1;
 constexpr int most_profiled_runs = 10;
 
+/// The runtime's plan of memory takes a time that is quadratic in the number of nodes, with the probes. Past
+/// this many it costs more than to do without, which keeps one more thread busy.
+constexpr int most_planned_nodes = 3000;
+
 constexpr std::string_view provider_suffix = "ExecutionProvider";
 
 /// Gives the wrappers the functions of `api_version` alone. The headers are of a later version, so a call
@@ -203,9 +207,10 @@ void run_with_probes(Runnable model, ProbedShapes shapes, const Feeds& feeds, co
     domain.Add(&probes);
     Ort::SessionOptions options = session_options(request);
     options.Add(domain).SetGraphOptimizationLevel(ORT_DISABLE_ALL).DisableMemPattern();
-    // Otherwise the runtime plans which values share memory, in a time that is quadratic in their number. On
-    // the CPU alone, the nodes still run one after another.
-    if (request.providers.empty()) options.SetExecutionMode(ORT_PARALLEL).SetInterOpNumThreads(2);
+    // In this mode the runtime does not plan which values share memory. On the CPU alone, the nodes still run
+    // one after another.
+    if (model.node_count > most_planned_nodes && request.providers.empty())
+      options.SetExecutionMode(ORT_PARALLEL).SetInterOpNumThreads(2);
     Ort::Session session = open_session(std::move(model), options);
     run_once(session, feeds);
   } catch (const Ort::Exception& error) {

@@ -6,6 +6,7 @@
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
 #include <miniz.h>
+#include <onnx/onnx-data.pb.h>
 
 #include <numeric>
 
@@ -222,6 +223,16 @@ TensorProto read_array(const fs::path& file) {
   } catch (const Error& error) {
     throw Error("cannot read {}: {}", quote(file.string()), error.what());
   }
+}
+
+std::optional<TensorProto> read_optional_array(const fs::path& file) {
+  Bytes bytes = Bytes::of_file(file);
+  // A tensor's message parses as this one too, with its data in fields that this one lacks.
+  onnx::OptionalProto optional;
+  if (!optional.ParseFromString(bytes.read(0, bytes.size())) || !optional.unknown_fields().empty())
+    return read_array(file);
+  if (!optional.has_tensor_value()) return std::nullopt;
+  return parse_tensor(optional.tensor_value().SerializeAsString());
 }
 
 TensorProto read_stored(const Model& model, const TensorProto& stored) {

@@ -193,17 +193,22 @@ class FeedFinder {
   }
 
   void read_folder(const fs::path& folder) {
-    for (size_t position = 0; fs::exists(folder / fmt::format("input_{}.pb", position)); ++position) {
+    size_t position = 0;
+    for (fs::path file; fs::exists(file = folder / fmt::format("input_{}.pb", position)); ++position) {
       // The file of a sequence would read as a broken tensor, so the input's type is checked first.
       if (position < required_.size()) std::ignore = expected(*required_[position]);
-      give_by_name(read_array(folder / fmt::format("input_{}.pb", position)), position);
+      if (position >= required_.size() || snapshot_.facts(*required_[position]).kind != Kind::Optional) {
+        give_by_name(read_array(file), position);
+      } else if (auto content = read_optional_array(file)) {
+        give(*required_[position], std::move(*content));
+      }
     }
     ArrayFolder arrays(folder);
     for (const Value* input : snapshot_.index().main().inputs) {
       const fs::path file = input != nullptr ? arrays.next_file(input->name) : "";
       if (std::error_code ignored; fs::is_regular_file(file, ignored)) give(*input, read_array(file));
     }
-    if (given_.empty())
+    if (given_.empty() && position == 0)
       throw Error("the folder {} has no input_0.pb, and no .npy file that is named after an input",
                   quote(folder.string()));
   }

@@ -111,6 +111,8 @@ class Prober {
     };
     set(probe_attribute, static_cast<std::int64_t>(value.id));
     if (snapshot_.facts(value).shape == Dims()) set(scalar_attribute, 1);
+    // In a subgraph, the runtime's time to plan memory is quadratic in the number of such shapes.
+    if (value.scope->owner != nullptr && has_only_branches_) set(whole_shapes_attribute, 1);
   }
 
   void body(const Scope& scope, Repeated<onnx::NodeProto>& own) const {
@@ -144,6 +146,10 @@ class Prober {
 
   const Snapshot& snapshot_;
   const bool with_probes_;
+  /// Whether each subgraph is the branch of an If, which unlike a Loop or a Scan needs no shapes.
+  const bool has_only_branches_ = std::ranges::all_of(snapshot_.index().scopes(), [](const Scope& scope) {
+    return scope.owner == nullptr || scope.owner->proto->op_type() == "If";
+  });
   /// Whether each value has a probe, by its id.
   std::vector<bool> is_probed_;
 };
@@ -184,7 +190,7 @@ Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const std::fi
                     *model.proto().mutable_functions(at));
   // The runtime finds the types of a call's results without its probes, and would then find none.
   if (with_probes) inline_functions(model.proto());
-  Runnable runnable{.data_folder = find_data_folder(model)};
+  Runnable runnable{.data_folder = find_data_folder(model), .node_count = model.proto().graph().node_size()};
   std::ofstream file;
   // The runtime seeks the external data of a file beside that file.
   if (!scratch.empty() && runnable.data_folder.empty() && Encoding(model).size() > largest_in_memory) {

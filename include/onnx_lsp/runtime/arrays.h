@@ -38,6 +38,8 @@ std::string array_file_name(std::string_view value);
 
 /// Reads a `.npy` file, or a serialised `TensorProto` such as `input_0.pb`.
 onnx::TensorProto read_array(const std::filesystem::path& file);
+/// Reads a serialised `OptionalProto` of a tensor, which may be empty, or else what `read_array` reads.
+std::optional<onnx::TensorProto> read_optional_array(const std::filesystem::path& file);
 /// Reads a tensor of a model, wherever its data is, into `raw_data`.
 onnx::TensorProto read_stored(const Model& model, const onnx::TensorProto& stored);
 /// Reads the arrays of a `.npz` file one at a time, each with its name. An entry whose name `is_wanted`

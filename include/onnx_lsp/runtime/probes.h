@@ -12,6 +12,8 @@ constexpr const char* probe_operator = "Probe";
 constexpr const char* probe_attribute = "value";
 /// A probe has this attribute if its value is known to be a scalar.
 constexpr const char* scalar_attribute = "scalar";
+/// A probe has this attribute if it need not pass on a shape in which a size has neither a number nor a name.
+constexpr const char* whole_shapes_attribute = "whole_shapes";
 
 /// A model as the runtime is given it.
 struct Runnable {
@@ -20,6 +22,8 @@ struct Runnable {
   /// The folder of the model's external data. It is empty if there is none.
   std::filesystem::path data_folder;
   std::filesystem::path file;
+  /// The number of nodes in the main graph.
+  int node_count = 0;
 };
 
 /// Makes the binary to run, in which each node is named after its id. A binary that has large weights and no
