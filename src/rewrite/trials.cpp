@@ -73,13 +73,19 @@ TrialList TrialMaker::made_up() {
   TrialList trials;
   absl::flat_hash_set<std::string> seen;
   std::uint64_t bytes = 0;
-  for (const Spread spread : {Spread::Tame, Spread::Signed, Spread::Large, Spread::Small, Spread::Zero}) {
-    Trial trial = blank(spread, spread == Spread::Signed || spread == Spread::Small ? other : freed_);
+  TrialList wanted{blank(Spread::Tame, freed_), blank(Spread::Signed, other), blank(Spread::Large, freed_),
+                   blank(Spread::Small, other), blank(Spread::Zero, freed_)};
+  // A name such as `past + 1` on a decoder's mask makes it seem to take one token, though it takes any
+  // number.
+  Bindings longer = other;
+  for (auto& [name, size] : longer) size = size == 1 && !freed_.contains(name) ? other_batch + 2 : size;
+  if (longer != other) wanted.push_back(blank(Spread::Signed, longer));
+  for (Trial& trial : wanted) {
     Tensors tensors;
     try {
       tensors = tensors_of(trial);
     } catch (const Error&) {
-      // The second set of sizes may be too large to make up, where the first was not.
+      // Other sizes may not fit together or be too large to make up, where the first did and were not.
       if (trials.empty()) throw;
       continue;
     }
