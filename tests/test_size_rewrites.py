@@ -87,6 +87,12 @@ def test_a_size_must_fit_an_inputs_default(flags, tmp_path):
     assert "has a default of the shape [1]" in refusal(text, tmp_path, *flags)
 
 
+def test_a_count_that_becomes_known_stays_a_list(tmp_path):
+    text = """g (float[2, n] x) => (y, at) <int64[1] last = {-1}> {
+        s = Shape (x) k = Gather (s, last) y, at = TopK (x, k) }"""
+    agreeing(text, tmp_path, "--dim", "n=3")
+
+
 def test_a_pool_of_a_fixed_size_is_inferred_as_it_is_computed(tmp_path):
     text = """g (float[1, 1, n] x, float[1, 1, m] z) => (y) {
         a = MaxPool <kernel_shape = [2], strides = [2], pads = [1, 1], ceil_mode = 1> (x) y = Add (a, z) }"""

@@ -13,7 +13,7 @@ using onnx::TensorProto;
 std::optional<Integers> trailing_axes(const Draft& draft, const Node& node) {
   const auto& shape = draft.facts(input_of(node, 0)).shape;
   const std::int64_t given = integer_of(node, "axis", -1);
-  if (!shape && (given >= 0 || given < -max_rank)) return std::nullopt;
+  if (given < -max_rank || (!shape && given >= 0)) return std::nullopt;
   Integers axes;
   for (auto axis = shape ? from_start(given, shape->size()) : given; axis < (shape ? std::ssize(*shape) : 0);
        ++axis)

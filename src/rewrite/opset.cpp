@@ -130,8 +130,8 @@ void change_opset(Draft& draft, int opset) {
   inline_calls(draft);
   if (!draft.model().proto().functions().empty())
     throw Refusal("a function imports another opset than the model, and cannot be inlined");
-  // The branches of an If may differ in shape only from opset 11 on.
-  if (opset < 11 && old >= 11) resolve_known_ifs(draft);
+  // A branch that is never taken need not be valid, nor have a form at the other opset.
+  resolve_known_ifs(draft);
   for (int round = 0; round < most_expansions; ++round) {
     bool has_expanded = false;
     for (const Node& node : draft.index().nodes()) {

@@ -202,6 +202,7 @@ void SideRules::run() {
 }
 
 void free_sides(Draft& draft, const Bindings& traced, const Bindings& wanted) {
+  resolve_known_ifs(draft);
   const Model original = draft.copy();
   const Changes changes = draft.changes;
   SideRules following(draft, traced, false);

@@ -175,8 +175,7 @@ void free_sizes(Draft& draft, const RequestedSizes& requested, Resizing& resizin
   for (const auto& [symbol, freeing] : requested.freed) {
     const auto number = requested.replaced.find(symbol);
     const bool stays_free = number == requested.replaced.end() || !number->second.integer();
-    (stays_free ? resizing.freed : resizing.old_numbers)[symbol] = freeing.size;
-    if (!stays_free) resizing.new_numbers[symbol] = *number->second.integer();
+    if (stays_free) resizing.freed[symbol] = freeing.size;
     if (stays_free) draft.count("sizes freed");
     if (is_batch_size(draft, freeing)) continue;
     sides[symbol] = freeing.size;
@@ -193,8 +192,7 @@ void free_sizes(Draft& draft, const RequestedSizes& requested, Resizing& resizin
     if (!sides.contains(symbol)) free_rows(draft, symbol, freeing);
   }
   redeclare(draft, {}, true);
-  resizing.has_new_numbers = !resizing.new_numbers.empty();
-  if (resizing.has_new_numbers) resizing.with_free_sizes = draft.copy();
+  if (!requested.passing.empty()) resizing.with_free_sizes = draft.copy();
 }
 
 }  // namespace
@@ -207,10 +205,7 @@ void settle_known_sizes(Draft& draft) {
   };
   if (std::ranges::any_of(draft.index().nodes(), is_unsettled)) inline_calls(draft);
   resolve_known_ifs(draft);
-  for (const Node& node : draft.index().nodes()) {
-    if (node.scope->root().function == nullptr) settle_pool(draft, node);
-  }
-  draft.commit();
+  settle_inferred_nodes(draft);
 }
 
 Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std::string>& shapes) {

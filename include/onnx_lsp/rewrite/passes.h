@@ -28,14 +28,9 @@ std::pair<const Value*, std::string> split_at_input(const Index& index, const st
 struct Resizing {
   /// The number that each new symbol of the result has replaced.
   Bindings freed;
-  /// Whether a number has become another, so that no input fits both models.
-  bool has_new_numbers = false;
   /// Where a number has become another, this is the model with that size free, which takes the inputs of
   /// both.
   std::optional<Model> with_free_sizes;
-  /// The old number and the new one of each symbol that only `with_free_sizes` has.
-  Bindings old_numbers;
-  Bindings new_numbers;
 };
 /// Fixes, renames and frees the sizes of the inputs.
 Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std::string>& shapes);
