@@ -72,7 +72,7 @@ set_source_files_properties(server/main.cpp server/lsp/server.cpp server/cli/che
 # The link path leaves out the compiler's own folders, and a conda environment's `lib` is one of those.
 set_target_properties(onnx-lsp PROPERTIES INSTALL_RPATH $<TARGET_FILE_DIR:ONNX::onnx> INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS onnx-lsp)
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(editor_data ${CMAKE_INSTALL_DATADIR}/onnx-lsp)

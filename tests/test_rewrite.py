@@ -207,10 +207,11 @@ def test_an_opset_changes_and_the_meaning_stays(old, new, nodes, tmp_path):
 
 def test_an_opset_that_cannot_say_it_is_refused(tmp_path):
     pool = "g (float[1, 1, 4] x) => (y) {"
-    pool += " y = AveragePool <kernel_shape = [3], ceil_mode = 1, count_include_pad = 1> (x) }"
+    pool += " y = AveragePool <kernel_shape = [3], strides = [2], pads = [1, 1], ceil_mode = 1,"
+    pool += " count_include_pad = 1> (x) }"
     assert "last window" in refusal(pool, tmp_path, "--opset", 18)
-    assert "(Trilu): opset 13 has no such operator" in refusal(
-        "g (float[2, 2] x) => (y) { y = Trilu (x) }", tmp_path, "--opset", 13
+    assert "(BitwiseNot): opset 13 has no such operator" in refusal(
+        "g (int32[2] x) => (y) { y = BitwiseNot (x) }", tmp_path, "--opset", 13
     )
     assert "no fixed number" in refusal(
         "g (float[2] x, int64[1] k) => (y) { y = Unsqueeze (x, k) }", tmp_path, "--opset", 11
@@ -239,7 +240,7 @@ def test_weights_go_out_come_back_and_are_replaced(tmp_path):
     name = onnx.load(BERT).graph.initializer[0].name
     run("inspect", outside, name, "--save", tmp_path / "weights")
     (file,) = (tmp_path / "weights").iterdir()
-    np.save(file, doubled := 2 * np.load(file))
+    np.save(file, doubled := 2 * np.load(file).astype(np.float64))
     run("rewrite", outside, "-o", inside, "--weight", f"{name}={file}")
     assert np.array_equal(numpy_helper.to_array(onnx.load(inside).graph.initializer[0]), doubled) and doubled.any()
     np.save(file, doubled[1:])

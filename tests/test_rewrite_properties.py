@@ -37,6 +37,10 @@ MODELS = BACKEND[:: 1 if IS_EXHAUSTIVE else 37]
 TURNS = 1 if IS_EXHAUSTIVE else 4
 # The share of the rewrites of a batch that may be refused. Lower it when a pass learns more.
 MOST_REFUSED = {"random": 0.3, "backend": 0.3}
+MENDED_FOR_A_SIDE = {
+    *("Reshape", "Slice", "Split", "Pad", "Resize", "Expand", "Tile", "Squeeze", "Gather", "TopK"),
+    *("AveragePool", "MaxPool", "LpPool"),
+}
 
 
 def shape_flags(shapes):
@@ -138,7 +142,7 @@ class Trial:
         return self.agrees(result, self.runs[:1])
 
     def check_freed_side(self):
-        """A model that has no Reshape to mend computes what it would if the size were only declared free."""
+        """A model that has no node to mend computes what it would if the size were only declared free."""
         name, first = next(iter(self.inputs.items()))
         if first.ndim < 2 or first.shape[-1] < 2:
             return False
@@ -152,7 +156,7 @@ class Trial:
         runs = self.runs[:1]
         # The runtime reads past the end of some inputs whose sizes do not fit together.
         is_valid = outputs is not None and not faults(declaring(self.fixed, shapes_of(wider)))
-        if is_valid and "Reshape" not in operators(self.model):
+        if is_valid and not MENDED_FOR_A_SIDE & set(operators(self.model)):
             runs.append(runs[0]._replace(inputs=wider, outputs=outputs))
         return self.agrees(result, runs)
 

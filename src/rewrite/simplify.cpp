@@ -2,6 +2,7 @@
 
 #include "onnx_lsp/rewrite/simplify.h"
 
+#include "onnx_lsp/rewrite/declared_sizes.h"
 #include "onnx_lsp/rewrite/passes.h"
 
 namespace onnx_lsp {
@@ -70,6 +71,7 @@ void simplify(Draft& draft, const std::vector<bool>& is_left_out, const RunReque
     if (!is_left_out[FoldConstants]) fold_constants(draft, settings, run, refused);
     if (!draft.commit(true)) break;
   }
+  tell_sizes_apart(draft);
   if (!draft.model().proto().functions().empty())
     draft.notes.emplace_back("the nodes inside functions are simplified only with --inline-functions");
 }

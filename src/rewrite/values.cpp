@@ -40,8 +40,9 @@ TensorProto read_setting(const Value& input, const std::string& text) {
     throw Error("the input {} is {}, and only a tensor can be set", quote(input.name), describe(declared));
   TensorProto tensor;
   try {
-    tensor = text.ends_with(".npy") || text.ends_with(".pb") ? read_array(text)
-                                                             : parse_literal(text, declared.dtype);
+    tensor = text.ends_with(".npy") || text.ends_with(".pb")
+                 ? converted_safely(read_array(text), declared.dtype)
+                 : parse_literal(text, declared.dtype);
   } catch (const Error& error) {
     throw Error("cannot set {}, which is {}: {}", quote(input.name), describe(declared), error.what());
   }
@@ -107,13 +108,16 @@ void replace_weights(Draft& draft, const std::vector<std::string>& weights) {
       const auto [value, file] = split_named(each, stored, "weight");
       auto& old = const_cast<TensorProto&>(*stored_tensor(*value));
       TensorProto tensor = read_array(file);
-      // NumPy has no dtype for the other narrow floats, so those come as FLOAT.
-      if (tensor.data_type() == TensorProto::FLOAT && is_float(old.data_type()) &&
-          old.data_type() >= TensorProto::BFLOAT16)
-        tensor = converted(tensor, old.data_type());
-      if (tensor.data_type() != old.data_type() || !std::ranges::equal(tensor.dims(), old.dims()))
-        throw Error("the weight {} must be {}, not {}", quote(value->name),
-                    array_type(old.data_type(), old.dims()), array_type(tensor.data_type(), tensor.dims()));
+      const std::string misfit =
+          fmt::format("the weight {} must be {}, not {}", quote(value->name),
+                      array_type(old.data_type(), old.dims()), array_type(tensor.data_type(), tensor.dims()));
+      if (!std::ranges::equal(tensor.dims(), old.dims())) throw Error("{}", misfit);
+      try {
+        // NumPy's default is float64, and it has no dtype for most of the narrow floats.
+        tensor = converted_safely(tensor, old.data_type());
+      } catch (const Error& error) {
+        throw Error("{}: {}", misfit, error.what());
+      }
       tensor.set_name(old.name());
       *tensor.mutable_metadata_props() = old.metadata_props();
       old = std::move(tensor);

@@ -112,6 +112,8 @@ class NeedFinder {
     if (role == "sequence_lens" && op != "ReverseSequence")
       needs_.exact = {size(node, 0, shapes.integer("layout", 0) == 1 ? 1 : 0).value_or(1),
                       "the length of the sequence"};
+    if (role == "max_length")
+      needs_.exact = {size(node, 0, 1).value_or(1) + usual_trips, "a few tokens more than the prompt"};
     if (op == "Loop" && position == 0) needs_.exact = {usual_trips, "a Loop's count"};
   }
 

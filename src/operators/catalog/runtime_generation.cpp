@@ -22,8 +22,14 @@ void run_steps(NodeFacts& node) {
   }
 }
 
+/// A model that has no encoder continues its prompt, which must leave room for a token.
+void require_room(NodeFacts& node) {
+  if (node.integer("model_type") == 0) node.require({.slack = node.scalar(1) - node.dim(0, 1) - 1});
+}
+
 void beam_search(NodeFacts& node) {
   run_steps(node);
+  require_room(node);
   enum : std::uint8_t { Prompt, MaxLength, MinLength, Beams, Returned };
   enum : std::uint8_t { Sequences, SequenceScores, Scores, CrossScores, Silence };
   const Dim batch = node.dim(Prompt, 0);
@@ -37,6 +43,7 @@ void beam_search(NodeFacts& node) {
 
 void greedy_search(NodeFacts& node) {
   run_steps(node);
+  require_room(node);
   node.set_shape(0, {node.dim(0, 0), node.scalar(1)});
 }
 
