@@ -280,3 +280,29 @@ def test_a_binary_that_is_mended_first_is_rewritten_in_place_as_any_other(path):
     onnx.save(model, path)
     run("rewrite", path, "--float16", "-o", path)
     assert contents(path.parent).keys() == {"a.onnx", "a.onnx.data"} and weights(path) == halved(original)
+
+
+def test_a_link_into_another_folder_is_not_parted_from_its_data(path):
+    (folder := path.parent / "latest").mkdir()
+    (link := folder / "m.onnx").symlink_to(path.parent / "v1.onnx")
+    run("rewrite", path, "-o", path.parent / "v1.onnx")
+    before = contents(path.parent)
+    assert "a link into another folder" in run("rewrite", path, "-o", link, "--float16", code=2).stderr
+    assert contents(path.parent) == before and list(folder.iterdir()) == [link]
+
+
+def test_a_new_data_file_is_as_private_as_its_model(tmp_path):
+    make_model(path := tmp_path / "m.onnx", SIZE, 0)
+    path.chmod(0o600)
+    run("rewrite", path, "-o", path, "--external-data")
+    assert (tmp_path / "m.onnx.data").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_text_that_is_extracted_to_another_folder_finds_its_weights_and_no_doc_strings(path):
+    model = onnx.load(path, load_external_data=False)
+    model.graph.node[0].doc_string = "secret"
+    onnx.save(model, path)
+    (folder := path.parent / "part").mkdir()
+    run("extract", path, "--outputs", model.graph.output[0].name, "-o", folder / "p.onnxtxt")
+    run("convert", folder / "p.onnxtxt", "-o", part := folder / "p.onnx")
+    assert b"secret" not in part.read_bytes() and weights(part) == weights(path)

@@ -137,6 +137,30 @@ def test_a_freed_size_is_run_at_a_new_one(tmp_path):
     assert report["verified"] and "axis" not in json.dumps(report)
 
 
+def test_a_size_that_only_a_run_shows_to_be_fixed_is_not_freed(tmp_path):
+    text = """g (float[1, 8] x) => (y) <float[8] w = {1, 2, 3, 4, 5, 6, 7, 8}> {
+      n = IsNaN (x) k = Not (n) f = Squeeze (k) c = Compress (x, f) y = Mul (c, w) }"""
+    for flags in (["x=1,n"], ["x=1,4"], ["x=1,n", "--input", "x=[[1, 2, 3, 4]]"]):
+        assert verified(text, tmp_path, "--shape", *flags)[0] is None
+
+
+def test_a_set_of_inputs_that_gives_only_nan_is_not_counted(tmp_path):
+    report = verified("g (float[64] x) => (y) { r = Sqrt (x) y = ReduceSum (r) }", tmp_path)[1]
+    assert "agree on 2 sets" in report["verdict"]
+    text = "g (float[2] x) => (y) { z = Sub (x, x) n = Div (z, z) y = SequenceConstruct (n) }"
+    assert not verified(text, tmp_path)[1]["verified"]
+
+
+def test_a_dropout_in_a_branch_is_not_random(tmp_path):
+    text = """g (float[2] x, bool c) => (y) {
+      y = If (c) <then_branch = t () => (a) { a = Dropout (x) }, else_branch = e () => (b) { b = Neg (x) }> }"""
+    assert verified(text, tmp_path)[1]["verified"]
+
+
+def test_a_misspelt_domain_is_not_imported(tmp_path):
+    assert verified("g (float[2] x) => (float[2] y) { y = com.microsft.Gelu (x) }", tmp_path)[0] is None
+
+
 MENDED = {
     "an import": "g (float[2] x) => (float[2] y) { y = com.microsoft.Gelu (x) }",
     "order": "g (float[2] x) => (float[2] y) { y = Relu (a) a = Neg (x) }",

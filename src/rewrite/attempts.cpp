@@ -142,11 +142,13 @@ class Attempts {
   /// Converts all that is not known to need float32.
   Attempt halved_whole(const Stage& stage) {
     samples_.clear();
-    if (verifier_ != nullptr && (!request_.run.inputs.empty() || !request_.run.inputs_path.empty())) {
+    Notes notes;
+    if (host_.run && (!request_.run.inputs.empty() || !request_.run.inputs_path.empty())) {
       const RunResults& samples = samples_.emplace_back(ranges_of(stage, request_.run));
-      if (samples.failure) throw Refusal("the sample inputs did not run: " + samples.failure.message);
+      if (samples.failure) notes.push_back("your inputs did not run to the end: " + samples.failure.message);
     }
     const auto draft = draft_of(stage);
+    std::ranges::move(notes, std::back_inserter(draft->notes));
     plan_ = plan_float16(*draft, samples_, host_.progress.should_stop);
     convert_to_float16(*draft, plan_);
     return checked(Stage::of(*draft));

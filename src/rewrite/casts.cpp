@@ -32,26 +32,27 @@ bool skip_float32(Draft& draft, const Node& cast) {
   return true;
 }
 
-void edit(Draft& draft, const Node& node) {
+bool edit(Draft& draft, const Node& node) {
   const std::int64_t dtype = draft.facts(result_of(node)).dtype;
   if (!is_op(&node, "Cast CastLike") || !is_used(result_of(node)) ||
       (dtype != TensorProto::FLOAT && dtype != TensorProto::FLOAT16))
-    return;
-  if (is_op(&node, "CastLike"))
-    return set_attribute(draft.become(node, "Cast", {node.proto->input(0)}),
-                         onnx::MakeAttribute("to", dtype));
-  if (dtype != draft.facts(input_of(node, 0)).dtype) return void(skip_float32(draft, node));
-  draft.bypass(node, *node.inputs.front());
+    return false;
+  if (dtype == draft.facts(input_of(node, 0)).dtype) return draft.bypass(node, *node.inputs.front());
+  if (is_op(&node, "Cast")) return skip_float32(draft, node);
+  set_attribute(draft.become(node, "Cast", {node.proto->input(0)}), onnx::MakeAttribute("to", dtype));
+  return true;
 }
 
 }  // namespace
 
-void drop_idle_casts(Draft& draft) {
+int drop_idle_casts(Draft& draft) {
+  int count = 0;
   do {
     for (const Node& node : draft.index().nodes()) {
-      if (node.scope->root().function == nullptr && !draft.is_edited(node)) edit(draft, node);
+      if (node.scope->root().function == nullptr && !draft.is_edited(node) && edit(draft, node)) ++count;
     }
   } while (draft.commit());
+  return count;
 }
 
 }  // namespace onnx_lsp

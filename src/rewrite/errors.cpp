@@ -11,7 +11,8 @@ void import_domains(const Snapshot& snapshot, onnx::ModelProto& model, Changes& 
   const onnx::ModelProto& old = snapshot.model().proto();
   for (const Node& node : snapshot.index().nodes()) {
     const std::string domain(canonical_domain(node.proto->domain()));
-    if (node.opset || domain.empty()) continue;
+    // Any other domain may be misspelt.
+    if (node.opset || domain.empty() || (!newest_opset(domain) && node.callee == nullptr)) continue;
     const auto import_into = [&](Opsets& opsets, std::int64_t version) {
       if (imported_version(opsets, domain)) return;
       auto& added = *opsets.Add();

@@ -236,7 +236,7 @@ class Halving {
 
 void prepare_for_float16(Draft& draft) {
   inline_calls(draft);
-  drop_idle_casts(draft);
+  draft.count("casts dropped or simplified", drop_idle_casts(draft));
 }
 
 Float16Plan plan_float16(const Draft& draft, std::span<const RunResults> samples,

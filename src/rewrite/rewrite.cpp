@@ -109,6 +109,11 @@ class Rewrite {
     Check check = Verifier(original_->model(), *original_, {}, without_inputs, host_).check(*general);
     if (check.fault) throw std::move(*check.fault);
     verifier.emplace(general->model(), *model_, resizing_.freed, request_, host_);
+    if (check.verdict.is_verified && !verifier->original_failure().empty())
+      throw Refusal("it would not run at the new sizes: " + verifier->original_failure());
+    verifier->claim =
+        "with the changed sizes left free, the outputs agree with the original's at the old sizes. With them "
+        "fixed again, the outputs agree with those of that model";
     return std::move(check.verdict);
   }
 

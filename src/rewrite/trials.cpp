@@ -51,6 +51,9 @@ Tensors TrialMaker::tensors_of(Trial& trial) const {
     sizes.push_back(fmt::format("{}={}", printable(name), size));
   trial.sizes = fmt::format("{}{}", fmt::join(sizes, ", "), found.sizes.size() > sizes.size() ? ", …" : "");
   trial.has_made_up = !found.made_up.empty();
+  trial.has_new_size = std::ranges::any_of(freed_, [&](const auto& old) {
+    return found.sizes.contains(old.first) && found.sizes.at(old.first) != old.second;
+  });
   return tensors;
 }
 

@@ -1,5 +1,6 @@
 #include "onnx_lsp/rewrite/verify.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
 
@@ -73,6 +74,7 @@ struct Verifier::Tally {
   std::string obstacle;
   std::set<Mode> modes;
   std::set<std::string> compared;
+  std::set<size_t> compared_trials;
   /// The outputs that were not compared on some inputs, since rounding alone moves the original's too far.
   std::set<std::string> unsteady;
   /// The sizes at which the result ran, and which the original does not take.
@@ -96,7 +98,9 @@ struct Verifier::Tally {
   }
 };
 
-Verification not_verified(std::string_view reason) { return {.text = fmt::format("Not verified: {}.\n", reason)}; }
+Verification not_verified(std::string_view reason) {
+  return {.text = fmt::format("Not verified: {}.\n", reason)};
+}
 
 Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindings& freed,
                    RewriteRequest request, const RewriteHost& host)
@@ -107,9 +111,10 @@ Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindi
       random_outputs_(random_outputs(interface)) {
   // A fault in the user's own inputs is theirs to mend, and ends the rewrite.
   TrialList given = maker_.given();
+  if (!given.empty() && given.front().has_new_size) std::swap(given, new_trials_);
   try {
     run_original(original, std::move(given));
-    if (!trials_.empty()) new_trials_ = maker_.at_new_sizes();
+    if (!trials_.empty() && new_trials_.empty()) new_trials_ = maker_.at_new_sizes();
   } catch (const Error& error) {
     // The user has asked for a runtime that cannot be used.
     if (runtime_.empty() && original_ && (!request_.run.library.empty() || !request_.run.providers.empty()))
@@ -163,9 +168,9 @@ void Verifier::run_original(const Model& original, TrialList given) {
       tamer.push_back(maker_.with_tame_integers(each));
   }
   if (!tamer.empty()) keep_those_that_run(tamer, run(*original_, mode, tamer), failed);
-  if (trials_.empty() && !trials.empty())
-    throw Error("the original fails {}: {}", trials.front().text(),
-                reworded(interface_.index(), results.outcomes.front().failure));
+  if (!trials_.empty() || trials.empty()) return;
+  original_failure_ = reworded(interface_.index(), results.outcomes.front().failure);
+  throw Error("the original fails {}: {}", trials.front().text(), original_failure_);
 }
 
 const PlainResults& Verifier::optimized_original() {
@@ -208,6 +213,7 @@ void Verifier::check_outputs(Mode mode, size_t trial, const std::string& outputs
     Verification& verdict = tally.check.verdict;
     if (tally.allows(gap)) {
       tally.compared.insert(gap.name);
+      tally.compared_trials.insert(trial);
       tally.unequal_share = std::max(tally.unequal_share, gap.unequal_share);
       verdict.largest_difference = std::max(verdict.largest_difference.value_or(0), gap.largest);
       verdict.relative_error = std::max(verdict.relative_error.value_or(0), gap.relative_error);
@@ -229,6 +235,11 @@ void Verifier::check_in(Mode mode, const StagedModel& staged, Tally& tally) {
   TrialList trials = trials_;
   trials.insert(trials.end(), new_trials_.begin(), new_trials_.end());
   const PlainResults results = run(staged, mode, trials);
+  // A search makes hundreds of runs, whose outputs would fill the disk.
+  const absl::Cleanup remove_outputs = [&] {
+    std::error_code ignored;
+    for (const PlainOutcome& each : results.outcomes) std::filesystem::remove(each.outputs, ignored);
+  };
   if (!results.limit.empty()) throw Error("{}", results.limit);
   if (is_too_new(results.load_failure))
     throw Error("the result's opset is newer than ONNX Runtime {} takes", runtime_);
@@ -280,10 +291,14 @@ Check Verifier::check(const Snapshot& result, double share) {
           check_in(mode, StagedModel(*rounding, Placing::AsTheyAre, host_.progress.should_stop), tally);
       }
       if (!tally.check.fault) continue;
+      has_found_fault_ = true;
       std::swap(mode, modes_.front());
       return std::move(tally.check);
     }
   } catch (const Error& error) {
+    if (has_found_fault_)
+      return {Refusal(
+          fmt::format("a fault was found, and no result without it could be verified: {}", error.what()))};
     return {.verdict = not_verified(error.what())};
   }
   return {.verdict = verdict_of(tally)};
@@ -300,18 +315,21 @@ Verification Verifier::verdict_of(const Tally& tally) const {
   if (reason.empty() && !random.empty()) reason = "random numbers go into " + names_text(random);
   if (reason.empty() && !others.empty())
     reason = fmt::format("the original gave nothing steady to compare in {}", names_text(others));
+  TrialList compared;
+  for (const size_t at : tally.compared_trials) compared.push_back(trials_[at]);
   Verification verdict = tally.check.verdict;
   verdict.is_verified = reason.empty();
   verdict.text = reason.empty() ? "Verified: " : not_verified(reason).text;
   if (!tally.compared.empty())
-    verdict.text += fmt::format("{} {}.\nThe largest relative error is {:.2g}, where {:.2g} is allowed{}.\n",
-                                reason.empty()                     ? "the outputs agree"
-                                : random.empty() && others.empty() ? "The outputs agree"
-                                                                   : "The other outputs agree",
-                                inputs_text(trials_), verdict.relative_error.value_or(0), tally.allowed_error,
-                                tally.unequal_share > 0 ? fmt::format(", and {:.3g}% of the integers differ",
-                                                                      100 * tally.unequal_share)
-                                                        : "");
+    verdict.text +=
+        fmt::format("{} {}.\nThe largest relative error is {:.2g}, where {:.2g} is allowed{}.\n",
+                    reason.empty()                     ? claim
+                    : random.empty() && others.empty() ? "The outputs agree"
+                                                       : "The other outputs agree",
+                    inputs_text(compared), verdict.relative_error.value_or(0), tally.allowed_error,
+                    tally.unequal_share > 0
+                        ? fmt::format(", and {:.3g}% of the integers differ", 100 * tally.unequal_share)
+                        : "");
   if (!tally.unsteady.empty())
     verdict.text += fmt::format(
         "On some of those inputs, {} was not compared, since rounding alone moves it as far in the "

@@ -261,7 +261,10 @@ std::string make_up(const Snapshot& snapshot, const Value& input, const Bindings
                     const RunRequest& request, TensorProto& tensor) {
   const int dtype = tensor.data_type();
   const auto is_called = [&](std::string_view word) { return absl::StrContainsIgnoreCase(input.name, word); };
-  const bool is_mask = is_called("mask");
+  // A mask of floats with many axes may be an image or a bias, and so also gets floats of other scales.
+  const bool is_mask = is_called("mask") && !is_called("masked") &&
+                       !(is_float(dtype) && tensor.dims_size() > 2 &&
+                         (request.spread == Spread::Large || request.spread == Spread::Small));
   const bool are_positions = is_called("position") && tensor.dims_size() > 0;
   // An input that gives sizes is a short list.
   const bool stays_tame = request.spread == Spread::Tame ||

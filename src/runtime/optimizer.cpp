@@ -61,9 +61,9 @@ std::vector<std::string> find_guilty_passes(PlainRun run, const RunPlain& run_pl
     }
     return names;
   };
-  const auto is_sound_without = [&, always = run.disabled_passes](const std::vector<bool>& is_disabled) {
+  const auto is_sound_without = [&](const std::vector<bool>& is_disabled) {
     run.disabled_passes = named(is_disabled);
-    run.disabled_passes.insert(run.disabled_passes.end(), always.begin(), always.end());
+
     return is_sound(run_plain(run));
   };
   if (!is_sound_without(std::vector<bool>(passes.size(), true))) return {};
@@ -123,14 +123,15 @@ std::optional<std::string> optimizer_refusal(const Snapshot& snapshot, const Run
     return std::nullopt;
   }
   const ScratchFolder folder;
-  // Folding would run the nodes that compute from constants.
-  PlainRun run{.model = staged->path(),
-               .optimization = "all",
-               .disabled_passes = {"ConstantFolding"},
-               .folder = folder.path().string()};
+  PlainRun run{.model = staged->path(), .optimization = "all", .folder = folder.path().string()};
   const auto loads = [](const PlainResults& each) { return each.load_failure.empty(); };
+  // Folding computes with the model's constants, so it is turned on only to confirm a refusal.
+  PlainRun unfolded = run;
+  unfolded.disabled_passes = {"ConstantFolding"};
+  if (loads(run_plain(unfolded)) || !loads(run_plain({.model = run.model, .folder = run.folder})))
+    return std::nullopt;
   const PlainResults optimized = run_plain(run);
-  if (loads(optimized) || !loads(run_plain({.model = run.model, .folder = run.folder}))) return std::nullopt;
+  if (loads(optimized)) return std::nullopt;
   return reworded(snapshot.index(), optimized.load_failure) +
          blame_text(find_guilty_passes(run, run_plain, loads));
 }

@@ -117,6 +117,7 @@ void compare_parts(std::span<const TensorProto> found, std::span<const TensorPro
     gap.mismatch = "holds other items than are expected";
     return;
   }
+  const auto is_empty = [](const TensorProto& each) { return TensorView::of(each).count() == 0; };
   for (size_t at = 0; at < found.size(); ++at) {
     const TensorProto& ours = found[at];
     const TensorProto& theirs = expected[at];
@@ -127,8 +128,8 @@ void compare_parts(std::span<const TensorProto> found, std::span<const TensorPro
     } else if (theirs.data_type() == TensorProto::UNDEFINED) {
       // The part is of a kind that the runner cannot read, such as a sparse tensor.
       continue;
-    } else if (TensorView::of(theirs).count() == 0) {
-      gap.is_compared = true;
+    } else if (is_empty(theirs)) {
+      gap.is_compared |= std::ranges::all_of(expected, is_empty);
     } else if (is_float(theirs.data_type())) {
       compare_floats(ours, theirs, request, gap);
     } else {
@@ -146,9 +147,17 @@ std::span<const TensorProto> take_output(std::span<const TensorProto>& rest, con
 }
 
 /// Outside training, a Dropout passes its input on.
-bool draws_numbers(const Snapshot& snapshot, const Node& node) {
+bool draws_numbers(const Snapshot& snapshot, const Node& node, int depth = 0) {
   const std::string& op = node.proto->op_type();
-  if (op != "Dropout") return op == "Sampling" || is_random(node);
+  std::vector<const Scope*> scopes = node.bodies;
+  if (node.callee != nullptr) scopes.push_back(node.callee);
+  if (op == "Sampling" || !is_random(node)) return op == "Sampling";
+  // A function that calls itself is an error, and is taken to be random.
+  if (op != "Dropout")
+    return scopes.empty() || depth > max_nesting || std::ranges::any_of(scopes, [&](const Scope* scope) {
+             return std::ranges::any_of(
+                 scope->nodes, [&](const Node* each) { return draws_numbers(snapshot, *each, depth + 1); });
+           });
   const Value* is_training = node.inputs.size() > 2 ? node.inputs[2] : nullptr;
   if (is_training == nullptr) return false;
   const auto& contents = snapshot.facts(*is_training).contents;

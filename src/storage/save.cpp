@@ -260,7 +260,17 @@ class Save {
   }
 
   std::string write_data(const Tensors& tensors) {
+    // Loaders look for the data beside whichever of the two paths they are given.
+    if (!is_same_file(draft_.file().parent_path(), name_.parent_path()))
+      throw Error(
+          "{} is a link into another folder, so its external data has no one place; write to the file that "
+          "it leads to, or to another name",
+          quote(target_.string()));
     data_.emplace(name_, preferred_name(), [&](const fs::path& file) { return may_replace(file); });
+    // Whoever may not read the model may not read its weights.
+    fs::permissions(data_->draft()->file(),
+                    ~fs::status(draft_.file()).permissions() & (fs::perms::group_all | fs::perms::others_all),
+                    fs::perm_options::remove);
     total_ = bytes_of(tensors_of(model_, [](const TensorProto&) { return true; }));
     std::vector<std::uint64_t> offsets;
     offsets.reserve(tensors.size());
@@ -281,9 +291,12 @@ class Save {
       const auto is_it = [&](const std::string& each) {
         return each == location || is_same_file(beside(each), beside(location));
       };
-      if (is_data_file_name(location, name_) && std::ranges::none_of(used, is_it) &&
-          may_replace(beside(location)))
+      if (std::ranges::any_of(used, is_it)) continue;
+      if (is_data_file_name(location, name_) && may_replace(beside(location)))
         stale.push_back(beside(location));
+      else if (is_in_place_)
+        notes_.push_back(
+            fmt::format("the model no longer uses {}, which still has the old weights", quote(location)));
     }
     count({});
     if (base_save_) base_save_->read_draft(draft_.file());

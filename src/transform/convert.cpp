@@ -110,20 +110,39 @@ std::string external_data_comments(const Model& model) {
   return comments;
 }
 
+/// A text without a base finds external data only beside itself. So each such weight gets the kind of
+/// reference that may name a file anywhere, by its checksum. `source` says where the data is now.
+void pin_external_data(Model& model, const Model& source, const Conversion& conversion) {
+  WeightReader weights(source);
+  change_tensors(model, Storage::External, [&](onnx::TensorProto& tensor, Reference reference) {
+    const std::string checksum = weights.checksum(tensor, conversion.progress.should_stop);
+    weights.open(reference, tensor);
+    const fs::path file = fs::proximate(weights.external_path(reference.location),
+                                        fs::absolute(conversion.output.parent_path() / "."));
+    tensor.clear_external_data();
+    tensor.clear_data_location();
+    refer_to_embedded(tensor, file.generic_string(), reference.offset, reference.length.value(),
+                      onnx::TensorProto::kRawDataFieldNumber);
+    set_entry(tensor, checksum_key, checksum);
+  });
+}
+
 std::string model_text(Model& model, const Conversion& conversion) {
   const bool is_for_editor = !conversion.window.empty();
+  const bool leaves_data =
+      conversion.is_part && model.made_from && !is_beside_model(model, conversion.output);
+  const Model before_sealing = leaves_data ? model.copy() : Model();
   seal_references(model, is_for_editor ? std::nullopt : std::optional(conversion.output.parent_path()),
                   conversion.progress.should_stop);
+  if (leaves_data) pin_external_data(model, before_sealing, conversion);
   if (conversion.is_brief) {
     const std::string comments =
         conversion.external_data == BriefExternalData::ByFile ? external_data_comments(model) : "";
     make_brief(model, conversion);
     return print_text(model) + comments;
   }
-  // A save would bring back from the base all that a part has dropped. Only external data needs it, to be
-  // found.
-  if (conversion.is_part && (external_files(model).empty() || is_beside_model(model, conversion.output)))
-    model.made_from.reset();
+  // A save would bring back from the base all that a part has dropped.
+  if (conversion.is_part) model.made_from.reset();
   if (!model.made_from) return print_text(model);
   model.made_from->is_optional |= conversion.inline_weights;
   if (model.is_binary && !conversion.inline_weights && !conversion.is_part)

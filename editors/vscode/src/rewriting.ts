@@ -14,7 +14,6 @@ export type Options = Record<string, unknown>;
 interface Preview {
   message: string;
   isChanged: boolean;
-  verified: boolean;
   verdict: string;
   warnings: string[];
   before: string;
@@ -22,9 +21,9 @@ interface Preview {
   edits?: TextEdit[];
 }
 
-/** Gives the first sentence of a rewrite's verdict, which says whether the outputs agree. */
-function headlineOf({ verdict }: Preview): string {
-  return verdict.slice(0, verdict.indexOf("\n"));
+/** Gives a rewrite's verdict as one line. Any of its sentences may say what was not compared. */
+function verdictOf({ verdict }: Preview): string {
+  return verdict.trim().replaceAll("\n", " ");
 }
 
 /** Asks for a line, and gives the options that it stands for. */
@@ -87,7 +86,7 @@ export class Rewriter {
       .trim()
       .split("\n")
       .map((each) => each.trim().replace(/^([\d,]+) +(.*)/, "$2: $1"));
-    const summary = inert(`${headlineOf(preview)} ${[...changes, ...preview.warnings].join("; ")}`);
+    const summary = inert(`${verdictOf(preview)} ${[...changes, ...preview.warnings].join("; ")}`);
     if (!preview.isChanged) return void vscode.window.showInformationMessage(summary);
     const close = await showDifference(
       `${basename(fileOf(document.uri).path)} ↔ rewritten`,
@@ -116,7 +115,7 @@ export class Rewriter {
     const target = await askWhere(document, "Save the rewritten model", ".rewritten.onnx");
     if (!target) return;
     const written = await this.ask({ ...params, uri: target.toString() });
-    sayWritten(target, written.verified ? written.warnings : [headlineOf(written), ...written.warnings]);
+    sayWritten(target, [...written.warnings, verdictOf(written)]);
     await vscode.commands.executeCommand("vscode.open", target);
   }
 }

@@ -17,6 +17,8 @@ struct Trial {
   /// Whether the user gave any of the inputs, and whether any was made up.
   bool has_given = false;
   bool has_made_up = false;
+  /// Whether a size that was freed is not what it was, so that the original does not take these inputs.
+  bool has_new_size = false;
 
   /// Names the inputs for a message, as in `on made-up inputs that are large, at batch=1`.
   [[nodiscard]] std::string text() const;

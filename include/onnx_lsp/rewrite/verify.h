@@ -26,6 +26,11 @@ class Verifier {
 
   /// Checks a result. Its errors may be `share` of what the request allows.
   Check check(const Snapshot& result, double share = 1);
+  /// Gives the runtime's reason if the original loads and runs on none of the inputs, or else an empty text.
+  [[nodiscard]] const std::string& original_failure() const { return original_failure_; }
+
+  /// What a verdict says if every output agrees.
+  std::string claim = "the outputs agree";
 
  private:
   /// A way to run a result.
@@ -55,6 +60,9 @@ class Verifier {
   std::optional<Mode> reference_mode_;
   /// Says why no output can be compared, or is empty.
   std::string obstacle_;
+  std::string original_failure_;
+  /// Once a result has had a fault, no other passes for want of a run.
+  bool has_found_fault_ = false;
   /// The sets of inputs that the original runs on, and the file of its outputs for each.
   TrialList trials_;
   std::vector<std::string> expected_;
