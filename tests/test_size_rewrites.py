@@ -160,3 +160,22 @@ def test_a_search_keeps_its_names_when_it_is_taken_out_of_a_branch(tmp_path):
         else_branch = b () => (int32[?, ?] q) {{ q = Identity (input_ids) }}> }}"""
     result = agreeing(with_opset(17, text), tmp_path, "--simplify", runs=[{"input_ids": [[1, 2]]}])
     assert operators(result) == ["GreedySearch"]
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "k = Constant <value_ints = [2147483647]> () b = Slice (x, back, k, zero, back) s = Shape (b) y = Tile (x, s)",
+        "s = Shape <end = 1> (x) none = Sub (s, s) e = Expand (x, none) y = Neg (e)",
+    ],
+    ids=["a Slice back to the largest integer", "an Expand to nothing"],
+)
+def test_what_the_optimiser_misjudges_at_known_sizes_is_written_otherwise(nodes, tmp_path):
+    text = f"g (float[n, 1] x) => (y) <int64[1] zero = {{0}}, int64[1] back = {{-1}}> {{ {nodes} }}"
+    agreeing(text, tmp_path, "--dim", "n=3", "--simplify")
+
+
+def test_a_resize_keeps_scales_that_give_no_whole_size(tmp_path):
+    text = "g (float[1, 7, 5] x) => (y) <float[3] k = {1, 0.6, 2}> { a = Transpose <perm = [0, 2, 1]> (x)"
+    text += ' r = Resize (x, "", k) y = Concat <axis = 1> (r, r) }'
+    agreeing(text, tmp_path, "--shape", "x=1,h,5")

@@ -3,6 +3,7 @@
 #include "onnx_lsp/rewrite/declared_sizes.h"
 
 #include "onnx_lsp/operators/formulas/polynomial.h"
+#include "onnx_lsp/rewrite/misjudged.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/subgraphs.h"
 
@@ -103,20 +104,6 @@ void declare(Dimension& dimension, const Dim& size) {
   size.is_known() ? dimension.set_dim_param(size.text()) : dimension.clear_value();
 }
 
-void settle_inferred_nodes(Draft& draft) {
-  for (const Node& node : draft.index().nodes()) {
-    if (node.scope->root().function != nullptr) continue;
-    settle_pool(draft, node);
-    // ONNX Runtime takes one known size that is gathered from a shape for a scalar, which TopK refuses.
-    const Value* count = is_op(&node, "TopK") ? input_of(node, 1) : nullptr;
-    if (const auto known = draft.integers(count); known && !count->is_constant()) {
-      draft.change(node).set_input(1, draft.add_integers(*known));
-      draft.count("constants folded");
-    }
-  }
-  draft.commit();
-}
-
 void redeclare(Draft& draft, const std::map<std::string, Dim>& replaced, bool has_freed) {
   for_each_declared_size(draft.index(), draft.infer_by_names(), [&](Dimension& declared, const Dim& size) {
     const std::string& name = declared.dim_param();
@@ -156,7 +143,7 @@ void tell_sizes_apart(Draft& draft) {
 }
 
 void write_shapes(Draft& draft) {
-  settle_inferred_nodes(draft);
+  settle_misjudged_nodes(draft);
   const Inference by_names = draft.infer_by_names();
   const auto namesakes = find_namesakes(draft);
   const auto repeated = repeated_symbols(draft.index(), by_names);

@@ -56,6 +56,8 @@ bool breaks_the_runtime(const Draft& draft, const Node& node) {
            std::ranges::any_of(result_of(node)->uses,
                                [](const Use& use) { return is_op(use.node, "MatMul"); });
   }
+  // In training, a default session gives other running means.
+  if (is_op(&node, "BatchNormalization")) return node.outputs.size() > 1;
   const auto* reduction = find_attribute(node.proto->attribute(), "reduction");
   return is_op(&node, "ScatterElements ScatterND") && reduction != nullptr && reduction->s() != "none";
 }

@@ -5,6 +5,7 @@
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/rewrite/declared_sizes.h"
+#include "onnx_lsp/rewrite/misjudged.h"
 #include "onnx_lsp/rewrite/opset_steps.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/subgraphs.h"
@@ -132,6 +133,10 @@ void change_opset(Draft& draft, int opset) {
     throw Refusal("a function imports another opset than the model, and cannot be inlined");
   // A branch that is never taken need not be valid, nor have a form at the other opset.
   resolve_known_ifs(draft);
+  for (const Node& node : draft.index().nodes()) {
+    if (is_op(&node, "Range")) settle_misjudged(draft, node);
+  }
+  draft.commit();
   for (int round = 0; round < most_expansions; ++round) {
     bool has_expanded = false;
     for (const Node& node : draft.index().nodes()) {

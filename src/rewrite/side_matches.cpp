@@ -68,6 +68,11 @@ void SideRules::resize(const Node& node) {
   if (text_of(node, "keep_aspect_ratio_policy").starts_with("not_") ||
       text_of(node, "coordinate_transformation_mode") == "tf_crop_and_resize")
     return;
+  // Scales map the coordinates otherwise than sizes do, unless each gives a whole size.
+  for (size_t at = 0; !has_sizes && at < axes.size(); ++at) {
+    const double size = scales->at(at) * static_cast<double>(traced(from[axes[at]]).integer().value_or(1));
+    if (constexpr double rounding = 1e-3; std::abs(size - std::round(size)) > rounding) return;
+  }
   const bool is_idle =
       std::ranges::all_of(axes, [&](auto axis) { return traced(from[axis]) == traced(to[axis]); });
   Dims sizes;

@@ -3,6 +3,7 @@
 #include "onnx_lsp/rewrite/simplify.h"
 
 #include "onnx_lsp/rewrite/declared_sizes.h"
+#include "onnx_lsp/rewrite/misjudged.h"
 #include "onnx_lsp/rewrite/passes.h"
 
 namespace onnx_lsp {
@@ -31,7 +32,7 @@ constexpr auto steps = std::to_array<Step>({
     {"dividing in the place of a reciprocal", fuse_reciprocal},
     {"merging Slice nodes", fuse_slices},
     {"dropping initial states of zeros", drop_zero_states},
-    {"taking ceil_mode from pools", settle_pool},
+    {"rewriting what the runtime misjudges", settle_misjudged},
 });
 
 /// A function's facts and attributes differ from call to call, so its nodes are left alone.

@@ -4,8 +4,10 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
+#include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/rewrite/declared_sizes.h"
+#include "onnx_lsp/rewrite/misjudged.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -44,6 +46,8 @@ void name_axes(Draft& draft, const std::string& symbol, const Freeing& freeing) 
 void free_rows(Draft& draft, const std::string& symbol, const Freeing& freeing) {
   // Each row is to give what it gave alone, so it takes the branch that it took then.
   resolve_known_ifs(draft);
+  // A runtime runs a node that nothing uses, and the batch is not followed through those.
+  if (std::ranges::count(find_live_nodes(draft.index()), false) > 0) draft.commit(true);
   free_batch(draft, freeing.axes, freeing.size);
   draft.commit();
   draft.edit([&](Model&) { name_axes(draft, symbol, freeing); });
@@ -205,7 +209,7 @@ void settle_known_sizes(Draft& draft) {
   };
   if (std::ranges::any_of(draft.index().nodes(), is_unsettled)) inline_calls(draft);
   resolve_known_ifs(draft);
-  settle_inferred_nodes(draft);
+  settle_misjudged_nodes(draft);
 }
 
 Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std::string>& shapes) {

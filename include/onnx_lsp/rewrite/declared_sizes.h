@@ -11,8 +11,6 @@ using Dimension = onnx::TensorShapeProto::Dimension;
 /// Gives the shape of a declaration in a draft, to be edited.
 onnx::TensorShapeProto& declared_shape(const onnx::ValueInfoProto& declaration);
 void declare(Dimension& dimension, const Dim& size);
-/// Mends the nodes that ONNX Runtime infers wrongly once it knows their sizes, and commits that.
-void settle_inferred_nodes(Draft& draft);
 /// Brings the declared sizes of results up to date. `replaced` has what stands for each symbol that is gone.
 /// With `has_freed`, a declared number may no longer hold.
 void redeclare(Draft& draft, const std::map<std::string, Dim>& replaced, bool has_freed);
