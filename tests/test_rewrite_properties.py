@@ -3,9 +3,13 @@
 Verification is off, so each pass must be right by itself, with the runtime's optimiser off and in a default session.
 """
 
+import multiprocessing
 import os
 import random
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
 
 import numpy as np
 import onnx
@@ -47,8 +51,21 @@ def shape_flags(shapes):
     return [word for name, shape in shapes.items() for word in ("--shape", f"{name}={','.join(map(str, shape))}")]
 
 
+@cache
+def other_process():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
 def optimiser_fault(model, runs, tolerance):
-    """Says how a default session fails or differs from the runs, if it does."""
+    """Says how a default session fails, crashes or differs from the runs, if it does."""
+    try:
+        return other_process().submit(default_session_fault, model, runs, tolerance).result()
+    except BrokenProcessPool:
+        other_process.cache_clear()
+        return "the runtime crashed"
+
+
+def default_session_fault(model, runs, tolerance):
     try:
         running = session(model, is_optimised=True)
         names = [each.name for each in running.get_outputs()]
@@ -187,7 +204,7 @@ class Trial:
         if not self.agrees(result := self.rewrite(self.model, "--write-shapes"), self.runs):
             return False
         for each in self.runs:
-            values = compute_all(self.model, each.inputs)
+            values = compute_all(result, each.inputs) | compute_all(self.model, each.inputs)
             for declared in (*result.graph.value_info, *result.graph.output):
                 if declared.type.tensor_type.HasField("shape"):
                     shape, dims = values[declared.name].shape, declared.type.tensor_type.shape.dim

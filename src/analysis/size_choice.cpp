@@ -57,7 +57,7 @@ class ValidSizes::Search {
 
   /// Finds sizes that are close to those that are wanted.
   std::optional<Bindings> find_close() {
-    const Bindings first = each_near(size_);
+    Bindings first = each_near(size_);
     if (allows(first)) return first;
     // Sizes that are tied together are most often equal, as the sides of an image are.
     for (const std::int64_t shared : nearest(SizeSet(2), size_)) {
@@ -160,6 +160,7 @@ class ValidSizes::Search {
   /// Mends one broken rule after another, each by the change of one symbol that has not been changed yet.
   std::optional<Bindings> repaired(Bindings sizes) {
     std::vector<const Symbol*> open;
+    open.reserve(valid_.symbols_.size());
     for (const Symbol& symbol : valid_.symbols_) open.push_back(&symbol);
     for (size_t rule = first_broken(sizes); rule < rule_count(); rule = first_broken(sizes)) {
       // The best change is to no batch, then leaves the fewest rules broken, and then gives the largest size.

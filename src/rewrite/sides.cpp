@@ -219,7 +219,7 @@ void free_sides(Draft& draft, const Bindings& traced, const Bindings& wanted) {
       SideRules(draft, traced, true).run();
       return require_other_sizes(draft, traced, wanted);
     } catch (const Refusal&) {
-      throw pinned;
+      throw Refusal(pinned);
     }
   }
   if (following.doubt) throw Refusal(*following.doubt);

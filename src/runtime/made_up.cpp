@@ -150,6 +150,12 @@ bool may_decide_a_size(const Snapshot& snapshot, const Value& input) {
   return false;
 }
 
+/// The engine's own numbers are the same in every standard library, and those of its distributions are not.
+std::mt19937_64 engine_for(const Value& input, std::uint64_t seed) {
+  std::seed_seq seeds{seed, seed >> 32, static_cast<std::uint64_t>(input.position)};
+  return std::mt19937_64(seeds);
+}
+
 /// Fills one tensor. Each public method says what it has filled it with.
 class Filler {
  public:
@@ -157,12 +163,8 @@ class Filler {
       : tensor_(tensor),
         spread_(spread),
         count_(TensorView::of(tensor).count()),
-        row_length_(tensor.dims().empty() ? 1 : *tensor.dims().rbegin()) {
-    // The engine's own numbers are the same in every standard library, and those of its distributions are
-    // not.
-    std::seed_seq seeds{seed, seed >> 32, static_cast<std::uint64_t>(input.position)};
-    random_.seed(seeds);
-  }
+        row_length_(tensor.dims().empty() ? 1 : *tensor.dims().rbegin()),
+        random_(engine_for(input, seed)) {}
 
   std::string strings() {
     const std::array<const char*, 4> words{"a", "B", "the cat", "7"};
@@ -262,9 +264,9 @@ std::string make_up(const Snapshot& snapshot, const Value& input, const Bindings
   const int dtype = tensor.data_type();
   const auto is_called = [&](std::string_view word) { return absl::StrContainsIgnoreCase(input.name, word); };
   // A mask of floats with many axes may be an image or a bias, and so also gets floats of other scales.
-  const bool is_mask = is_called("mask") && !is_called("masked") &&
-                       !(is_float(dtype) && tensor.dims_size() > 2 &&
-                         (request.spread == Spread::Large || request.spread == Spread::Small));
+  const bool gets_floats = is_float(dtype) && tensor.dims_size() > 2 &&
+                           (request.spread == Spread::Large || request.spread == Spread::Small);
+  const bool is_mask = is_called("mask") && !is_called("masked") && !gets_floats;
   const bool are_positions = is_called("position") && tensor.dims_size() > 0;
   // An input that gives sizes is a short list.
   const bool stays_tame = request.spread == Spread::Tame ||

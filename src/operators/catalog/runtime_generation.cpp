@@ -16,6 +16,7 @@ void run_steps(NodeFacts& node) {
   if (!node.evaluator.gathers_conditions()) return;
   for (const Scope* body : node.node.bodies) {
     std::vector<Facts> inputs;
+    inputs.reserve(body->inputs.size());
     for (size_t at = 0; at < body->inputs.size(); ++at)
       inputs.push_back(node.evaluator.declared_input(*body, at).mapped([](const Dim&) { return Dim(); }));
     node.evaluator.run(*body, inputs, Pass::Iteration);
