@@ -39,8 +39,8 @@ GRAPHS = 400 if IS_EXHAUSTIVE else 32
 MODELS = BACKEND[:: 1 if IS_EXHAUSTIVE else 37]
 # In the everyday sample the models take turns, and each goes through one in this many of the passes.
 TURNS = 1 if IS_EXHAUSTIVE else 4
-# The share of the rewrites of a batch that may be refused. Lower it when a pass learns more.
-MOST_REFUSED = {"random": 0.3, "backend": 0.3}
+# The share of the rewrites that may be refused is that of the worst batch today. Lower it when a pass learns more.
+MOST_REFUSED = {"random": 0.175, "backend": 0.17} if IS_EXHAUSTIVE else {"random": 0.11, "backend": 0.16}
 MENDED_FOR_A_SIDE = {
     *("Reshape", "Slice", "Split", "Pad", "Resize", "Expand", "Tile", "Squeeze", "Gather", "TopK"),
     *("AveragePool", "MaxPool", "LpPool"),
