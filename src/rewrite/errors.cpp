@@ -11,8 +11,10 @@ void import_domains(const Snapshot& snapshot, onnx::ModelProto& model, Changes& 
   const onnx::ModelProto& old = snapshot.model().proto();
   for (const Node& node : snapshot.index().nodes()) {
     const std::string domain(canonical_domain(node.proto->domain()));
-    // Any other domain may be misspelt.
-    if (node.opset || domain.empty() || (!newest_opset(domain) && node.callee == nullptr)) continue;
+    if (node.opset || domain.empty()) continue;
+    // The domain of an operator that is not known may be misspelt.
+    if (node.callee == nullptr && snapshot.registry().history(domain, node.proto->op_type()).empty())
+      continue;
     const auto import_into = [&](Opsets& opsets, std::int64_t version) {
       if (imported_version(opsets, domain)) return;
       auto& added = *opsets.Add();
