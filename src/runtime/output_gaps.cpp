@@ -100,12 +100,9 @@ void compare_exactly(const TensorProto& found, const TensorProto& expected, Outp
   if (found.raw_data() != expected.raw_data() && is_complex(dtype)) unequal = count;
   for (std::int64_t at = 0, end = found.raw_data() == expected.raw_data() || is_complex(dtype) ? 0 : count;
        at < end; ++at) {
-    const std::int64_t ours = integer_at(found.raw_data(), dtype, at);
-    const std::int64_t theirs = integer_at(expected.raw_data(), dtype, at);
-    unequal += ours != theirs ? 1 : 0;
-    gap.largest =
-        std::max(gap.largest, static_cast<double>(static_cast<std::uint64_t>(std::max(ours, theirs)) -
-                                                  static_cast<std::uint64_t>(std::min(ours, theirs))));
+    const double distance = integer_distance(TensorView::of(found), TensorView::of(expected), at);
+    unequal += distance > 0 ? 1 : 0;
+    gap.largest = std::max(gap.largest, distance);
   }
   gap.unequal_share = std::max(gap.unequal_share, static_cast<double>(unequal) / static_cast<double>(count));
 }

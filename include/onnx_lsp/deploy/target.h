@@ -22,7 +22,7 @@ class Target {
   /// Loads a model without running it, and gives the runtime's reason if it refuses. An initializer without
   /// data holds zeros. Throws `Error` if the runtime cannot be asked.
   virtual std::optional<std::string> refusal_of(const onnx::ModelProto& model, Placing placing) = 0;
-  /// Loads a whole model as a default session does, but runs none of its nodes. Gives the runtime's reason,
+  /// Loads a whole model as a default session does, but runs it on no inputs. Gives the runtime's reason,
   /// and the pass that is the cause, if only its optimiser makes it refuse.
   virtual std::optional<std::string> refusal_by_optimizer(const Snapshot& snapshot,
                                                           const ShouldStop& should_stop) = 0;

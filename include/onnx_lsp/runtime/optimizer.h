@@ -6,9 +6,9 @@
 
 namespace onnx_lsp {
 
-/// Loads a model in a default session, without running any node, and gives the runtime's reason if only the
-/// optimiser makes it refuse. Most of a large model's weights are not read, and a very large graph is not
-/// tried.
+/// Loads a model in a default session, which folds constants only to confirm a refusal, and gives the
+/// runtime's reason if only the optimiser makes it refuse. Most of a large model's weights are not read, and
+/// a very large graph is not tried.
 std::optional<std::string> optimizer_refusal(const Snapshot& snapshot, const RunPlain& run_plain,
                                              const ShouldStop& should_stop);
 
