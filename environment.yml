@@ -24,7 +24,8 @@ dependencies:
   - cli11=2
   - fmt=12
   - xxhash=0.8
-  - miniz=3
+  - libzip=1
+  - utfcpp=4
   - reproc-cpp=14
   # The runner is built with the headers of the first, and ships the newer library of the second.
   - onnxruntime-cpp=1.24=*cpu

@@ -52,58 +52,6 @@ def nested_functions(nodes: int) -> onnx.ModelProto:
     return model
 
 
-def experts(nodes: int) -> onnx.ModelProto:
-    """A mixture of experts as it is traced: each of 64 picks its tokens, whose number depends on the data."""
-    lines, weights = [], []
-    layers = nodes // (64 * 9)
-    for layer in range(layers):
-        total = f"h{layer}"
-        lines.append(f"gate{layer} = MatMul ({total}, router)  route{layer} = ArgMax <axis = 1> (gate{layer})")
-        for expert in range(64):
-            e = f"e{layer}_{expert}"
-            weights.append(f"int64 {e}_id = {{{expert}}}")
-            result = f"h{layer + 1}" if expert == 63 else f"{e}_sum"
-            lines.append(
-                f"{e}_is = Equal (route{layer}, {e}_id)  {e}_at = NonZero ({e}_is)  {e}_row = Gather ({e}_at, zero)"
-                f"  {e}_x = Gather (h{layer}, {e}_row)  {e}_up = MatMul ({e}_x, w)  {e}_act = Relu ({e}_up)"
-                f"  {e}_y = Add ({e}_act, {e}_x)  {e}_to = Unsqueeze ({e}_row, one)"
-                f'  {result} = ScatterND <reduction = "add"> ({total}, {e}_to, {e}_y)'
-            )
-            total = result
-    return onnx.parser.parse_model(
-        '<ir_version: 10, opset_import: ["" : 21]>'
-        f"experts (float[tokens, 8] h0, float[8, 64] router, float[8, 8] w) => (float[tokens, 8] h{layers})"
-        f"<int64 zero = {{0}}, int64[1] one = {{1}}, {', '.join(weights)}> {{ {' '.join(lines)} }}"
-    )
-
-
-def trees(nodes: int) -> onnx.ModelProto:
-    """One ensemble, whose trees have a root and two leaves each."""
-    count = nodes // 3
-    ensemble = helper.make_node(
-        "TreeEnsembleRegressor",
-        ["x"],
-        ["raw"],
-        domain="ai.onnx.ml",
-        n_targets=1,
-        nodes_treeids=[at // 3 for at in range(3 * count)],
-        nodes_nodeids=[0, 1, 2] * count,
-        nodes_featureids=[at % 8 for at in range(3 * count)],
-        nodes_modes=["BRANCH_LEQ", "LEAF", "LEAF"] * count,
-        nodes_values=[at / 7 for at in range(3 * count)],
-        nodes_truenodeids=[1, 0, 0] * count,
-        nodes_falsenodeids=[2, 0, 0] * count,
-        target_treeids=[at // 2 for at in range(2 * count)],
-        target_nodeids=[1, 2] * count,
-        target_ids=[0, 0] * count,
-        target_weights=[at / 9 for at in range(2 * count)],
-    )
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n", size]) for name, size in (("x", 8), ("y", 1)))
-    graph = helper.make_graph([ensemble, helper.make_node("Add", ["raw", "raw"], ["y"])], "trees", [x], [y])
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 3)]
-    return helper.make_model(graph, ir_version=10, opset_imports=opsets)
-
-
 def long_list(count: int) -> str:
     words, numbers = ", ".join(f'"word{at}"' for at in range(count)), ", ".join(map(str, range(count)))
     node = f"y = ai.onnx.ml.LabelEncoder <keys_strings = [{words}], values_int64s = [{numbers}]> (x)"

@@ -111,9 +111,6 @@ class Server:
     def diagnostics(self) -> None:
         self.receive(lambda each: each.endswith(b'"version":%d}}' % self.version))
 
-    def forget_peak(self) -> None:
-        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
-
     def megabytes(self, field: str = "VmHWM") -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024

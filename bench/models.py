@@ -1,6 +1,7 @@
 """The benchmark's models: one transformer export, repeated. They are made once, in build/bench."""
 
 import math
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import onnx
 from onnx import compose, helper, numpy_helper
 
 ROOT = Path(__file__).parents[1]
-EXECUTABLE = ROOT / "build/bin/onnx-lsp"
+EXECUTABLE = Path(os.environ.get("ONNX_LSP", ROOT / "build/bin/onnx-lsp")).absolute()
 FOLDER = ROOT / "build/bench"
 UNIT = ROOT / "tests/corpus/llama_script.onnx"
 COPIES = {2_000: 3, 20_000: 34, 200_000: 340}
@@ -32,16 +33,8 @@ def text(nodes: int, suffix: str = ".onnxtxt") -> Path:
     return path
 
 
-def whole_text(nodes: int) -> Path:
-    """A text that has its weights in it, and no references to them."""
-    path = FOLDER / f"{nodes}-whole.onnxtxt"
-    if not path.exists():
-        subprocess.run([EXECUTABLE, "convert", binary(nodes), "--inline-weights", "-o", path], check=True)
-    return path
-
-
 def unlike(nodes: int) -> Path:
-    """A text whose copies each have symbols of their own, so that no layer's shapes are another's."""
+    """A text, beside its binary, whose copies each have inputs and symbols of their own, so no two are alike."""
     path = FOLDER / f"{nodes}-unlike.onnxtxt"
     if not path.exists():
         FOLDER.mkdir(exist_ok=True)
@@ -84,9 +77,9 @@ def external(nodes: int) -> Path:
     return path
 
 
-def layers(count: int, is_external: bool) -> Path:
-    """A chain of MatMuls whose random weights take 1 GB in all. The count is a power of four."""
-    path = FOLDER / f"layers-{count}{'-external' * is_external}.onnx"
+def layers() -> Path:
+    """A chain of 64 MatMuls whose random weights take 1 GB in all."""
+    path, count = FOLDER / "layers.onnx", 64
     if not path.exists():
         FOLDER.mkdir(exist_ok=True)
         random, side = np.random.default_rng(0), math.isqrt((1 << 28) // count)
@@ -97,7 +90,7 @@ def layers(count: int, is_external: bool) -> Path:
         for at in range(count):
             array = random.standard_normal((side, side), np.float32) / np.float32(math.sqrt(side))
             model.graph.initializer.append(numpy_helper.from_array(array, f"w{at}"))
-        onnx.save(model, path, save_as_external_data=is_external, location=f"{path.name}.data")
+        onnx.save(model, path)
     return path
 
 

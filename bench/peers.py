@@ -1,6 +1,6 @@
 """Does one peer's work on a model, and prints the seconds that it took, imports not counted.
 
-Usage: peers.py check|parse|symbolic|print|run|expose|optimize|session|slim|halve MODEL
+Usage: peers.py check|parse|print|run|expose|optimize|session|slim|halve MODEL
 """
 
 import os
@@ -27,19 +27,15 @@ def run(model: onnx.ModelProto, exposes_values: bool) -> None:
 
 
 def halve(model: onnx.ModelProto, path: str) -> None:
-    """Converts each weight with NumPy, and saves the model with its weights where they were."""
-    data = Path(path + ".half.data")
-    is_external = Path(path + ".data").exists()
+    """Converts each weight with NumPy, and saves the model."""
     for tensor in model.graph.initializer:
         tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype("float16"), tensor.name))
-    onnx.save(model, path + ".half", save_as_external_data=is_external, location=data.name)
+    onnx.save(model, path + ".half")
 
 
 def main(work: str, path: str) -> None:
     if work == "print":
         import onnx_ir
-    if work == "symbolic":
-        from onnxruntime.tools.symbolic_shape_infer import SymbolicShapeInference
     if work in ("run", "expose", "optimize", "session"):
         import onnxruntime
     if work == "slim":
@@ -71,12 +67,6 @@ def main(work: str, path: str) -> None:
         halve(model, path)
     elif work == "slim":
         onnx.save(onnxslim.slim(model), path + ".optimized")
-    elif work == "symbolic":
-        # It raises when it gives up on some values, after it has been through all the nodes.
-        try:
-            SymbolicShapeInference.infer_shapes(model, auto_merge=True)
-        except Exception as error:
-            print(error, file=sys.stderr)
     else:
         str(onnx_ir.from_proto(onnx.shape_inference.infer_shapes(model)))
     print(time.perf_counter() - start)

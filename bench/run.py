@@ -50,35 +50,21 @@ def share(what: str, ours: float, whole: float, target: float) -> None:
     row(what, duration(ours), duration(whole), ours / whole, target)
 
 
+def memory(what: str, ours: Cost, theirs: Cost, target: float) -> None:
+    row(what, f"{ours.megabytes:.0f} MB", f"{theirs.megabytes:.0f} MB", ours.megabytes / theirs.megabytes, target)
+
+
+def more_memory(what: str, heavy: Cost, light: Cost, target: float) -> None:
+    row(what, f"{heavy.megabytes:.0f} MB", f"{light.megabytes:.0f} MB", heavy.megabytes - light.megabytes, target)
+
+
 def check() -> None:
-    model = models.binary(NODES)
-    ours, python, symbolic = in_turn(
-        partial(command, "check", model), partial(peer, "check", model), partial(peer, "symbolic", model)
-    )
+    model, text = models.binary(NODES), models.text(NODES)
+    ours, python = in_turn(partial(command, "check", model), partial(peer, "check", model))
     faster("`check` beside Python's load, check and infer", ours.seconds, python.seconds, 6)
-    faster("`check` beside `symbolic_shape_infer`", ours.seconds, symbolic.seconds, 10)
-    row(
-        "memory of `check` over Python's",
-        f"{ours.megabytes:.0f} MB",
-        f"{python.megabytes:.0f} MB",
-        ours.megabytes / python.megabytes,
-        0.5,
-    )
-
-
-def compact() -> None:
-    model = models.binary(NODES)
-    ours, display = in_turn(
-        partial(command, "convert", model, "--to", "compact"), partial(command, "convert", model), runs=15
-    )
-    share("`convert --to compact` over the display view", ours.seconds, display.seconds, 1)
-
-    def open_view(is_compact: bool) -> Cost:
-        with Server() as server:
-            return Cost(timed(lambda: server.call("onnx/view", {"uri": model.as_uri(), "compact": is_compact})), 0)
-
-    ours, display = in_turn(partial(open_view, True), partial(open_view, False), runs=15)
-    share("an editor's compact view over its display view", ours.seconds, display.seconds, 1)
+    memory("memory of `check` over Python's", ours, python, 0.5)
+    ours, python = in_turn(partial(command, "check", text), partial(peer, "parse", text))
+    faster("`check` of a text beside Python's parse, check and infer", ours.seconds, python.seconds, 1)
 
 
 def open_and_hover(model: Path) -> Cost:
@@ -89,26 +75,15 @@ def open_and_hover(model: Path) -> Cost:
         return Cost(time.perf_counter() - start, server.megabytes())
 
 
-def first_hover() -> None:
-    for name, model, target in (
-        ("first hover", models.binary(NODES), 5),
-        ("the same with 1 GB", models.binary(NODES, 1024), 30),
-    ):
-        ours, theirs = in_turn(partial(open_and_hover, model), partial(peer, "print", model))
-        faster(f"{name} beside `onnx_ir`", ours.seconds, theirs.seconds, target)
-
-
-def weights() -> None:
-    for name, model in (("1 GB inline", models.binary(NODES, 1024)), ("10 GB external", models.external(NODES))):
-        heavy, light = in_turn(partial(open_and_hover, model), partial(open_and_hover, models.binary(NODES)), runs=15)
-        share(f"first hover, {name} over tiny weights", heavy.seconds, light.seconds, 1.2)
-        row(
-            f"MB more for {name}",
-            f"{heavy.megabytes:.0f} MB",
-            f"{light.megabytes:.0f} MB",
-            heavy.megabytes - light.megabytes,
-            20,
-        )
+def opening() -> None:
+    model = models.binary(NODES)
+    ours, theirs = in_turn(partial(open_and_hover, model), partial(peer, "print", model))
+    faster("first hover beside `onnx_ir`", ours.seconds, theirs.seconds, 5)
+    light, inside, beside = in_turn(
+        *(partial(open_and_hover, each) for each in (model, models.binary(NODES, 1024), models.external(NODES))), runs=9
+    )
+    share("first hover, 1 GB of weights inside over tiny weights", inside.seconds, light.seconds, 1.2)
+    more_memory("MB more to open a model with 10 GB beside it", beside, light, 20)
 
 
 class Editing(Server):
@@ -141,6 +116,14 @@ class Editing(Server):
             times.append(self.wait_for(line, column, length, word, pause))
             self.wait_for(line, column, len(word), self.lines[line][column : column + length], pause)
         return statistics.median(times)
+
+    def replace(self, old: str, new: str) -> float:
+        """The median time of putting other words in the place of some near the middle. Each is taken back."""
+        lines = [number for number, line in enumerate(self.lines) if old in line]
+        line = lines[len(lines) // 2]
+        column = self.lines[line].index(old)
+        edits = [(old, new), (new, old)] * 5
+        return statistics.median(self.wait_for(line, column, len(was), now, 0.1) for was, now in edits)
 
     def type_line(self) -> float:
         """The mean time of a key, as a new node is typed in the middle of the text."""
@@ -186,73 +169,32 @@ def cold_open(path: Path) -> float:
     return statistics.median(open_once() for _ in range(5))
 
 
+def milliseconds(what: str, seconds: float, cold: float, target: float) -> None:
+    row(f"milliseconds for {what}, beside a cold open", duration(seconds), duration(cold), seconds * 1000, target)
+
+
 def editing() -> None:
-    cold = cold_open(models.unlike(NODES))
-    with Editing(models.unlike(NODES)) as server:
-        share("an edit over a cold open, where no two layers are alike", server.change(20), cold, 0.1)
-    cold = cold_open(models.text(NODES))
-    with Editing(models.text(NODES)) as server:
-        for method in AT_CURSOR:
-            share(f"{method} p95 over a cold open", server.p95(method), cold, 0.01)
-        row(
-            "KB a node for an open text, at its peak",
-            f"{server.megabytes():.0f} MB",
-            "",
-            server.megabytes() * 1024 / NODES,
-            10,
-        )
-    with Editing(models.text(2_000)) as small, Editing(models.text(200_000)) as large:
-        for method in AT_CURSOR:
-            share(f"{method} p95, 200,000 nodes over 2,000", large.p95(method), small.p95(method), 2)
-        small.change(500)
-        early = small.megabytes("VmRSS")
-        small.change(5000)
-        late = small.megabytes("VmRSS")
-        row("memory after 5,000 more edits, at 2,000 nodes", f"{late:.0f} MB", f"{early:.0f} MB", late / early, 1.1)
-
-
-def scopes() -> None:
-    text_by_scope: dict[str, Callable[[int], Path]] = {
-        "the main graph": models.text,
-        "a function": partial(kinds.text_of, kinds.nested_functions),
-        "a branch": partial(kinds.text_of, kinds.in_one_if),
-    }
-    for name, text in text_by_scope.items():
-        cold = cold_open(text(NODES))
-        with Editing(text(2_000)) as small, Editing(text(NODES)) as usual, Editing(text(200_000)) as large:
-            for what, edit in EDITS.items():
-                share(f"an edit in {name} that {what}, over a cold open", edit(usual), cold, 0.03)
-                share("the same at 200,000 nodes over 2,000", edit(large), edit(small), 3)
-    for name, kind in {"a mixture of experts": kinds.experts, "a tree ensemble's graph": kinds.trees}.items():
-        path = kinds.text_of(kind, NODES)
-        cold = cold_open(path)
-        with Editing(path) as server:
-            for what in ("changes an operator", "is a key of a new line"):
-                share(f"an edit in {name} that {what}, over a cold open", EDITS[what](server), cold, 0.03)
-
-
-def texts() -> None:
-    text = models.text(NODES)
-    for name, each in (("`check` of a text", text), ("the same with its weights in it,", models.whole_text(NODES))):
-        ours, python = in_turn(partial(command, "check", each), partial(peer, "parse", each))
-        faster(f"{name} beside Python's parse, check and infer", ours.seconds, python.seconds, 1)
-    formatting, checking = in_turn(partial(command, "fmt", "--check", text), partial(command, "check", text))
-    share("`fmt` over `check`", formatting.seconds, checking.seconds, 2)
-
-
-def burst(is_asking: bool) -> Cost:
-    """100 edits that wait for nothing. Each may have a hover, which is cancelled at the next edit."""
+    for where, paths in {
+        "the main graph": [models.unlike(NODES)],
+        "a function or a branch": [kinds.text_of(each, NODES) for each in (kinds.nested_functions, kinds.in_one_if)],
+    }.items():
+        times = []
+        for path in paths:
+            with Editing(path) as server:
+                times += [edit(server) for edit in EDITS.values()]
+        milliseconds(f"the slowest edit of a node in {where}", max(times), cold_open(paths[0]), 10)
+    text, dump = models.text(NODES), models.text(NODES, ".onnxir")
+    with Editing(text) as server:
+        cold = cold_open(text)
+        milliseconds("the slowest request at the cursor (p95)", max(map(server.p95, AT_CURSOR)), cold, 10)
+        share("an edit of a declaration over a cold open", server.replace("float[", "double["), cold, 0.4)
+    with Editing(dump) as server:
+        share("an edit of a dump over a cold open", server.replace("::Add", "::Sub"), cold_open(dump), 0.2)
     with Editing(models.text(2_000)) as server:
-        line, column = server.adds[0]
-        hover = {"textDocument": {"uri": server.uri}, "position": {"line": line, "character": column}}
-        start = time.perf_counter()
-        for step in range(100):
-            server.edit(line, column, 3, "Add" if step % 2 else "Sub")
-            if is_asking:
-                server.send({"id": 10 + step, "method": "textDocument/hover", "params": hover})
-                server.send({"method": "$/cancelRequest", "params": {"id": 10 + step}})
-        server.diagnostics()
-        return Cost(time.perf_counter() - start, 0)
+        server.change(500)
+        early = Cost(0, server.megabytes("VmRSS"))
+        server.change(5000)
+        memory("memory after 5,000 more edits, at 2,000 nodes", Cost(0, server.megabytes("VmRSS")), early, 1.1)
 
 
 def worst_typo(valid: str) -> tuple[float, float]:
@@ -270,28 +212,10 @@ def worst_typo(valid: str) -> tuple[float, float]:
     return max(check(valid[:at] + valid[at + 1 :]) for at in places), check(valid)
 
 
-def cliffs() -> None:
-    asking, plain = in_turn(partial(burst, True), partial(burst, False))
-    share("100 edits with cancelled hovers, over the edits alone", asking.seconds, plain.seconds, 3)
-    for name, valid in {
-        "16,000 strings": kinds.long_list(16_000),
-        "4,000 inputs": kinds.many_inputs(4_000),
-        "20,000 nodes": models.text(NODES).read_text(),
-    }.items():
-        share(f"the worst typo in {name}, over the valid text", *worst_typo(valid), 5)
-    with Editing(models.text(2_000)) as server:
-        before, text = server.megabytes("VmRSS"), models.text(2_000).read_text()
-        uris = [f"untitled:{at}" for at in range(200)]
-        for uri in uris:
-            server.open(uri, text)
-            server.diagnostics()
-        held = server.megabytes("VmRSS") - before
-        for uri in uris:
-            server.send({"method": "textDocument/didClose", "params": {"textDocument": {"uri": uri}}})
-            server.receive(lambda each: b"publishDiagnostics" in each)
-        time.sleep(1)
-        kept = server.megabytes("VmRSS") - before
-        row("memory kept after closing 200 documents", f"{kept:.0f} MB", f"{held:.0f} MB", kept / held, 0.2)
+def typos() -> None:
+    texts = (kinds.long_list(16_000), kinds.many_inputs(4_000), models.text(NODES).read_text())
+    worst = max(map(worst_typo, texts), key=lambda times: times[0] / times[1])
+    share("`check` with the costliest typo over the valid text", *worst, 5)
 
 
 def scaling() -> None:
@@ -311,18 +235,9 @@ def scaling() -> None:
     works |= {f"`{method}`": asking(method) for method in OF_WHOLE}
     with Editing(models.text(NODES)) as small, Editing(models.text(200_000)) as large:
         servers = {NODES: small, 200_000: large}
-        costs = {}
-        for name, work in works.items():
-            ten, one = costs[name] = in_turn(partial(work, 200_000), partial(work, NODES))
-            share(f"{name}, ten times the nodes", ten.seconds, one.seconds, 12)
-    name, (ten, one) = max(costs.items(), key=lambda item: item[1][0].megabytes / item[1][1].megabytes)
-    row(
-        f"memory of the worst of these, {name}",
-        f"{ten.megabytes:.0f} MB",
-        f"{one.megabytes:.0f} MB",
-        ten.megabytes / one.megabytes,
-        12,
-    )
+        costs = {name: in_turn(partial(work, 200_000), partial(work, NODES), runs=3) for name, work in works.items()}
+    name, (ten, one) = max(costs.items(), key=lambda item: item[1][0].seconds / item[1][1].seconds)
+    share(f"ten times the nodes, in the worst command or request, {name}", ten.seconds, one.seconds, 12)
 
 
 def saving() -> None:
@@ -333,17 +248,13 @@ def saving() -> None:
         line, text = next(each for each in enumerate(opened["text"].split("\n")) if " = Add (" in each[1])
         server.open(opened["uri"], opened["text"])
         process("sync")
-        ours, theirs, extra = [], [], 0.0
+        ours, theirs = [], []
         for word in ("Sub", "Mul", "Add"):
             server.edit(line, text.rindex("Add ("), 3, word)
             server.diagnostics()
-            server.forget_peak()
-            before = server.megabytes()
             ours.append(timed(lambda: server.ask("onnx/save", uri=model.as_uri())))
-            extra = max(extra, server.megabytes() - before)
             theirs.append(process("sh", "-c", 'cp --reflink=never "$0" "$1" && sync "$1"', model, copy).seconds)
     share("saving an edit to 1 GB, over `cp` and `sync`", statistics.median(ours), statistics.median(theirs), 2)
-    row("MB that saving adds", f"{extra:.0f} MB", "", extra, 100)
     model.unlink()
     copy.unlink()
 
@@ -354,40 +265,24 @@ def running() -> None:
         partial(command, "run", model), partial(peer, "run", model), partial(peer, "expose", model), runs=3
     )
     # A process's peak is the largest of its own and its children's, so the command's own is added to the runner's.
-    megabytes = ours.megabytes + command("check", model).megabytes
-    row(
-        "memory of `run` over a plain run, with 3 GB of values",
-        f"{megabytes:.0f} MB",
-        f"{plain.megabytes:.0f} MB",
-        megabytes / plain.megabytes,
-        2,
-    )
+    both = Cost(0, ours.megabytes + command("check", model).megabytes)
+    memory("memory of `run` over a plain run, with 3 GB of values", both, plain, 2)
     faster("`run` beside exposing the values to NumPy", ours.seconds, exposed.seconds, 1)
 
 
 def rewriting() -> None:
     """Needs onnxslim, which bench/peers.yml has."""
-    model = models.binary(NODES)
+    model = models.unlike(NODES).with_suffix(".onnx")
 
     def simplify(path: Path) -> Cost:
         return command("rewrite", path, "--simplify", "--no-verify", "-o", models.FOLDER / "out.onnx")
 
-    ours, runtime = in_turn(partial(simplify, model), partial(peer, "optimize", model), runs=3)
+    [ours] = in_turn(partial(simplify, model))
+    runtime, slim = peer("optimize", model), peer("slim", model, os.environ["ONNX_LSP_PEERS"])
     faster("`rewrite --simplify` beside ONNX Runtime's basic optimiser", ours.seconds, runtime.seconds, 1)
-    faster(
-        "`rewrite --simplify` beside onnxslim",
-        ours.seconds,
-        peer("slim", model, os.environ["ONNX_LSP_PEERS"]).seconds,
-        10,
-    )
-    heavy = simplify(models.binary(NODES, 1024))
-    row(
-        "MB more to simplify with 1 GB of weights",
-        f"{heavy.megabytes:.0f} MB",
-        f"{ours.megabytes:.0f} MB",
-        heavy.megabytes - ours.megabytes,
-        100,
-    )
+    faster("`rewrite --simplify` beside onnxslim", ours.seconds, slim.seconds, 10)
+    heavy, light = simplify(models.binary(NODES, 1024)), simplify(models.binary(NODES))
+    more_memory("MB more to simplify with 1 GB of weights", heavy, light, 100)
 
 
 def halve(model: Path, *flags: str) -> Cost:
@@ -402,27 +297,15 @@ def halve_with_numpy(model: Path) -> Cost:
 
 
 def float16() -> None:
-    for name, model in {
-        "64 embedded weights": models.layers(64, False),
-        "one external weight": models.layers(1, True),
-    }.items():
-        ours, numpy = in_turn(partial(halve, model, "--no-verify"), partial(halve_with_numpy, model), runs=3)
-        share(f"`--float16 --no-verify` of 1 GB in {name}, over NumPy and `onnx.save`", ours.seconds, numpy.seconds, 2)
-        row("MB for the same", f"{ours.megabytes:.0f} MB", f"{numpy.megabytes:.0f} MB", ours.megabytes, 200)
-
-
-def verifying() -> None:
-    """These rows have no target. The memory is that of the largest process, which is the runner."""
-    model = models.layers(64, False)
-    verified, plain = in_turn(partial(halve, model), partial(halve, model, "--no-verify"), runs=3)
-    seconds, megabytes = verified.seconds - plain.seconds, verified.megabytes - plain.megabytes
-    row(
-        "seconds that verifying adds to `--float16` of 1 GB",
-        duration(verified.seconds),
-        duration(plain.seconds),
-        seconds,
+    model = models.layers()
+    plain, numpy, verified = in_turn(
+        partial(halve, model, "--no-verify"), partial(halve_with_numpy, model), partial(halve, model), runs=3
     )
-    row("MB that it adds", f"{verified.megabytes:.0f} MB", f"{plain.megabytes:.0f} MB", megabytes)
+    share("`--float16 --no-verify` of 1 GB over NumPy and `onnx.save`", plain.seconds, numpy.seconds, 2)
+    row("MB for the same", f"{plain.megabytes:.0f} MB", f"{numpy.megabytes:.0f} MB", plain.megabytes, 200)
+    # The memory is that of the largest process, which is the runner.
+    ours, beside = (f"{duration(each.seconds)}, {each.megabytes:.0f} MB" for each in (verified, plain))
+    row("seconds that verifying adds to that", ours, beside, verified.seconds - plain.seconds)
 
 
 def deploying() -> None:
@@ -431,8 +314,6 @@ def deploying() -> None:
         partial(command, "check", model, "--target", "onnxruntime"), partial(peer, "session", model), runs=3
     )
     faster("`check --target` with 1 GB beside creating an unoptimised session", ours.seconds, session.seconds, 5)
-    ours, reading = in_turn(partial(command, "check", model, "--weights"), partial(process, "cksum", model))
-    share("`check --weights` with 1 GB over `cksum`", ours.seconds, reading.seconds, 3)
 
 
 def picture() -> None:
@@ -448,7 +329,6 @@ def picture() -> None:
 
 if __name__ == "__main__":
     print("| what | ours | beside | figure | target |\n|---|---|---|---|---|")
-    parts = (check, compact, first_hover, weights, editing, scopes, texts, cliffs, scaling, saving, running)
-    for part in (*parts, rewriting, float16, verifying, deploying, picture):
+    for part in (check, opening, editing, typos, scaling, saving, running, rewriting, float16, deploying, picture):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -6,6 +6,8 @@
 #include "lsp/server.h"
 #include "onnx_lsp/model/opsets.h"
 #include "onnx_lsp/operators/registry.h"
+#include "onnx_lsp/storage/base.h"
+#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/file.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
@@ -17,11 +19,18 @@
 namespace onnx_lsp {
 namespace {
 
+/// Adds an option that may be given many times, with one argument each time.
+void add_repeated(CLI::App* app, const char* name, const char* argument, Strings& values, const char* help) {
+  app->add_option(name, values, help)->type_name(argument)->allow_extra_args(false);
+}
+
 class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "onnx-lsp " ONNX_LSP_VERSION);
     app_.require_subcommand(0, 1);
+    // On Windows, a value such as /encoder/Add_output_0 would otherwise be taken for an option.
+    app_.allow_windows_style_options(false);
     app_.footer(
         "Examples:\n"
         "  onnx-lsp check model.onnx\n"
@@ -46,13 +55,26 @@ class CommandLine {
 
   int run(int count, char** arguments) {
     try {
-      app_.parse(count, app_.ensure_utf8(arguments));
+      // CLI11 takes the words from last to first.
+      Strings words;
+      for (char* const* all = app_.ensure_utf8(arguments); --count > 0;)
+        words.push_back(plain_argument(all[count]));
+      app_.parse(words);
       if (run_) return static_cast<int>(run_());
       if (use_stdio_ || !server_.pipe.empty() || server_.port != 0) return serve(server_);
       fmt::print(stderr, "{}", app_.help());
     } catch (const CLI::ParseError& error) {
       if (print_unknown_command()) return static_cast<int>(Exit::CouldNotRun);
       if (app_.exit(error) == 0) return 0;
+    } catch (const BaseError& error) {
+      const char* flag = is_lfs_pointer(error.file)                 ? ""
+                         : error.cause == BaseError::Cause::Missing ? ", or name it with `--base`"
+                                                                    : ", or name the old one with `--base`";
+      print_message(file_ != nullptr ? *file_ : "", Severity::Error, error.what() + std::string(flag));
+    } catch (const Error& error) {
+      constexpr std::array flags{"", " (--input or --shape)", " (--inputs)", " (--runtime)"};
+      print_message(file_ != nullptr ? *file_ : "", Severity::Error,
+                    error.what() + std::string(flags[static_cast<size_t>(error.remedy)]));
     } catch (const std::exception& error) {
       print_message(file_ != nullptr ? *file_ : "", Severity::Error, error.what());
     }
@@ -98,13 +120,9 @@ class CommandLine {
           ->type_name("MODEL");
     }
     if constexpr (requires { options->dims; }) {
-      app->add_option("--dim", options->dims, "Give a dynamic dimension a size")
-          ->type_name("NAME=N")
-          ->allow_extra_args(false);
-      app->add_option("--set", options->settings,
-                      "Give an input a constant value, as a literal or a .npy file")
-          ->type_name("INPUT=VALUE")
-          ->allow_extra_args(false);
+      add_repeated(app, "--dim", "NAME=N", options->dims, "Give a dynamic dimension a size");
+      add_repeated(app, "--set", "INPUT=VALUE", options->settings,
+                   "Give an input a constant value, as a literal or a .npy file");
     }
     return {app, options.get()};
   }
@@ -130,12 +148,9 @@ class CommandLine {
     app->add_flag("--weights", options->checks_weights,
                   "Read the weights, for NaN, numbers past float16, zero scales and duplicates");
     app->add_flag("--strict", options->is_strict, "Exit 1 on a warning too");
-    app->add_option("--ignore", options->ignored_codes, "Leave out the diagnostics that have this code")
-        ->type_name("CODE")
-        ->allow_extra_args(false);
-    app->add_option("--dim", options->sizes, "Give a dynamic dimension a size")
-        ->type_name("NAME=N")
-        ->allow_extra_args(false);
+    add_repeated(app, "--ignore", "CODE", options->ignored_codes,
+                 "Leave out the diagnostics that have this code");
+    add_repeated(app, "--dim", "NAME=N", options->sizes, "Give a dynamic dimension a size");
     app->add_flag("--fix", options->fixes,
                   "Make the fixes that change nothing that a model computes, in place");
     app->add_option("--format", options->format, "Print for a person, for GitHub Actions, or as SARIF")
@@ -184,7 +199,7 @@ class CommandLine {
     const auto [app, options] = add("graph", "Print a model's graph, folded by module, for Graphviz",
                                     "model.onnx --format dot | dot -Tsvg -o model.svg", run_graph);
     app->add_option("--format", options->format, "The format")->check(CLI::IsMember({"dot"}));
-    app->add_option("--open", options->open, "Unfold a module")->type_name("PATH")->allow_extra_args(false);
+    add_repeated(app, "--open", "PATH", options->open, "Unfold a module");
     app->add_option("--around", options->around, "Unfold what holds a value, and centre on it")
         ->type_name("VALUE");
     app->add_flag("--all", options->all, "Unfold everything, however large");
@@ -193,18 +208,15 @@ class CommandLine {
 
   static void add_runtime(CLI::App* app, RunRequest& request) {
     app->add_option("--runtime", request.library, "Use this ONNX Runtime library")->type_name("PATH");
-    app->add_option("--provider", request.providers,
-                    "Try this execution provider before the CPU, such as CUDA")
-        ->type_name("NAME")
-        ->allow_extra_args(false);
+    add_repeated(app, "--provider", "NAME", request.providers,
+                 "Try this execution provider before the CPU, such as CUDA");
   }
 
   /// Adds the options that say what a model is run on, and by what.
-  static void add_running(CLI::App* app, RunRequest& request) {
-    app->add_option("--input", request.inputs,
-                    "Give an input as a .npy or .pb file, or as a literal such as [1,2]")
-        ->type_name("NAME=FILE")
-        ->allow_extra_args(false);
+  static void add_running(CLI::App* app, RunArguments& arguments) {
+    RunRequest& request = arguments.request;
+    add_repeated(app, "--input", "NAME=FILE", arguments.inputs,
+                 "Give an input as a .npy or .pb file, or as a literal such as [1,2]");
     app->add_option("--inputs", request.inputs_path,
                     "Give inputs as a .npz file, or a folder such as test_data_set_0")
         ->type_name("PATH");
@@ -219,13 +231,12 @@ class CommandLine {
   void add_run() {
     const auto [app, options] = add("run", "Run a model, for the range of each value and the first NaN",
                                     "model.onnx --inputs batch.npz --against original.onnx", run_and_report);
-    RunRequest& request = options->request;
+    RunRequest& request = options->run.request;
     app->add_option("VALUE", options->values,
                     "The values to print and save; all of them are printed if none is named");
-    add_running(app, request);
-    app->add_option("--shape", request.shapes, "Give the shape of an input that is made up")
-        ->type_name("INPUT=D,...")
-        ->allow_extra_args(false);
+    add_running(app, options->run);
+    add_repeated(app, "--shape", "INPUT=D,...", options->run.shapes,
+                 "Give the shape of an input that is made up");
     app->add_option("--save", request.save_folder,
                     "Write the named values, or else the inputs and outputs, as .npy files")
         ->type_name("DIR");
@@ -239,7 +250,7 @@ class CommandLine {
         ->check(CLI::NonNegativeNumber)
         ->capture_default_str();
     app->add_flag("--profile", request.profiles, "Measure the time of each node, in runs without probes");
-    app->add_option("--optimization", request.optimization,
+    app->add_option("--optimization", options->run.optimization,
                     "Also run with the runtime's optimiser at this level, and compare the outputs")
         ->check(CLI::IsMember({"none", "basic", "extended", "all"}))
         ->capture_default_str();
@@ -248,14 +259,13 @@ class CommandLine {
   void add_rewrite() {
     const auto [app, options] = add("rewrite", "Simplify a model, or change its sizes, opset or precision",
                                     "model.onnx -o small.onnx --simplify --dim batch=1", run_rewrite);
-    RewriteRequest& request = options->request;
+    RewriteArguments& arguments = options->rewrite;
+    RewriteRequest& request = arguments.request;
     app->add_option("-o,--output", options->output, "The file to write")->required()->type_name("OUT");
     app->add_flag("--simplify", request.simplifies,
                   "Fold constants and shape arithmetic, and drop what does nothing");
-    app->add_option("--shape", request.shapes,
-                    "Give an input a shape: a number fixes a size, and a name frees it")
-        ->type_name("INPUT=D,...")
-        ->allow_extra_args(false);
+    add_repeated(app, "--shape", "INPUT=D,...", arguments.shapes,
+                 "Give an input a shape: a number fixes a size, and a name frees it");
     app->add_flag("--write-shapes", request.writes_shapes, "Declare the inferred type of each value");
     app->add_option("--opset", request.opset, "Go up or down to this opset")
         ->check(CLI::PositiveNumber)
@@ -264,12 +274,10 @@ class CommandLine {
                   "Compute in float16, but for what needs the range or the precision of float32");
     app->add_flag("--inline-functions", request.inlines_functions,
                   "Put each function's nodes in the place of its calls");
-    app->add_option("--weight", request.weights, "Replace a weight with a .npy file")
-        ->type_name("NAME=FILE")
-        ->allow_extra_args(false);
-    auto* outside = app->add_flag("--external-data", options->external_data,
+    add_repeated(app, "--weight", "NAME=FILE", arguments.weights, "Replace a weight with a .npy file");
+    auto* outside = app->add_flag("--external-data", arguments.external_data,
                                   "Write the weights to a file beside the model");
-    app->add_flag("--embed-data", options->embed_data, "Write external data into the model")
+    app->add_flag("--embed-data", arguments.embed_data, "Write external data into the model")
         ->excludes(outside);
     auto* required = app->add_flag_callback(
         "--verify", [&request] { request.verifying = Verifying::Required; },
@@ -283,7 +291,7 @@ class CommandLine {
            "The relative error that an output may have; 1e-4, or 1e-2 in float16, unless it is given")
         ->check(CLI::NonNegativeNumber)
         ->type_name("E");
-    add_running(app, request.run);
+    add_running(app, arguments.run);
   }
 
   void add_completions() {
@@ -334,13 +342,17 @@ class CommandLine {
 // NOLINTNEXTLINE(bugprone-exception-escape): only if memory runs out at the start
 int main(int count, char** arguments) {
   onnx_lsp::prepare_process();
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  // This version also prints some of the faults that it reports to its caller.
+  google::protobuf::SetLogHandler(nullptr);
+#endif
   // The language server and the runner are started with options, and no command.
   onnx_lsp::prepare_heap(count > 1 && *arguments[1] == '-');
   onnx_lsp::on_termination(onnx_lsp::remove_unfinished_files);
   // Filling the registry of operators takes as long as reading a large model, and need not wait for that.
   std::thread(onnx_lsp::Registry::load_standard_schemas).detach();
   const bool is_runner = count == 2 && std::string_view(arguments[1]) == onnx_lsp::runner_argument;
-  const int code = is_runner ? onnx_lsp::serve_run() : onnx_lsp::CommandLine().run(count, arguments);
+  const int code = is_runner ? onnx_lsp::serve_runs() : onnx_lsp::CommandLine().run(count, arguments);
   std::fflush(nullptr);
   // Destructors would only take time: the schemas alone are thousands of objects.
   onnx_lsp::exit_process(code);

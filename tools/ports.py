@@ -1,106 +1,120 @@
-"""Checks the code for the systems that it cannot be built for here.
+"""Tests the packages that `./dev package --all` has written, each unpacked outside the checkout.
 
-Usage: ports.py ENVIRONMENT CLANG_ENVIRONMENT PORTS_ENVIRONMENT [windows|libc++|arm|environments ...]
+Usage: ports.py [SYSTEM...] [-- PYTEST_ARGUMENT...]
 """
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-FOLDER = ROOT / "build/ports"
-SOURCES = sorted(path for top in ("src", "server") for path in (ROOT / top).rglob("*.cpp"))
-PLATFORM_TEST = [
-    *(ROOT / "tests/platform").glob("*.cpp"),
-    *(ROOT / "src/support").glob("platform_*.cpp"),
-    ROOT / "src/support/file.cpp",
-    ROOT / "server/lsp/channel.cpp",
+from packages.bundle import DIST, VERSION
+from packages.running import ROOT, run
+
+# The tests of commands and of the protocol, with those in which files and processes matter.
+EMULATED_TESTS = [
+    "tests/project/test_commands.py",
+    *(f"tests/editor/test_{name}.py" for name in ("protocol", "reading", "editing")),
+    "tests/storage",
+    "tests/checks/test_gate.py",
+    *(f"tests/runs/test_{name}.py" for name in ("runner", "running", "run_inputs")),
+    *(f"tests/rewrites/test_{name}.py" for name in ("rewrite", "verifying")),
+    "tests/systems",
 ]
-WINDOWS = ["-DNOMINMAX", "-DNOGDI", "-DWIN32_LEAN_AND_MEAN", "-D_WIN32_WINNT=0x0A00", "-DNTDDI_VERSION=0x0A000002"]
+# This build has other versions of the libraries than the everyday one, so it gets all of the tests.
+TESTS = {
+    "linux-x64": ["tests", "--ignore=tests/editor/test_packages.py"],
+    "win32-x64": EMULATED_TESTS,
+    "linux-arm64": EMULATED_TESTS,
+}
 
 
-def succeeds(*command: object, **variables: str) -> bool:
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=os.environ | variables)
-    if done.returncode != 0:
-        print(f"{command[-1]} failed:\n{(done.stdout + done.stderr)[:4000]}", flush=True)
-    return done.returncode == 0
+def unpack(system: str, folder: Path) -> Path:
+    name = f"onnx-lsp-{VERSION}-{system}"
+    shutil.unpack_archive(next(path for path in DIST.glob(f"{name}.*") if path.suffix != ".vsix"), folder)
+    return next((folder / name / "bin").iterdir())
 
 
-class Ports:
-    def __init__(self, environment: Path, clang: Path, ports: Path) -> None:
-        self.environment, self.clang, self.ports = environment, clang, ports
-        # The libraries' headers are those of this system's packages. Each chooses by the compiler's own macros.
-        nested = [next(environment.glob(f"include/**/{name}")).parent for name in ("onnxruntime_c_api.h", "miniz.h")]
-        libraries = [environment / "include", *nested]
-        self.flags = ["-std=c++20", "-DNDEBUG", "-DONNX_ML=1", "-DONNX_NAMESPACE=onnx", f"-I{ROOT}/include"]
-        self.flags += [f"-I{ROOT}/server", '-DONNX_LSP_VERSION=""', '-DONNX_LSP_RUNTIME_PATH=""']
-        self.flags += [f"-idirafter{each}" for each in libraries]
-
-    def compiles(self, name: str, compiler: Sequence[object], suffix: str) -> bool:
-        header = FOLDER / f"{name}.h"
-        header.write_text(f'#include "{ROOT}/cmake/precompiled.h"\n')
-        command = [*compiler, *self.flags]
-        if not succeeds(*command, "-x", "c++-header", "-o", f"{header}{suffix}", header):
-            return False
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            passed = list(pool.map(lambda file: succeeds(*command, "-fsyntax-only", "-include", header, file), SOURCES))
-        print(f"{name}: {sum(passed)} of {len(passed)} sources compile", flush=True)
-        return all(passed)
-
-    def builds_platform_test(self, compiler: Sequence[object], program: Path, *libraries: str) -> bool:
-        flags = [*self.flags, "-DFMT_HEADER_ONLY", "-static"]
-        return succeeds(*compiler, *flags, *PLATFORM_TEST, *libraries, "-o", program)
-
-    def windows(self) -> bool:
-        compiler, program = [self.ports / "bin/x86_64-w64-mingw32-g++", *WINDOWS], FOLDER / "platform-test.exe"
-        wine = shutil.which("wine")
-        if wine is None:
-            sys.exit("The checks for Windows need 'wine' on PATH (apt-get install wine).")
-        variables = {"WINEPREFIX": str(FOLDER / "wine"), "WINEDEBUG": "-all", "LC_ALL": "C.UTF-8"}
-        runs = self.builds_platform_test(compiler, program, "-lws2_32", "-lmswsock", "-lbcrypt")
-        runs = runs and succeeds(wine, program, WINEDLLOVERRIDES="mscoree,mshtml=", **variables)
-        return self.compiles("mingw", compiler, ".gch") and runs
-
-    def libcxx(self) -> bool:
-        sysroot = next(self.environment.glob("*-linux-gnu/sysroot"))
-        compiler = [self.clang / "bin/clang++", "--no-default-config", f"--sysroot={sysroot}", "-nostdinc++"]
-        flags = [f"-isystem{self.ports}/include/c++/v1", "-fpch-instantiate-templates"]
-        return self.compiles("libc++", [*compiler, *flags], ".pch")
-
-    def arm(self) -> bool:
-        compiler, program = [self.ports / "bin/aarch64-conda-linux-gnu-g++"], FOLDER / "platform-test-arm"
-        return self.builds_platform_test(compiler, program) and succeeds(
-            self.ports / "bin/qemu-execve-aarch64", program
-        )
-
-    def environments(self) -> bool:
-        file = FOLDER / "environment.yml"
-        file.write_bytes(subprocess.check_output(["sed", "-f", "tools/other_systems.sed", "environment.yml"], cwd=ROOT))
-        solve = ["micromamba", "create", "--dry-run", "--yes", "--prefix", FOLDER / "unused", "--file", file]
-        solved = [succeeds(*solve, "--platform", each, CONDA_OVERRIDE_OSX="14") for each in ("osx-arm64", "win-64")]
-        return all(solved)
+def start_wine(folder: Path) -> None:
+    os.environ.update(WINEPREFIX=str(folder / "wine"), WINEDEBUG="-all", LC_ALL="C.UTF-8")
+    # Wine would start its desktop from a runner, and that would keep the test's pipes open.
+    os.environ["WINEDLLOVERRIDES"] = "mscoree,mshtml,explorer.exe="
+    os.environ["TMPDIR"] = os.environ["TEMPORARY"] = tempfile.gettempdir()
+    (folder / "wine").mkdir()
+    # A server that stays spares each command the start of Wine's services.
+    follow_tmpdir = [
+        "wine",
+        "reg",
+        "add",
+        r"HKCU\Environment",
+        "/v",
+        "TMP",
+        "/t",
+        "REG_EXPAND_SZ",
+        "/d",
+        "Z:%TEMPORARY%",
+    ]
+    for command in (["wineserver", "--persistent"], ["wine", "wineboot"], [*follow_tmpdir, "/f"]):
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
-def main(environment: str, clang: str, others: str, *chosen: str) -> int:
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    ports = Ports(Path(environment), Path(clang), Path(others))
-    checks: dict[str, Callable[[], bool]] = {
-        "windows": ports.windows,
-        "libc++": ports.libcxx,
-        "arm": ports.arm,
-        "environments": ports.environments,
-    }
-    if unknown := set(chosen) - set(checks):
-        sys.exit(f"There is no check named {unknown.pop()}. Choose among {', '.join(checks)}.")
-    results = {name: checks[name]() for name in chosen or checks}
-    for name, has_passed in results.items():
-        print(f"{name}: {'passed' if has_passed else 'FAILED'}")
+def emulator(system: str, folder: Path) -> str:
+    """Gives the shell's words that go before the executable."""
+    if system == "win32-x64":
+        start_wine(folder)
+        # Wine finds its server by TMPDIR, so a test's own temporary folder goes by another name.
+        return f'env TEMPORARY="${{TMPDIR:-$TEMPORARY}}" TMPDIR={shlex.quote(tempfile.gettempdir())} wine'
+    tools = Path(os.environ["ONNX_LSP_RELEASE_TOOLS"])
+    qemu, libraries = tools / "bin/qemu-execve-aarch64", next(tools.glob("lib/gcc/aarch64-*/*"))
+    # By the first variable, QEMU also runs the programs that its guest starts, such as the runner.
+    variables = [f"QEMU_EXECVE={qemu}", f"QEMU_LD_PREFIX={tools}/aarch64-conda-linux-gnu/sysroot"]
+    variables += ["QEMU_CPU=neoverse-n1", f"QEMU_SET_ENV=LD_LIBRARY_PATH={libraries}"]
+    return shlex.join(["env", *variables, str(qemu)])
+
+
+def launcher(system: str, executable: Path, folder: Path) -> Path:
+    """Gives an `onnx-lsp` that this machine can start."""
+    if system == "linux-x64":
+        return executable
+    script = folder / "onnx-lsp"
+    script.write_text(f'#!/bin/sh\nexec {emulator(system, folder)} {shlex.quote(str(executable))} "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+def passes(system: str, reference: Path, arguments: list[str]) -> bool:
+    print(f"Testing {system}", flush=True)
+    with tempfile.TemporaryDirectory(prefix="onnx-lsp-") as temporary:
+        folder = Path(temporary)
+        executable = unpack(system, folder)
+        variables = {
+            "ONNX_LSP": str(launcher(system, executable, folder)),
+            "ONNX_LSP_EXECUTABLE": str(executable),
+            "ONNX_LSP_REFERENCE": str(reference),
+            "ONNX_LSP_SYSTEM": system,
+        }
+        try:
+            command = ["pytest", "-q", "-rs", "-n", "auto", *(arguments or TESTS[system])]
+            return subprocess.run(command, cwd=ROOT, env=os.environ | variables).returncode == 0
+        finally:
+            if system == "win32-x64":
+                run("wineserver", "--kill")
+
+
+def main(words: list[str]) -> int:
+    end = words.index("--") if "--" in words else len(words)
+    if unknown := set(words[:end]) - set(TESTS):
+        sys.exit(f"{unknown.pop()} cannot be tested here. Choose among {', '.join(TESTS)}.")
+    with tempfile.TemporaryDirectory(prefix="onnx-lsp-") as folder:
+        reference = unpack("linux-x64", Path(folder))
+        results = {system: passes(system, reference, words[end + 1 :]) for system in words[:end] or TESTS}
+    for system, has_passed in results.items():
+        print(f"{system}: {'passed' if has_passed else 'FAILED'}")
     return int(not all(results.values()))
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main(sys.argv[1:]))

@@ -17,7 +17,7 @@ import onnxruntime
 from onnx import AttributeProto, TensorProto, helper
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_core
 
-TABLE = Path(__file__).parents[1] / "src/operators/catalog/runtime_schemas.cpp"
+TABLE = Path(__file__).parents[1] / "src/operators/catalog/runtime/schemas.cpp"
 MARKS = {"Single": "", "Optional": "?", "Variadic": "*"}
 
 TEMPLATE = """\

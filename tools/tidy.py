@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each source file that has changed since it last passed.
+"""Runs clang-tidy on each folder whose sources have changed since they last passed.
 
 Usage: tidy.py ENVIRONMENT CLANG_ENVIRONMENT CACHE, from the project's folder, after a build.
 """
@@ -36,20 +36,51 @@ def clang_flags(command: str, environment: Path, clang: Path) -> list[str]:
     ]
 
 
-def stamp_of(file: Path, environment: Path, cache: Path) -> Path:
-    inputs = [*with_includes(file, {}).values(), (ROOT / ".clang-tidy").read_text(), environment.name]
+def joined(sources: list[Path]) -> tuple[str, list[str]]:
+    """Gives one text for a folder's sources, and the place that each of its lines comes from.
+
+    Nearly all of the time goes to the libraries' headers, so the sources share one run. They are pasted and not
+    included, since some checks look at the main file alone.
+    """
+    lines, places = [], []
+    included: set[str] = set()
+    for source in sources:
+        own = source.read_text().splitlines()
+        lines += ["" if line in included else line for line in own]
+        places += [f"{source}:{number}" for number in range(1, len(own) + 1)]
+        # An include inside a condition may not have taken effect.
+        included |= set(re.findall(r"(?m)^#include .*", source.read_text().partition("\n#if")[0]))
+    return "\n".join(lines) + "\n", places
+
+
+def sources_of(unit: Path) -> list[Path]:
+    """A unit of the build is a source, or a file that CMake has written to include those of a folder."""
+    is_batch = unit.suffix == ".cxx"
+    return [Path(each) for each in re.findall(r'#include "(.+)"', unit.read_text())] if is_batch else [unit]
+
+
+def stamp_of(sources: list[Path], environment: Path, cache: Path) -> Path:
+    texts: dict[Path, str] = {}
+    for source in sources:
+        with_includes(source, texts)
+    inputs = [*texts.values(), (ROOT / ".clang-tidy").read_text(), environment.name]
     return cache / hashlib.sha256("\0".join(inputs).encode()).hexdigest()
 
 
-def check(file: Path, flags: list[str], stamp: Path) -> bool:
+def check(sources: list[Path], flags: list[str], stamp: Path) -> bool:
+    text, places = joined(sources)
+    file = ROOT / "build" / f"tidy-{stamp.name[:16]}.cpp"
+    file.write_text(text)
     # The compiler that made the header may be another patch release than clang-tidy.
     header = ["-Xclang", "-fno-validate-pch", "-include-pch", "tidy.pch"]
     command = ["clang-tidy", "--quiet", str(file), "--", *flags, *header]
     done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT / "build")
+    file.unlink()
     if done.returncode == 0:
         stamp.touch()
     else:
-        print(done.stdout or done.stderr, flush=True)
+        report = done.stdout or done.stderr
+        print(re.sub(re.escape(str(file)) + r":(\d+)", lambda found: places[int(found[1]) - 1], report), flush=True)
     return done.returncode == 0
 
 
@@ -58,7 +89,8 @@ def main(environment: Path, clang: Path, cache: Path) -> int:
     commands = {
         Path(each["file"]): each["command"] for each in json.loads((ROOT / "build/compile_commands.json").read_text())
     }
-    stamps = {file: stamp_of(file, environment, cache) for file in commands if file.suffix == ".cpp"}
+    units = {file: sources_of(file) for file in commands if file.suffix == ".cpp" or file.parent.name == "Unity"}
+    stamps = {file: stamp_of(sources, environment, cache) for file, sources in units.items()}
     files = [file for file, stamp in stamps.items() if not stamp.exists()]
     flags = {file: clang_flags(commands[file], environment, clang) for file in stamps}
     if files:
@@ -66,8 +98,8 @@ def main(environment: Path, clang: Path, cache: Path) -> int:
         compiler = [str(clang / "bin/clang++"), "--no-default-config", *flags[ROOT / "server/main.cpp"]]
         subprocess.run([*compiler, *header], check=True, cwd=ROOT / "build")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        passed = list(pool.map(lambda file: check(file, flags[file], stamps[file]), files))
-    print(f"clang-tidy: {sum(passed)} of {len(passed)} changed files pass")
+        passed = list(pool.map(lambda file: check(units[file], flags[file], stamps[file]), files))
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} changed folders pass")
     return int(not all(passed))
 
 

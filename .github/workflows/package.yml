@@ -18,39 +18,51 @@ jobs:
         shell: bash
 
   package:
+    if: github.ref_type == 'tag'
+    runs-on: ubuntu-24.04
+    container: debian:12
+    steps:
+      - run: apt-get update && apt-get install -y bzip2 ca-certificates git
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - run: ./dev ports
+        shell: bash
+      - uses: actions/upload-artifact@v4
+        with:
+          name: packages
+          path: dist/
+
+  smoke:
+    needs: package
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2025]
+        include:
+          - { os: windows-2025, system: win32-x64 }
+          - { os: macos-15, system: darwin-arm64 }
+          - { os: ubuntu-24.04-arm, system: linux-arm64 }
+          - { os: ubuntu-24.04, system: linux-x64 }
     runs-on: ${{ matrix.os }}
-    defaults:
-      run:
-        shell: bash -el {0}
     steps:
       - uses: actions/checkout@v4
-      - if: runner.os == 'Windows'
-        uses: ilammy/msvc-dev-cmd@v1
-      - if: runner.os != 'Linux'
-        name: Use Clang in place of GCC
-        run: sed -i.linux -f tools/other_systems.sed environment.yml
-      - if: runner.os == 'Linux' && runner.arch == 'ARM64'
-        name: Use the system headers for Arm
-        run: sed -i 's/sysroot_linux-64/sysroot_linux-aarch64/' environment.yml
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/download-artifact@v4
         with:
-          environment-file: environment.yml
-      - name: Build
+          name: packages
+          path: dist
+      - run: release/smoke_test.sh ${{ matrix.system }}
+        shell: bash
+
+  attach:
+    needs: [test, smoke]
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with:
+          name: packages
+          path: dist
+      # The release is a draft, which a maintainer reads and publishes.
+      - run: gh release create "$GITHUB_REF_NAME" dist/* --draft --verify-tag --repo "$GITHUB_REPOSITORY" --notes ""
         env:
-          CC: ${{ runner.os == 'Linux' && 'gcc' || runner.os == 'macOS' && 'clang' || 'clang-cl' }}
-          CXX: ${{ runner.os == 'Linux' && 'g++' || runner.os == 'macOS' && 'clang++' || 'clang-cl' }}
-        run: |
-          cmake --preset default -DBUILD_TESTING=OFF -DCMAKE_BUILD_RPATH="$CONDA_PREFIX/lib"
-          cmake --build build
-          npm --prefix editors/vscode install
-          npm --prefix editors/vscode run build
-          python tools/bundle.py build "$CONDA_PREFIX"
-          for folder in build/package/*; do "$folder/bin/onnx-lsp" check examples/pointcloud.onnx; done
-      - uses: actions/upload-artifact@v4
-        with:
-          name: onnx-lsp-${{ matrix.os }}
-          path: dist/
+          GH_TOKEN: ${{ github.token }}

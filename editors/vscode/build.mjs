@@ -1,4 +1,4 @@
-// Bundles the extension and the graph's page into out/, with the licences of the packages that are in them.
+// Bundles the extension and its pages into out/, with the licences of the packages that are in them.
 import { cpSync, readdirSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
@@ -6,7 +6,10 @@ rmSync("out", { recursive: true, force: true });
 const common = { bundle: true, minify: true, metafile: true, outdir: "out", logLevel: "warning" };
 const bundles = await Promise.all([
   build({ ...common, entryPoints: ["src/extension.ts"], platform: "node", external: ["vscode"] }),
-  build({ ...common, entryPoints: ["webview/graph.ts", "webview/graph.css"] }),
+  build({
+    ...common,
+    entryPoints: ["graph", "review"].flatMap((name) => [`webview/${name}.ts`, `webview/${name}.css`]),
+  }),
 ]);
 cpSync("node_modules/elkjs/lib/elk-worker.min.js", "out/layout.js");
 for (const input of bundles.flatMap(({ metafile }) => Object.keys(metafile.inputs))) {

@@ -1,9 +1,12 @@
+#include <absl/strings/strip.h>
+
 #include <future>
 #include <thread>
 
 #include <deque>
 #include "cli/checking.h"
 #include "onnx_lsp/deploy/weight_checks.h"
+#include "onnx_lsp/model/codes/reading.h"
 #include "onnx_lsp/snapshot/embedded.h"
 #include "onnx_lsp/support/spelling.h"
 #include "project/project.h"

@@ -68,7 +68,7 @@ std::string fingerprint_of(const Json& finding, std::map<std::string, int>& coun
 }
 
 /// Gives a finding's severity, or the word `lesser` for one below a warning.
-std::string level_of(const Json& finding, const char* lesser) {
+std::string spelt_level(const Json& finding, const char* lesser) {
   const std::string severity = finding.at("severity");
   return severity == "error" || severity == "warning" ? severity : lesser;
 }
@@ -84,7 +84,7 @@ std::string github_command(const Json& finding) {
     if (number("line") == number("end_line"))
       place += fmt::format(",col={},endColumn={}", number("column"), number("end_column"));
   }
-  return fmt::format("::{} file={}{},title={}::{}\n", level_of(finding, "notice"),
+  return fmt::format("::{} file={}{},title={}::{}\n", spelt_level(finding, "notice"),
                      github_property(from_here(finding).generic_string()), place,
                      finding.at("code").get<std::string>(),
                      github_data(finding.at("message").get<std::string>()));
@@ -97,7 +97,7 @@ Json sarif_log(const Json& findings) {
   for (const Json& finding : findings) {
     names.insert(finding.at("code").get<std::string>());
     Json& result = results.emplace_back(Json{{"ruleId", finding["code"]},
-                                             {"level", level_of(finding, "note")},
+                                             {"level", spelt_level(finding, "note")},
                                              {"message", sarif_message(finding["message"])},
                                              {"locations", Json::array({sarif_location(finding, finding)})}});
     result["partialFingerprints"]["primaryLocationLineHash"] = fingerprint_of(finding, fingerprints);

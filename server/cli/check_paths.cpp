@@ -1,4 +1,5 @@
 #include "cli/checking.h"
+#include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 #include "project/project.h"
 
@@ -71,7 +72,7 @@ void require_listable(const std::string& path) {
   std::error_code error;
   if (!fs::is_directory(path, error)) return;
   if (const fs::directory_iterator entries(path, error); error)
-    throw Error("cannot read the folder {}: {}", quote(path), error.message());
+    throw Error("cannot read the folder {}: {}", quote(path), words_for(error));
 }
 
 }  // namespace onnx_lsp

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "cli/terminal.h"
-#include "onnx_lsp/ide/edit/safe_fixing.h"
+#include "onnx_lsp/editing/fixes/fixes.h"
 
 namespace onnx_lsp {
 

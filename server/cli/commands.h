@@ -8,14 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "onnx_lsp/rewrite/rewrite.h"
+#include "requests/arguments.h"
 
 namespace onnx_lsp {
 
 /// A command's exit code: 0 if all is well, 1 if it found errors or differences, and 2 if it could not run.
 enum class Exit : std::uint8_t { Fine, Faults, CouldNotRun };
-
-using Strings = std::vector<std::string>;
 
 /// The arguments of a command that analyses one model.
 struct ModelArguments {
@@ -109,16 +107,14 @@ Exit run_graph(const GraphOptions& options);
 struct RunOptions : ModelArguments {
   Strings values;
   bool json = false;
-  RunRequest request;
+  RunArguments run;
 };
 Exit run_and_report(const RunOptions& options);
 
 struct RewriteOptions : ModelArguments {
   std::string output;
   bool json = false;
-  bool external_data = false;
-  bool embed_data = false;
-  RewriteRequest request;
+  RewriteArguments rewrite;
 };
 Exit run_rewrite(const RewriteOptions& options);
 

@@ -19,9 +19,14 @@ Exit run_diff(const DiffOptions& options) {
       return Exit::CouldNotRun;
     }
   }
-  const auto differences = options.is_of_interfaces ? diff_interfaces(*snapshots[0], *snapshots[1])
-                                                    : diff(*snapshots[0], *snapshots[1],
-                                                           options.tolerance.value_or(project->tolerance));
+  const Snapshot& before = *snapshots[0];
+  const Snapshot& after = *snapshots[1];
+  const DiffSettings settings{.tolerance = options.tolerance.value_or(project->tolerance)};
+  const auto differences =
+      options.is_of_interfaces ? diff_interfaces(before, after) : diff(before, after, settings);
+  const std::string note = !options.is_of_interfaces && std::ranges::all_of(differences, is_of_metadata)
+                               ? metadata_note(before, after, settings)
+                               : "";
   Json list = Json::array();
   std::string text;
   for (const Difference& each : differences) {
@@ -41,8 +46,10 @@ Exit run_diff(const DiffOptions& options) {
         (each.harm.empty() ? "" : "; this breaks callers, since " + each.harm) + "\n";
   }
   if (!options.json && !differences.empty() && !options.is_of_interfaces)
-    text.insert(0, diff_overview(*snapshots[0], *snapshots[1], differences) + "\n");
-  write_output(options.json ? json_text({{"differences", std::move(list)}}) + "\n" : text);
+    text.insert(0, diff_overview(before, after, differences) + "\n");
+  if (!note.empty()) text.insert(0, fitted(note) + "\n");
+  const Json result{{"differences", std::move(list)}, {"only_metadata", note.empty() ? Json() : Json(note)}};
+  write_output(options.json ? json_text(result) + "\n" : text);
   const auto fails = [&](const Difference& each) { return !options.is_of_interfaces || !each.harm.empty(); };
   return std::ranges::any_of(differences, fails) ? Exit::Faults : Exit::Fine;
 }

@@ -13,10 +13,10 @@ Exit run_graph(const GraphOptions& options) {
     const auto found = std::ranges::find(all, absl::StripPrefix(path, "/"), &Module::path);
     if (found == all.end()) {
       const std::vector<bool> matching = snapshot.blocks().matching(path);
-      const auto near = std::ranges::find_if(all, [&](const Module& each) { return matching[each.id]; });
+      const auto nearest = std::ranges::find_if(all, [&](const Module& each) { return matching[each.id]; });
       throw Error("the model has no module {}; {}", quote(path),
-                  near != all.end() ? "did you mean " + quote(near->path()) + "?"
-                                    : "`summary --json` lists their paths");
+                  nearest != all.end() ? "did you mean " + quote(nearest->path()) + "?"
+                                       : "`summary --json` lists their paths");
     }
     for (const Module* in = &*found; in != nullptr; in = in->parent) viewpoint.is_open[in->path()] = true;
   }

@@ -1,7 +1,7 @@
 #include "cli/progress_line.h"
 #include "cli/terminal.h"
 #include "onnx_lsp/transform/convert.h"
-#include "runner/rewriting.h"
+#include "requests/rewriting.h"
 
 namespace onnx_lsp {
 namespace {
@@ -22,32 +22,27 @@ Json changes_json(const Rewritten& rewritten) {
           {"refusal", nullptr}};
 }
 
-void write_rewritten(const RewriteOptions& options, Source source) {
+void write_rewritten(const RewriteOptions& options, const Model& model) {
+  RewriteArguments arguments = options.rewrite;
+  arguments.settings = options.settings;
+  arguments.request.dims = parse_bindings(options.dims);
   Conversion conversion{.to = format_of_name(options.output).value_or(Format::Binary),
                         .output = options.output,
                         .input = options.file,
-                        .inline_weights = options.embed_data,
-                        .moves_weights_out = options.external_data};
+                        .inline_weights = arguments.embed_data,
+                        .moves_weights_out = arguments.external_data};
   if (options.output == "-" || conversion.to == Format::Display ||
-      (options.external_data && conversion.to != Format::Binary))
-    throw Error(
-        "the output must be a file that can hold the model{}",
-        options.external_data ? " and external data, such as out.onnx" : ", such as out.onnx or out.onnxtxt");
-  refuse_losing_weights(source.model, conversion);
-  RewriteJob job{.model = source.model.copy(),
-                 .request = options.request,
-                 .binary = conversion.to == Format::Text ? "" : conversion.output,
-                 .snapshot = [&]() -> const Snapshot& { return *keep_snapshot(std::move(source)); }};
-  job.request.dims = parse_bindings(options.dims);
-  job.request.settings = options.settings;
-  job.request.placing = options.embed_data      ? Placing::Inside
-                        : options.external_data ? Placing::Outside
-                                                : Placing::AsTheyAre;
+      (arguments.external_data && conversion.to != Format::Binary))
+    throw Error("the output must be a file that can hold the model{}",
+                arguments.external_data ? " and external data, such as out.onnx"
+                                        : ", such as out.onnx or out.onnxtxt");
+  refuse_losing_weights(model, conversion);
   Rewritten rewritten;
   {
     ProgressLine line("Rewriting");
-    job.progress.report = std::bind_front(&ProgressLine::show, &line);
-    rewritten = job.run();
+    rewritten = rewrite_with_runner(model, arguments.read(model),
+                                    conversion.to == Format::Text ? "" : conversion.output, true,
+                                    {.report = std::bind_front(&ProgressLine::show, &line)});
   }
   {
     ProgressLine line("Writing");
@@ -62,10 +57,10 @@ void write_rewritten(const RewriteOptions& options, Source source) {
 }  // namespace
 
 Exit run_rewrite(const RewriteOptions& options) {
-  Source source = read_source(options.file, options.base);
+  const Source source = read_source(options.file, options.base);
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
   try {
-    write_rewritten(options, std::move(source));
+    write_rewritten(options, source.model);
     return Exit::Fine;
   } catch (const Refusal& refusal) {
     if (options.json)

@@ -83,6 +83,11 @@ Json summary_json(const Summary& summary) {
                  {"output", row.output != nullptr ? Json(describe(snapshot.facts(*row.output))) : Json()}});
   }
   add_requirements(json, snapshot, formulas);
+  const std::string gap = summary.gap_in_sizes();
+  json["requires_unknown"] = gap.empty() ? Json() : Json(gap);
+  const Cache cache = summary.cache();
+  json["cache_inputs"] = values(cache.inputs);
+  add_tally(json, "cache_bytes_per_token", cache.bytes_per_token, formulas);
   add_breakdowns(json, summary, formulas);
   json["formulas"] = std::move(formulas);
   return json;

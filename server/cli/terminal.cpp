@@ -116,24 +116,15 @@ Bindings parse_bindings(const Strings& dims) {
   return bindings;
 }
 
-void require_symbols(const Snapshot& snapshot, const Bindings& bindings) {
-  const auto& symbols = snapshot.inference().symbols;
-  for (const auto& [name, size] : bindings) {
-    if (std::ranges::find(symbols, name) != symbols.end()) continue;
-    throw Error("the inputs have no dimension {}; they have {}", quote(name),
-                symbols.empty() ? "no dynamic ones" : printable(fmt::to_string(fmt::join(symbols, ", "))));
-  }
-}
-
 const Snapshot* open_snapshot(const ModelArguments& arguments) {
   const Bindings bindings = parse_bindings(arguments.dims);
   Source source = read_source(arguments.file, arguments.base);
-  if (source.errors.empty()) set_defaults(source.model, arguments.settings);
+  if (source.errors.empty()) set_defaults(source.model, read_settings(arguments.settings, source.model));
   const Snapshot& snapshot = *keep_snapshot(std::make_shared<Snapshot>(
       std::move(source),
       AnalysisOptions{.bindings = bindings, .registry = sound_project_of(arguments.file)->registry}));
   if (snapshot.has_syntax_errors()) reject_host(arguments.file);
-  require_symbols(snapshot, bindings);
+  require_symbols(snapshot.inference(), bindings);
   return &snapshot;
 }
 
@@ -188,7 +179,7 @@ std::string fitted(std::string_view line) {
 void write_output(std::string_view text) {
   if (!write_standard_output(text)) {
     // A reader that has seen enough, such as `head`, is no fault.
-    if (errno == EPIPE) std::_Exit(0);
+    if (errno == EPIPE) end_process(0);
     throw Error("cannot write to standard output: {}", std::generic_category().message(errno));
   }
 }

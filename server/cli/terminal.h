@@ -17,8 +17,6 @@ const Snapshot* keep_snapshot(std::shared_ptr<const Snapshot> snapshot);
 const Snapshot* keep_snapshot(Source source);
 /// Reads the arguments of `--dim`.
 Bindings parse_bindings(const Strings& dims);
-/// Throws `Error` if a binding names no dimension of the inputs.
-void require_symbols(const Snapshot& snapshot, const Bindings& bindings);
 /// Reads and analyses the model that a command names. Throws `Error` if it has no dimension that is to be
 /// bound.
 const Snapshot* open_snapshot(const ModelArguments& arguments);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "lsp/files.h"
-#include "lsp/runs.h"
+#include "lsp/files/files.h"
+#include "lsp/running/runs.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -152,7 +152,7 @@ class Server {
   Settings settings_{connection_, [this] { workspace_.refresh(); }};
   Workspace workspace_{connection_, settings_, workers_};
   FileRequests files_{connection_, settings_, workspace_, workers_};
-  RunCommands runs_{connection_, settings_, workspace_};
+  RunCommands runs_{connection_, settings_, workspace_, workers_};
   State state_ = State::New;
   bool has_exited_ = false;
 };

@@ -43,8 +43,10 @@ std::vector<std::string> words_of(const Json& value, std::string_view key) {
 
 std::vector<fs::path> paths_of(const Json& value, std::string_view key, const Project& project) {
   std::vector<fs::path> paths;
-  for (const std::string& each : words_of(value, key))
+  for (const std::string& each : words_of(value, key)) {
+    require(!is_on_another_host(each, project.file), key, "a list of paths on this computer");
     paths.push_back((project.file.parent_path() / each).lexically_normal());
+  }
   return paths;
 }
 

@@ -1,6 +1,4 @@
-// Starts the runner, and watches over it.
-
-#include <chrono>
+// Asks the runner for a run with probes.
 
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/runtime/arrays.h"
@@ -11,8 +9,6 @@
 
 namespace onnx_lsp {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 Json request_message(const Snapshot& snapshot, const RunRequest& request, const ScratchFolder& folder,
                      const Model* given) {
@@ -33,73 +29,45 @@ Json request_message(const Snapshot& snapshot, const RunRequest& request, const 
   return message;
 }
 
-class PendingRun {
- public:
-  PendingRun(const Snapshot& snapshot, const RunRequest& request, const Progress& progress)
-      : snapshot_(snapshot), request_(request), progress_(progress) {}
-
-  RunResults run(const Model* other) {
-    process_.send(request_message(snapshot_, request_, folder_, other));
-    const auto started = Clock::now();
-    while (!has_answered_) {
-      if (progress_.should_stop && progress_.should_stop()) throw Cancelled();
-      if (request_.time_limit > 0 &&
-          std::chrono::duration<double>(Clock::now() - started).count() > request_.time_limit)
-        return failed(
-            fmt::format("the run was stopped at its limit of {:g} seconds, which --time-limit or the setting "
-                        "onnx.runtime.timeLimit raises",
-                        request_.time_limit));
-      if (!process_.exchange(std::bind_front(&PendingRun::take, this)))
-        return failed(process_.cause_of_end());
-    }
-    return std::move(results_);
-  }
-
- private:
-  void take(const Json& message) {
-    if (has_answered_) return;
-    if (message.contains("share")) {
-      last_node_ = message.at("node");
-      if (progress_.report) progress_.report(message.at("share"));
-    }
-    if (message.contains("partial")) results_ = results_from(message.at("partial"));
-    if (message.contains("results")) results_ = results_from(message.at("results"));
-    if (message.contains("failure")) results_ = failed(message.at("failure"));
-    has_answered_ = message.contains("results") || message.contains("failure");
-  }
-
-  RunResults failed(const std::string& cause) {
-    const Index& index = snapshot_.index();
-    results_.values.resize(index.values().size());
-    results_.failure.message = cause;
-    if (last_node_ == no_id) return std::move(results_);
-    // A node in a subgraph stands for the loop or the branch that was running.
-    const auto nodes = index.nodes();
-    const Node& last = nodes[last_node_];
-    const Node& place = last.scope->owner != nullptr ? *last.scope->owner : last;
-    results_.failure.node = static_cast<int>(place.id);
-    results_.failure.message +=
-        fmt::format(". It was last seen {} this {}", &place == &last ? "just past" : "inside",
-                    printable(operator_name(*place.proto)));
-    return std::move(results_);
-  }
-
-  const Snapshot& snapshot_;
-  const RunRequest& request_;
-  const Progress& progress_;
-  /// The folder is declared before the process, so that it is removed after the process has been killed.
-  const ScratchFolder folder_;
-  RunnerProcess process_;
-  int last_node_ = no_id;
-  bool has_answered_ = false;
-  RunResults results_;
-};
+/// Says that a run has ended early, and where it was. `last_node` is the last that gave its results.
+Finding early_end(const Index& index, const std::string& cause, int last_node) {
+  if (last_node == no_id) return {.message = cause};
+  // A node in a subgraph stands for the loop or the branch that was running.
+  const auto nodes = index.nodes();
+  const Node& last = nodes[last_node];
+  const Node& place = last.scope->owner != nullptr ? *last.scope->owner : last;
+  return {.node = static_cast<int>(place.id),
+          .message =
+              fmt::format("{}. It was last seen {} this {}", cause, &place == &last ? "just past" : "inside",
+                          printable(operator_name(*place.proto)))};
+}
 
 }  // namespace
 
-RunResults run_model(const Snapshot& snapshot, const RunRequest& request, const Progress& progress,
-                     const Model* other) {
-  return PendingRun(snapshot, request, progress).run(other);
+RunResults run_model(RunnerProcess& runner, const Snapshot& snapshot, const RunRequest& request,
+                     const Progress& progress, const Model* other) {
+  const ScratchFolder folder;
+  RunResults results;
+  int last_node = no_id;
+  std::string cause;
+  const auto take = [&](const Json& message) {
+    if (message.contains("share")) {
+      last_node = message.at("node");
+      if (progress.report) progress.report(message.at("share"));
+    }
+    if (message.contains("results")) results = results_from(message.at("results"));
+    if (message.contains("failure")) cause = message.at("failure");
+  };
+  if (const auto end = runner.ask(request_message(snapshot, request, folder, other), request.time_limit,
+                                  progress.should_stop, take)) {
+    results.has_timed_out = end->has_timed_out;
+    cause = end->has_timed_out
+                ? fmt::format("the run was stopped at its limit of {:g} seconds", request.time_limit)
+                : end->cause;
+  }
+  results.values.resize(snapshot.index().values().size());
+  if (!cause.empty()) results.failure = early_end(snapshot.index(), cause, last_node);
+  return results;
 }
 
 }  // namespace onnx_lsp

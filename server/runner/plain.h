@@ -4,12 +4,13 @@
 
 #include "json.h"
 #include "onnx_lsp/runtime/plain_run.h"
+#include "runner/process.h"
 
 namespace onnx_lsp {
 
-/// Makes each session in a runner of its own, with the library, the providers and the limit on time that
-/// `settings` has. The function throws `Cancelled` when `should_stop` says to.
-RunPlain plain_runner(RunRequest settings, ShouldStop should_stop);
+/// Makes each session in `runner`, which must outlive the function, with the library, the providers and the
+/// limit on time that `settings` has. The function throws `Cancelled` when `should_stop` says to.
+RunPlain plain_runner(RunnerProcess& runner, RunRequest settings, ShouldStop should_stop);
 
 /// Runs a model with probes, and also with the optimiser if the request names a level of it.
 RunResults run_as_asked(const Snapshot& snapshot, const RunRequest& request, const Progress& progress);

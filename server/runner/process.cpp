@@ -1,4 +1,7 @@
-#include <csignal>
+#include <absl/cleanup/cleanup.h>
+#include <absl/strings/ascii.h>
+
+#include <chrono>
 
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
@@ -10,70 +13,87 @@ namespace {
 
 /// A cancellation or the limit on time is noticed within this time.
 constexpr reproc::milliseconds patience(50);
-/// reproc gives this plus the signal's number as the status of a process that a signal ended.
-constexpr int signal_status = 128;
 constexpr int kill_signal = 9;
+/// Of what libraries print in the runner, about this much is kept, and the start of its last line is shown.
+constexpr size_t longest_log = 16 << 10;
 constexpr size_t longest_last_words = 300;
 
 }  // namespace
 
-RunnerProcess::RunnerProcess() {
+void RunnerProcess::start() {
   reproc::options options;
-  options.redirect.err.type = reproc::redirect::stdout_;
+  options.redirect.err.type = reproc::redirect::pipe;
   options.stop = {{reproc::stop::kill, reproc::infinite}};
   options.nonblocking = true;
-  if (const std::error_code error =
-          process_.start(std::vector<std::string>{own_executable().string(), runner_argument}, options))
-    throw Error("cannot start the runner: {}", error.message());
+  if (const std::error_code error = process_.emplace().start(
+          std::vector<std::string>{own_executable().string(), runner_argument}, options))
+    throw Error("cannot start the runner: {}", words_for(error));
 }
 
-void RunnerProcess::send(const Json& message) {
-  outgoing_.erase(0, std::exchange(sent_, 0));
-  outgoing_ += wire_line(message);
+bool RunnerProcess::read(reproc::stream stream, std::string& bytes) {
+  std::array<std::uint8_t, size_t{1} << 16> buffer;
+  const auto [count, error] = process_->read(stream, buffer.data(), buffer.size());
+  if (!error) bytes.append(reinterpret_cast<const char*>(buffer.data()), count);
+  return !error || error == std::errc::operation_would_block || error == std::errc::interrupted;
 }
 
-bool RunnerProcess::exchange(const std::function<void(const Json&)>& take) {
-  const std::string_view unsent = std::string_view(outgoing_).substr(sent_);
-  const auto [events, error] =
-      process_.poll(reproc::event::out | (unsent.empty() ? 0 : reproc::event::in), patience);
-  if ((events & reproc::event::in) != 0) {
-    const auto [count, write_error] =
-        process_.write(reinterpret_cast<const std::uint8_t*>(unsent.data()), unsent.size());
-    sent_ += !write_error ? count : write_error == std::errc::broken_pipe ? unsent.size() : 0;
+std::optional<RunnerProcess::Interruption> RunnerProcess::ask(const Json& request, double time_limit,
+                                                              const ShouldStop& should_stop,
+                                                              const Take& take) {
+  using Clock = std::chrono::steady_clock;
+  absl::Cleanup end_runner = [&] { process_.reset(); };
+  const bool is_new = !process_;
+  if (is_new) start();
+  const std::string outgoing = packed(request);
+  std::string_view unsent = outgoing;
+  std::string incoming;
+  std::string log;
+  for (auto last_heard = Clock::now();;) {
+    if (should_stop && should_stop()) throw Cancelled();
+    if (time_limit > 0 && std::chrono::duration<double>(Clock::now() - last_heard).count() > time_limit)
+      return Interruption{.has_timed_out = true};
+    const auto [events, error] = process_->poll(
+        reproc::event::out | reproc::event::err | (unsent.empty() ? 0 : reproc::event::in), patience);
+    if ((events & reproc::event::in) != 0) {
+      const auto [count, failure] =
+          process_->write(reinterpret_cast<const std::uint8_t*>(unsent.data()), unsent.size());
+      unsent.remove_prefix(!failure ? count : failure == std::errc::broken_pipe ? unsent.size() : 0);
+    }
+    if ((events & reproc::event::err) != 0)
+      read(reproc::stream::err, log.erase(0, log.size() - std::min(log.size(), longest_log)));
+    if ((error && error != std::errc::interrupted) ||
+        ((events & reproc::event::out) != 0 && !read(reproc::stream::out, incoming)))
+      break;
+    while (const auto message = take_message(incoming)) {
+      if (message->contains("error"))
+        throw Error(message->value("remedy", Remedy::None), "{}", message->at("error").get<std::string>());
+      if (message->contains("done")) {
+        std::move(end_runner).Cancel();
+        return std::nullopt;
+      }
+      if (!message->contains("share")) last_heard = Clock::now();
+      take(*message);
+    }
   }
-  return (!error || error == std::errc::interrupted) && ((events & reproc::event::out) == 0 || read(take));
+  if (is_new) return Interruption{.cause = cause_of_end(log)};
+  std::move(end_runner).Invoke();
+  return ask(request, time_limit, should_stop, take);
 }
 
-/// Takes what the runner has written. Returns false at the end of its output.
-bool RunnerProcess::read(const std::function<void(const Json&)>& take) {
-  const auto [count, error] = process_.read(reproc::stream::out, buffer_.data(), buffer_.size());
-  if (error) return error == std::errc::resource_unavailable_try_again || error == std::errc::interrupted;
-  for (const std::uint8_t byte : std::span(buffer_).first(count)) {
-    if (byte != '\n') line_ += static_cast<char>(byte);
-    if (byte != '\n' || line_.empty()) continue;
-    const std::string line = std::exchange(line_, "");
-    const auto message = read_wire_line(line);
-    if (message && message->contains("error")) throw Error("{}", message->at("error").get<std::string>());
-    message ? take(*message) : void(last_words_ = line);
-  }
-  return true;
-}
-
-std::string RunnerProcess::cause_of_end() {
+std::string RunnerProcess::cause_of_end(std::string& log) {
   const int status =
       process_
-          .stop({{reproc::stop::wait, reproc::milliseconds(1000)}, {reproc::stop::kill, reproc::infinite}})
+          ->stop({{reproc::stop::wait, reproc::milliseconds(1000)}, {reproc::stop::kill, reproc::infinite}})
           .first;
+  read(reproc::stream::err, log);
+  absl::StripTrailingAsciiWhitespace(&log);
   const std::string words =
-      last_words_.empty() ? "" : "; it last said " + quote(shortened(last_words_, longest_last_words));
+      log.empty() ? ""
+                  : "; it last said " + quote(shortened(log.substr(log.rfind('\n') + 1), longest_last_words));
   if (status == signal_status + kill_signal)
     return "the runner was killed, which the system does when memory runs out" + words;
-  const std::map<int, std::string_view> signals{{SIGSEGV, "a segmentation fault"},
-                                                {SIGABRT, "an abort"},
-                                                {SIGFPE, "an arithmetic fault, such as a division by zero"},
-                                                {SIGILL, "an illegal instruction"}};
-  if (const auto known = signals.find(status - signal_status); known != signals.end())
-    return fmt::format("ONNX Runtime crashed with {}{}", known->second, words);
+  if (const std::string_view crash = crash_of(status); !crash.empty())
+    return fmt::format("ONNX Runtime crashed with {}{}", crash, words);
   return status > signal_status
              ? fmt::format("the runner was killed by signal {}{}", status - signal_status, words)
              : fmt::format("the runner ended with the status {} and no results{}", status, words);

@@ -1,37 +1,42 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <reproc++/reproc.hpp>
 
 #include "json.h"
+#include "onnx_lsp/support/error.h"
 
 namespace onnx_lsp {
 
-/// This executable started again as a runner, as the process that starts it sees it. The runner is killed
-/// when this object is destroyed.
+/// This executable started again as a runner, as the process that asks sees it. The runner starts at the
+/// first request and serves the later ones too. It is killed when this object is destroyed.
 class RunnerProcess {
  public:
-  /// Starts the runner. Throws `Error` if it cannot.
-  RunnerProcess();
+  /// Why a request was not served to its end.
+  struct Interruption {
+    bool has_timed_out = false;
+    /// Says how the runner has ended, unless it was stopped for time.
+    std::string cause;
+  };
+  using Take = std::function<void(const Json&)>;
 
-  /// Queues a message, which `exchange` writes.
-  void send(const Json& message);
-  /// Writes and reads what it can, waiting only for a moment, and gives `take` each message that has come.
-  /// Returns false once the runner has ended.
-  bool exchange(const std::function<void(const Json&)>& take);
-  /// Says why the runner has ended.
-  std::string cause_of_end();
+  /// Sends a request, and gives `take` each message that comes of it. The runner is stopped once it has found
+  /// nothing for `time_limit` seconds, unless that is 0. Throws `Error` if the runner cannot start or cannot
+  /// serve the request, and `Cancelled` when `should_stop` says to.
+  ///
+  /// An earlier model may have harmed the runner. So if a runner that is not new crashes, the request is sent
+  /// again, and `take` sees its messages from their start.
+  std::optional<Interruption> ask(const Json& request, double time_limit, const ShouldStop& should_stop,
+                                  const Take& take);
 
  private:
-  bool read(const std::function<void(const Json&)>& take);
+  void start();
+  /// Appends what the runner has written to a stream. Returns false at the end of that stream.
+  bool read(reproc::stream stream, std::string& bytes);
+  std::string cause_of_end(std::string& log);
 
-  reproc::process process_;
-  std::string outgoing_;
-  size_t sent_ = 0;
-  std::vector<std::uint8_t> buffer_ = std::vector<std::uint8_t>(size_t{1} << 16);
-  std::string line_;
-  /// The last line that a library printed in the runner.
-  std::string last_words_;
+  std::optional<reproc::process> process_;
 };
 
 }  // namespace onnx_lsp

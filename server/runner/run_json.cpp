@@ -1,5 +1,6 @@
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/report/run_report.h"
+#include "onnx_lsp/runtime/timing.h"
 #include "runner/runner.h"
 
 namespace onnx_lsp {
@@ -47,7 +48,11 @@ Json profile_json(const Snapshot& snapshot, const RunResults& results) {
   const Profile& profile = results.profile;
   if (profile.runs == 0) return nullptr;
   const TimeTables tables = time_tables(snapshot, results);
-  Json json{{"optimization", profile.optimization}, {"runs", profile.runs}, {"seconds", profile.seconds}};
+  Json json{{"optimization", format_as(profile.optimization)},
+            {"runs", profile.runs},
+            {"seconds", profile.seconds},
+            {"noise", profile.noise},
+            {"noisy", is_noisy(profile)}};
   for (const auto& [key, rows] :
        {std::pair{"nodes", &tables.nodes}, {"operators", &tables.operators}, {"modules", &tables.modules}}) {
     Json& list = json[key] = Json::array();
@@ -73,13 +78,18 @@ Json run_json(const Snapshot& snapshot, const RunRequest& request, const RunResu
             {"profile", profile_json(snapshot, results)}};
   const OptimizedRun& optimized = results.optimized;
   json["optimized"] = optimized.message.empty() ? Json()
-                                                : Json{{"optimization", request.optimization},
+                                                : Json{{"optimization", format_as(request.optimization)},
                                                        {"differs", optimized.is_faulty},
                                                        {"passes", optimized.guilty_passes},
                                                        {"message", optimized.message}};
-  json["values"] = json["made_up"] = json["wrong_shapes"] = json["added_errors"] = Json::array();
+  json["values"] = json["given"] = json["made_up"] = json["wrong_shapes"] = json["added_errors"] =
+      Json::array();
   for (const Value* value : listed_values(index, request, results))
     json["values"].push_back(value_json(*value, results));
+  for (const GivenInput& each : results.given)
+    json["given"].push_back({{"name", index.values()[each.value].name},
+                             {each.is_file ? "file" : "literal", each.source},
+                             {"dtype", dtype_name(each.dtype)}});
   for (const Finding& each : results.made_up)
     json["made_up"].push_back({{"name", index.values()[each.value].name}, {"contents", each.message}});
   for (const Finding& each : results.wrong_shapes) json["wrong_shapes"].push_back(finding_json(index, each));

@@ -7,18 +7,18 @@
 #include "onnx_lsp/runtime/run.h"
 #include "onnx_lsp/snapshot/snapshot.h"
 #include "onnx_lsp/storage/save.h"
+#include "runner/process.h"
 
 namespace onnx_lsp {
 
-/// Starts a runner, and waits for its results. A runner that crashes or passes the limit on time is a failure
-/// in them. Throws `Error` if the run cannot start, and `Cancelled` when `progress` says to stop. No process
-/// is left.
-/// `other` is a model to compare with, in the place of a file that the request names.
-RunResults run_model(const Snapshot& snapshot, const RunRequest& request, const Progress& progress = {},
-                     const Model* other = nullptr);
+/// Runs a model with probes. A runner that crashes or passes the limit on time is a failure in the results.
+/// Throws `Error` if the run cannot start, and `Cancelled` when `progress` says to stop. `other` is a model
+/// to compare with, in the place of a file that the request names.
+RunResults run_model(RunnerProcess& runner, const Snapshot& snapshot, const RunRequest& request,
+                     const Progress& progress = {}, const Model* other = nullptr);
 
-/// Does the runner's work: reads one request from standard input, and answers on standard output.
-int serve_run();
+/// Does the runner's work: serves the requests on standard input, and ends the process when that closes.
+int serve_runs();
 
 /// Spells results as `run --json` and the command `onnx.run` give them.
 Json run_json(const Snapshot& snapshot, const RunRequest& request, const RunResults& results);

@@ -1,20 +1,15 @@
-#include <chrono>
-
-#include <absl/cleanup/cleanup.h>
+#include "runner/runtime_target.h"
 #include <absl/strings/match.h>
 #include "onnx_lsp/runtime/optimizer.h"
 #include "runner/plain.h"
 #include "runner/process.h"
-#include "runner/runtime_target.h"
 #include "runner/wire.h"
 
 namespace onnx_lsp {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-/// The runtime gets this long to load a model of one node, which a provider may have to compile.
-constexpr std::chrono::seconds time_limit(120);
+/// The runtime gets this many seconds to load a model of one node, which a provider may have to compile.
+constexpr double time_limit = 120;
 /// The answers are forgotten when there are this many, so that a server's memory does not grow with edits.
 constexpr size_t most_answers = 20'000;
 
@@ -26,7 +21,12 @@ class RuntimeTarget final : public Target {
   }
 
   std::string name() override {
-    if (version_.empty()) start();
+    if (version_.empty()) {
+      const Json answer = talk(Json::object());
+      if (!answer.contains("version"))
+        throw Error("cannot ask ONNX Runtime: {}", answer.value("refusal", ""));
+      version_ = answer["version"];
+    }
     return "ONNX Runtime " + version_;
   }
 
@@ -36,7 +36,6 @@ class RuntimeTarget final : public Target {
     const std::string bytes = model.SerializeAsString();
     const std::pair key(Checksum::of(bytes), placing);
     if (const auto known = answers_.find(key); known != answers_.end()) return known->second;
-    if (!process_) start();
     const Json answer = talk({{"load", bytes}, {"off_the_cpu", placing == Placing::OffTheCpu}});
     if (answers_.size() >= most_answers) answers_.clear();
     return answers_[key] = answer.contains("refusal") ? std::optional(answer["refusal"].get<std::string>())
@@ -45,34 +44,22 @@ class RuntimeTarget final : public Target {
 
   std::optional<std::string> refusal_by_optimizer(const Snapshot& snapshot,
                                                   const ShouldStop& should_stop) override {
-    return optimizer_refusal(snapshot, plain_runner(settings_, should_stop), should_stop);
+    return optimizer_refusal(snapshot, plain_runner(runner_, settings_, should_stop), should_stop);
   }
 
  private:
-  void start() {
-    process_.emplace();
-    const Json answer = talk({{"target", to_wire(settings_)}});
-    if (!answer.contains("version")) throw Error("cannot ask ONNX Runtime: {}", answer.value("refusal", ""));
-    version_ = answer["version"];
-  }
-
   /// A crash counts as a refusal, since the whole model would crash the runtime too.
-  Json talk(const Json& message) {
-    absl::Cleanup end_runner = [&] { process_.reset(); };
-    process_->send(message);
+  Json talk(Json request) {
+    request["target"] = to_wire(settings_);
     Json answer;
-    for (const auto deadline = Clock::now() + time_limit; answer.is_null();) {
-      if (Clock::now() > deadline)
-        throw Error("ONNX Runtime took over {} seconds to load one node", time_limit.count());
-      if (!process_->exchange([&](const Json& each) { answer = each; }))
-        return {{"refusal", process_->cause_of_end()}};
-    }
-    std::move(end_runner).Cancel();
-    return answer;
+    const auto end = runner_.ask(request, time_limit, {}, [&](const Json& each) { answer = each; });
+    if (end && end->has_timed_out)
+      throw Error("ONNX Runtime took over {} seconds to load one node", time_limit);
+    return end ? Json{{"refusal", end->cause}} : answer;
   }
 
   RunRequest settings_;
-  std::optional<RunnerProcess> process_;
+  RunnerProcess runner_;
   std::string version_;
   absl::flat_hash_map<std::pair<std::string, Placing>, std::optional<std::string>> answers_;
 };

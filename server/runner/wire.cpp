@@ -1,10 +1,8 @@
 #include "runner/wire.h"
 
-#include <absl/strings/escaping.h>
-#include <absl/strings/strip.h>
-
 namespace onnx_lsp {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GivenValue, name, source, is_file)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRequest, inputs, inputs_path, dims, shapes, seed, spread, chosen,
                                    save_folder, against, atol, rtol, profiles, optimization, library,
                                    providers, time_limit)
@@ -13,31 +11,30 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observed, times, dtype, shape, shape_varies, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gap, is_compared, differs, largest, squared_error, squared_expected,
                                    partner, mismatch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, value, node, message)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, runs, optimization, seconds, node_seconds, operator_seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunResults, runtime, sizes, made_up, values, failure, first_non_finite,
-                                   wrong_shapes, gaps, first_difference, outputs_differ, added_errors,
-                                   profile, notes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GivenInput, value, is_file, source, dtype)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, runs, optimization, seconds, node_seconds, operator_seconds,
+                                   noise)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunResults, runtime, sizes, made_up, given, values, failure,
+                                   first_non_finite, wrong_shapes, gaps, first_difference, outputs_differ,
+                                   added_errors, profile, notes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BaseLine, location, checksum, is_optional, version, editor)
 
-namespace {
-
-constexpr std::string_view message_mark = "onnx-lsp message ";
-
-}  // namespace
-
 // MessagePack holds what JSON's text cannot: NaN, infinity, and names that are not UTF-8.
-std::string wire_line(const Json& message) {
-  std::string packed;
-  Json::to_msgpack(message, packed);
-  // A library may have left its own line unfinished.
-  return fmt::format("\n{}{}\n", message_mark, absl::Base64Escape(packed));
+std::string packed(const Json& message) {
+  std::string bytes(sizeof(size_t), '\0');
+  Json::to_msgpack(message, bytes);
+  const size_t length = bytes.size() - sizeof length;
+  std::memcpy(bytes.data(), &length, sizeof length);
+  return bytes;
 }
 
-std::optional<Json> read_wire_line(std::string_view line) {
-  std::string packed;
-  if (!absl::ConsumePrefix(&line, message_mark) || !absl::Base64Unescape(line, &packed)) return std::nullopt;
-  Json message = Json::from_msgpack(packed, true, false);
-  return message.is_object() ? std::optional(std::move(message)) : std::nullopt;
+std::optional<Json> take_message(std::string& bytes) {
+  size_t length = 0;
+  if (bytes.copy(reinterpret_cast<char*>(&length), sizeof length) < sizeof length ||
+      bytes.size() - sizeof length < length)
+    return std::nullopt;
+  const std::string all = std::exchange(bytes, bytes.substr(sizeof length + length));
+  return Json::from_msgpack(std::string_view(all).substr(sizeof length, length));
 }
 
 Json to_wire(const RunRequest& request) { return request; }
@@ -50,6 +47,7 @@ Json to_wire(const Model& model) {
             {"folder", model.folder.string()},
             {"base", model.base.string()},
             {"path", model.path.string()},
+            {"new_weights", model.new_weights.string()},
             {"is_binary", model.is_binary},
             {"is_fragment", model.is_fragment},
             {"is_open", model.is_open}};
@@ -66,6 +64,7 @@ Source source_from(const Json& json) {
   model.folder = json.at("folder").get<std::string>();
   model.base = json.at("base").get<std::string>();
   model.path = json.at("path").get<std::string>();
+  model.new_weights = json.at("new_weights").get<std::string>();
   model.is_binary = json.at("is_binary");
   model.is_fragment = json.at("is_fragment");
   model.is_open = json.at("is_open");

@@ -1,7 +1,7 @@
 #pragma once
 
 // Carries a run between the process that asks for it and the runner. Both are this executable, so the form is
-// free to change. A message is one line, which keeps it apart from whatever a library prints.
+// free to change. Messages travel on the runner's standard input and output, which carry nothing else.
 
 #include <optional>
 
@@ -14,10 +14,10 @@ namespace onnx_lsp {
 /// The one argument that makes the executable a runner.
 constexpr const char* runner_argument = "--runner";
 
-/// Spells a message as a line, with its line end.
-std::string wire_line(const Json& message);
-/// Reads a line that has no line end. Returns nothing if it is no message.
-std::optional<Json> read_wire_line(std::string_view line);
+/// Gives the bytes of a message: its length, and then its MessagePack.
+std::string packed(const Json& message);
+/// Takes the first message from some bytes that have come. Returns nothing if it has not all come yet.
+std::optional<Json> take_message(std::string& bytes);
 
 Json to_wire(const RunRequest& request);
 Json to_wire(const RunResults& results);

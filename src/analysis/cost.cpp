@@ -33,7 +33,7 @@ class MacCounter {
 
  private:
   [[nodiscard]] Dim only_element(const Values& values, size_t position) const {
-    const Value* value = position < values.size() ? values[position] : nullptr;
+    const Value* value = value_at(values, position);
     const auto contents = value != nullptr ? inference_.of(*value).contents : nullptr;
     return contents && contents->size() == 1 ? contents->front() : Dim();
   }

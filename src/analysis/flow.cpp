@@ -24,8 +24,7 @@ Source source_of(const Node& node, const std::vector<Source>& sources) {
   const Value* first = node.inputs.empty() ? nullptr : node.inputs.front();
   const onnx::TensorProto* stored = first != nullptr ? stored_tensor(*first) : nullptr;
   const bool moves_weight = stored != nullptr && stored->dims_size() > 1;
-  return (node.record != nullptr && node.record->makes_data_from_sizes) || moves_weight ? Source::Data
-                                                                                        : source;
+  return has_trait(&node, Trait::Generating) || moves_weight ? Source::Data : source;
 }
 
 /// Appends the vertices that `start` reaches and that are not yet seen, each after all that it reaches.
@@ -67,18 +66,21 @@ std::vector<const Value*> reads(const Node& node) {
   return found;
 }
 
-bool is_random(const Node& start) {
-  absl::flat_hash_set<const Scope*> seen;
-  for (std::vector<const Node*> pending{&start}; !pending.empty();) {
-    const Node& node = *pending.back();
-    pending.pop_back();
-    const std::string& op = node.proto->op_type();
-    if (op.starts_with("Random") || op == "Bernoulli" || op == "Multinomial" || op == "Dropout") return true;
-    std::vector<const Scope*> scopes = node.bodies;
-    if (node.callee != nullptr && seen.insert(node.callee).second) scopes.push_back(node.callee);
-    for (const Scope* scope : scopes) std::ranges::copy(scope->nodes, std::back_inserter(pending));
+std::vector<const Node*> nodes_run_by(const Node& start, absl::flat_hash_set<const Scope*>& entered) {
+  std::vector<const Node*> nodes{&start};
+  for (size_t at = 0; at < nodes.size(); ++at) {
+    std::vector<const Scope*> scopes = nodes[at]->bodies;
+    if (nodes[at]->callee != nullptr && entered.insert(nodes[at]->callee).second)
+      scopes.push_back(nodes[at]->callee);
+    for (const Scope* scope : scopes) std::ranges::copy(scope->nodes, std::back_inserter(nodes));
   }
-  return false;
+  return nodes;
+}
+
+bool is_random(const Node& start) {
+  absl::flat_hash_set<const Scope*> entered;
+  return std::ranges::any_of(nodes_run_by(start, entered),
+                             [](const Node* each) { return has_trait(each, Trait::Random); });
 }
 
 Lifetime lifetime(const Value& value) {
@@ -128,20 +130,26 @@ std::vector<bool> find_data_nodes(const Index& index) {
   return is_data;
 }
 
+void walk_upstream(std::vector<const Value*> pending, absl::FunctionRef<bool(const Value&)> reach) {
+  while (!pending.empty()) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (value == nullptr || !reach(*value) || value->producer == nullptr) continue;
+    std::ranges::copy(value->producer->inputs, std::back_inserter(pending));
+    for (const Scope* body : value->producer->bodies)
+      std::ranges::copy(body->outputs, std::back_inserter(pending));
+  }
+}
+
 std::vector<bool> find_live_nodes(const Index& index) {
   std::vector<bool> is_live(index.nodes().size());
-  std::vector<const Value*> pending;
   for (const Scope& scope : index.scopes()) {
-    if (scope.owner == nullptr) pending.insert(pending.end(), scope.outputs.begin(), scope.outputs.end());
-  }
-  while (!pending.empty()) {
-    const Node* node = pending.back() != nullptr ? pending.back()->producer : nullptr;
-    pending.pop_back();
-    if (node == nullptr || is_live[node->id]) continue;
-    is_live[node->id] = true;
-    pending.insert(pending.end(), node->inputs.begin(), node->inputs.end());
-    for (const Scope* body : node->bodies)
-      pending.insert(pending.end(), body->outputs.begin(), body->outputs.end());
+    if (scope.owner != nullptr) continue;
+    walk_upstream({scope.outputs.begin(), scope.outputs.end()}, [&](const Value& value) {
+      if (value.producer == nullptr || is_live[value.producer->id]) return false;
+      is_live[value.producer->id] = true;
+      return true;
+    });
   }
   return is_live;
 }

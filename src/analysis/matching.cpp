@@ -3,6 +3,7 @@
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/references.h"
+#include "onnx_lsp/operators/operator.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -25,6 +26,7 @@ Key operator_key(const Node& node) {
 Key label_key(const Node& node) {
   Key sum = 0;
   for (const auto& each : node.proto->attribute()) {
+    if (is_redundant(node, each)) continue;
     sum += absl::HashOf(each.name(), each.i(), each.f(), each.s(),
                         absl::MakeConstSpan(each.ints().data(), each.ints().size()),
                         each.has_t() ? tensor_key(each.t(), true) : 0);
@@ -211,7 +213,9 @@ class Matching::Search {
     }
     make_histories(a, b);
     make_histories(b, a);
-    by([&](const Node& node) { return node.inputs.empty() ? 0 : history(node); });
+    // Where an optimiser has kept one of several equal nodes, the name says which.
+    pair_by(a.nodes, b.nodes, [&](const Node& node) { return node.inputs.empty() ? 0 : history(node); });
+    by([&](const Node& node) { return node.inputs.empty() ? 0 : both(name_key, history)(node); });
     for (size_t at = 0; at < std::min(a.outputs.size(), b.outputs.size()); ++at) {
       const Value* named = is_main ? b.find(a.output_name(static_cast<int>(at))) : nullptr;
       pair_sources(a.outputs[at], named != nullptr && named->is_output ? named : b.outputs[at]);
@@ -257,6 +261,11 @@ class Matching::Search {
   std::deque<std::pair<const Node*, const Node*>> unlike_;
   absl::flat_hash_map<const void*, Key> histories_;
 };
+
+bool is_redundant(const Node& node, const onnx::AttributeProto& attribute) {
+  // A kernel's shape repeats the weight's only if it is right.
+  return attribute.name() != "kernel_shape" && is_at_default(node, attribute);
+}
 
 Matching::Matching(const Index& first, const Index& second, bool trusts_names) {
   Search(*this, trusts_names).run(first, second);

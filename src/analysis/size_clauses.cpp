@@ -10,7 +10,7 @@ using Sizes = std::vector<std::int64_t>;
 
 constexpr size_t most_ranges = 3;
 /// A clause lists no more sizes or remainders than this.
-constexpr size_t most_listed = 6;
+constexpr size_t most_in_a_clause = 6;
 
 std::string one_of(std::string_view subject, const Sizes& numbers, bool is_negated = false) {
   if (numbers.size() == 1) return fmt::format("{} {} {}", subject, is_negated ? "!=" : "==", numbers.front());
@@ -55,9 +55,9 @@ std::string remainders_text(const std::vector<bool>& is_allowed) {
     if (spans.empty() || spans.back().last + 1 < remainder) spans.push_back({remainder, remainder});
     spans.back().last = remainder;
   }
-  if (allowed.size() <= std::min(most_listed, others.size())) return one_of(subject, allowed);
-  return others.size() <= most_listed ? one_of(subject, others, true)
-                                      : within(subject, spans, 0, std::ssize(is_allowed) - 1);
+  if (allowed.size() <= std::min(most_in_a_clause, others.size())) return one_of(subject, allowed);
+  return others.size() <= most_in_a_clause ? one_of(subject, others, true)
+                                           : within(subject, spans, 0, std::ssize(is_allowed) - 1);
 }
 
 /// Describes a set by the remainders of its largest sizes. Smaller sizes with other remainders are
@@ -85,11 +85,11 @@ std::vector<Clause> periodic_clauses(const SizeSet& sizes, std::int64_t least) {
     Sizes exceptions;
     for (auto size = sizes.first_from(1);
          size && *size <= last_exception && *size < first + (period * std::ssize(is_usual)) &&
-         exceptions.size() <= most_listed;
+         exceptions.size() <= most_in_a_clause;
          size = sizes.first_from(*size + 1)) {
       if (!fits(*size)) exceptions.push_back(*size);
     }
-    const bool is_listed = !exceptions.empty() && exceptions.size() <= most_listed &&
+    const bool is_listed = !exceptions.empty() && exceptions.size() <= most_in_a_clause &&
                            exceptions.back() == last_exception && sizes.runs(1).front().last < last_exception;
     if (last_exception > 0)
       clause.pattern += " or " + (is_listed ? one_of("{0}", exceptions)

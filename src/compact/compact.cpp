@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_join.h>
 
+#include "onnx_lsp/analysis/series.h"
 #include "onnx_lsp/compact/page.h"
 #include "onnx_lsp/compact/words.h"
 #include "onnx_lsp/model/long_lists.h"
@@ -31,15 +32,49 @@ std::string_view role_of(const Node& node, size_t position, bool follows_gap) {
 
 bool is_graph(const AttributeProto& attribute) { return attribute.has_g() || !attribute.graphs().empty(); }
 
+/// Counts the operators of some lines, as in `4 Conv, 8 Add, 3 others`. The layers come first.
+std::string operators_text(std::span<const Node* const> lines) {
+  struct Count {
+    std::string_view op;
+    bool is_layer;
+    size_t nodes = 0;
+  };
+  std::vector<Count> counts;
+  absl::flat_hash_map<std::string_view, size_t> places;
+  for (const Node* node : lines) {
+    const auto [place, is_new] = places.try_emplace(node->proto->op_type(), counts.size());
+    const bool is_layer = node->record != nullptr && (node->record->family == Family::Layer ||
+                                                      node->record->family == Family::Attention);
+    if (is_new) counts.push_back({node->proto->op_type(), is_layer});
+    ++counts[place->second].nodes;
+  }
+  std::ranges::stable_sort(counts, std::greater{},
+                           [](const Count& each) { return std::pair(each.is_layer, each.nodes); });
+  std::vector<std::string> texts;
+  size_t others = lines.size();
+  for (const Count& each : counts | std::views::take(most_listed)) {
+    texts.push_back(fmt::format("{} {}", each.nodes, label(each.op)));
+    others -= each.nodes;
+  }
+  if (others > 0) texts.push_back(count_of(others, "other"));
+  return absl::StrJoin(texts, ", ");
+}
+
 class CompactPrinter {
  public:
-  CompactPrinter(const CompactPlan& plan, const CompactStyle& style)
+  CompactPrinter(const CompactPlan& plan, std::span<const Diagnostic> diagnostics, const CompactStyle& style)
       : plan_(plan),
         style_(style),
         names_(choose_names(plan)),
         words_(plan.inference, names_),
         page_(style.is_for_editor),
-        is_placed_(plan.index.values().size()) {}
+        is_placed_(plan.index.values().size()) {
+    for (const Diagnostic& each : diagnostics) {
+      if (each.severity > Severity::Warning) continue;
+      faulty_.insert(plan.index.value_of(each.part));
+      faulty_.insert(plan.index.value_of({each.part.owner, Role::Name}));
+    }
+  }
 
   View print() {
     const onnx::ModelProto& model = plan_.index.model().proto();
@@ -101,17 +136,60 @@ class CompactPrinter {
                   {is_declared ? value->declarations.front() : nullptr, Role::Type});
   }
 
-  void contents(const Scope& scope, int depth) {
-    for (const Value* value : scope.values) {
-      if (value->origin == Origin::Result || plan_.spelling(*value) != Spelling::Name) continue;
-      declaration(value->origin == Origin::Initializer ? "weight " : "input  ", value->definition(),
-                  value->name, value, depth);
+  /// Defines the sizes that have just been named, and gives the offset of the line after them.
+  TextOffset start_fold(int depth) {
+    for (const std::string& each : words_.take_definitions()) page_.add_wrapped(depth, "size " + each);
+    return page_.flush();
+  }
+
+  /// Prints a list of inputs or outputs, with one heading for each series. `declare` prints the line of the
+  /// value at a position, which a terminal gets only outside a series.
+  void declarations(std::string_view keyword, const Values& values, const Part& list, int depth,
+                    const std::function<void(size_t position, int depth)>& declare) {
+    Values foldable = values;
+    std::ranges::replace_if(
+        foldable,
+        [&](const Value* each) {
+          return each != nullptr && (faulty_.contains(each) || plan_.spelling(*each) != Spelling::Name);
+        },
+        nullptr);
+    size_t at = 0;
+    for (const Series& series : find_series(foldable, plan_.inference)) {
+      for (; at < series.begin; ++at) declare(at, depth);
+      std::vector<std::string> types;
+      types.reserve(series.types.size());
+      for (const auto& [value, count] : series.types)
+        types.push_back(fmt::format("{} of {}", count, words_.type(*value)));
+      const TextOffset begin = start_fold(depth);
+      page_.start_line(depth);
+      page_.put(fmt::format("{}{} to {}: {}", keyword, names_[values[at]->id],
+                            names_[values[series.end - 1]->id], absl::StrJoin(types, ", ")));
+      for (; style_.is_for_editor && at < series.end; ++at) declare(at, depth + 1);
+      page_.mark_lines({list.owner, list.role, static_cast<int>(series.begin)}, begin);
+      at = series.end;
     }
+    for (; at < values.size(); ++at) declare(at, depth);
+  }
+
+  void contents(const Scope& scope, int depth) {
+    Values inputs;
+    Values weights;
+    for (const Value* value : scope.values) {
+      if (value->origin != Origin::Result && plan_.spelling(*value) == Spelling::Name)
+        (value->origin == Origin::Initializer ? weights : inputs).push_back(value);
+    }
+    declarations("input  ", inputs, {scope.proto(), Role::InputList}, depth, [&](size_t at, int own_depth) {
+      declaration("input  ", inputs[at]->definition(), inputs[at]->name, inputs[at], own_depth);
+    });
+    for (const Value* value : weights) declaration("weight ", value->definition(), value->name, value, depth);
     const bool is_main = &scope == &plan_.index.main();
-    for (int position = 0; is_main && position < std::ssize(scope.outputs); ++position)
-      declaration("output ", {scope.proto(), Role::Output, position}, scope.output_name(position),
-                  scope.outputs[position], depth);
     if (is_main) {
+      declarations("output ", scope.outputs, {scope.proto(), Role::OutputList}, depth,
+                   [&](size_t at, int own_depth) {
+                     const auto position = static_cast<int>(at);
+                     declaration("output ", {scope.proto(), Role::Output, position},
+                                 scope.output_name(position), scope.outputs[at], own_depth);
+                   });
       page_.start_line(0);
       page_.flush();
     }
@@ -132,8 +210,7 @@ class CompactPrinter {
   void leave_out_rest(const Scope& scope, int depth) {
     page_.start_line(depth);
     page_.put(
-        "# the other nodes are left out, since editors take no longer text; `onnx-lsp convert --to compact` "
-        "prints them");
+        "# the other nodes are left out, since editors take no longer text; `onnx-lsp convert` prints them");
     // Where a part has two marks, the first one counts.
     for (const Node* node : scope.nodes) {
       if (!plan_.has_line(*node) || plan_.line_of(*node) >= first_left_out_) page_.mark({node->proto}, 0);
@@ -155,12 +232,11 @@ class CompactPrinter {
       }
       const Section& section = sections.front();
       if (section.original != nullptr && !style_.is_for_editor) {
-        at = skip_repeats(sections, end, depth);
+        at = skip_repeats(scope, sections, end, depth);
         continue;
       }
       sections = sections.subspan(1);
-      const TextOffset start = page_.flush();
-      heading(section, section, depth);
+      const TextOffset start = heading(scope, section, section, depth);
       const bool has_room = lines(scope, sections, at, section.end, depth + 1);
       page_.mark_lines({section.module, section.original != nullptr ? Role::Repeat : Role::Body}, start);
       if (!has_room) return false;
@@ -171,7 +247,7 @@ class CompactPrinter {
 
   /// Prints one line for a run of repeats of one layer, each of which feeds the next. Gives the line after
   /// them.
-  size_t skip_repeats(std::span<const Section>& sections, size_t end, int depth) {
+  size_t skip_repeats(const ScopePlan& scope, std::span<const Section>& sections, size_t end, int depth) {
     const Section& first = sections.front();
     for (const Section* last = &first;; last = &sections.front()) {
       while (!sections.empty() && sections.front().begin < last->end) sections = sections.subspan(1);
@@ -188,7 +264,7 @@ class CompactPrinter {
           std::ranges::all_of(last->results, is_passed_on) &&
           std::ranges::all_of(last->results, stays_inside))
         continue;
-      heading(first, *last, depth);
+      heading(scope, first, *last, depth);
       return last->end;
     }
   }
@@ -203,11 +279,25 @@ class CompactPrinter {
     return absl::StrJoin(names, ", ");
   }
 
-  /// Prints the heading of a section, or of the run of repeats from `first` to `last`.
-  void heading(const Section& first, const Section& last, int depth) {
+  /// Prints the heading of a section, or of the run of repeats from `first` to `last`, and gives its offset.
+  /// A block's name says little, so its heading has what it holds and the type of its last result.
+  TextOffset heading(const ScopePlan& scope, const Section& first, const Section& last, int depth) {
+    const bool is_block = first.module->is_block;
+    std::string type = is_block && !last.results.empty() ? words_.type(*last.results.back()) : "";
+    const TextOffset begin = start_fold(depth);
     page_.start_line(depth);
     page_.put(label(first.title) + (&first == &last ? ":" : " to " + label(last.title) + ":"));
-    if (first.original == nullptr) return;
+    if (first.original != nullptr) {
+      repeat(first, last);
+    } else if (is_block) {
+      page_.put(" " + operators_text(std::span(scope.lines).subspan(first.begin, first.end - first.begin)));
+    }
+    page_.end_with_type(std::move(type), {}, {});
+    return begin;
+  }
+
+  /// Says what a run of repeats repeats, what it works on and what it gives.
+  void repeat(const Section& first, const Section& last) {
     const Module& original = *first.original->module;
     const bool is_near =
         original.parent == first.module->parent || original.is_block || original.parent->holds_named;
@@ -346,6 +436,8 @@ class CompactPrinter {
   std::vector<bool> is_placed_;
   /// The literals and weights that have been written once.
   absl::flat_hash_set<const Value*> written_;
+  /// The values whose declarations have an error or a warning, which must stay in sight.
+  absl::flat_hash_set<const Value*> faulty_;
   int first_left_out_ = 0;
 };
 
@@ -353,7 +445,7 @@ class CompactPrinter {
 
 View print_compact(const Index& index, const Inference& inference, const Modules& modules,
                    std::span<const Diagnostic> diagnostics, const CompactStyle& style) {
-  return CompactPrinter(CompactPlan(index, inference, modules, diagnostics), style).print();
+  return CompactPrinter(CompactPlan(index, inference, modules, diagnostics), diagnostics, style).print();
 }
 
 }  // namespace onnx_lsp

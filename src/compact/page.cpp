@@ -42,6 +42,12 @@ void CompactPage::insert_above(const std::string& text) {
   waiting_.insert(waiting_.end() - 1, {.text = wrapped(margin + text, page_width, margin + "    ")});
 }
 
+void CompactPage::add_wrapped(int depth, const std::string& text) {
+  start_line(depth);
+  insert_above(text);
+  waiting_.pop_back();
+}
+
 TextOffset CompactPage::flush() {
   size_t column = 0;
   for (const Line& line : waiting_) {

@@ -84,7 +84,7 @@ bool add_attributes(const Application& applied, onnx::NodeProto& node, onnx::Gra
     } else {
       attribute = *given;
     }
-    attribute.set_name(name);
+    attribute.set_name(std::string(name));
     try {
       if (given->has_t()) *attribute.mutable_t() = weights.load(given->t());
     } catch (const Error&) {
@@ -148,7 +148,7 @@ std::optional<onnx::ModelProto> node_model(const Application& applied, Detail de
   onnx::GraphProto& graph = *model.mutable_graph();
   graph.set_name("node");
   onnx::NodeProto& node = *graph.add_node();
-  node.set_domain(canonical_domain(original.proto->domain()));
+  node.set_domain(std::string(canonical_domain(original.proto->domain())));
   node.set_op_type(original.proto->op_type());
   for (size_t position = 0; position < applied.inputs.size(); ++position) {
     const std::string name = applied.inputs[position] != nullptr ? fmt::format("input{}", position) : "";

@@ -1,8 +1,8 @@
 #include <absl/strings/match.h>
-#include <sstream>
 
 #include "onnx_lsp/deploy/questions.h"
 #include "onnx_lsp/deploy/target.h"
+#include "onnx_lsp/model/codes/deploying.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/runtime/probes.h"
@@ -114,7 +114,7 @@ class TargetCheck {
            .message = fmt::format("{} takes opsets{} up to {}, and the model has {}", target_.name(),
                                   domain.empty() ? "" : " of " + quote(domain), taken, opset.version()),
            .part = {&opset, Role::Opset},
-           .suggestion = Detour{.opset = domain.empty() ? static_cast<int>(taken) : 0}.suggestion()});
+           .workaround = {.opset = domain.empty() ? static_cast<int>(taken) : 0}});
     }
   }
 
@@ -162,7 +162,7 @@ class TargetCheck {
       fault.related = {{{node.proto, Role::Operator}, fault.message}};
       fault.message =
           fmt::format("in {}, {}: {}", quote(node.scope->root().path()), node.label(), fault.message);
-      fault.suggestion = Detour{.opset = Detour::of(fault).opset}.suggestion();
+      fault.workaround = {.opset = fault.workaround.opset};
     }
     found_.push_back(std::move(fault));
   }
@@ -236,11 +236,11 @@ class TargetCheck {
 
   Diagnostic without_kernel(const Node& node, const onnx::ModelProto& model, const std::string& lacking) {
     const std::string op = printable(node.proto->op_type());
-    Detour detour = other_dtype(node, model);
-    detour.opset = other_opset(node, model);
+    Workaround workaround = other_dtype(node, model);
+    workaround.opset = other_opset(node, model);
     std::vector<std::string> ways;
-    if (detour.wide != 0) ways.push_back("for " + dtype_name(detour.wide));
-    if (detour.opset != 0) ways.push_back(fmt::format("at opset {}", detour.opset));
+    if (workaround.wide != 0) ways.push_back("for " + dtype_name(workaround.wide));
+    if (workaround.opset != 0) ways.push_back(fmt::format("at opset {}", workaround.opset));
     return {.code = codes::target_kernel,
             .message =
                 fmt::format("{} has no kernel for {} with {} at opset {}{}{}{}", target_.name(), op,
@@ -250,10 +250,10 @@ class TargetCheck {
                                 ? ""
                                 : fmt::format(", nor for the {} that it expands to", printable(lacking)),
                             ways.empty() ? "" : "; it has one ", fmt::join(ways, ", and one ")),
-            .suggestion = detour.suggestion()};
+            .workaround = workaround};
   }
 
-  Detour other_dtype(const Node& node, const onnx::ModelProto& model) {
+  Workaround other_dtype(const Node& node, const onnx::ModelProto& model) {
     // What these nodes compute depends on the dtype itself, and not only on the numbers.
     if (!node.bodies.empty() || node.record == nullptr || node.record->family == Family::Quantization ||
         absl::StrContains(node.proto->op_type(), "Cast") || node.proto->op_type().starts_with("QLinear"))
@@ -300,15 +300,6 @@ class TargetCheck {
 };
 
 }  // namespace
-
-std::string Detour::suggestion() const { return fmt::format("{} {} {}", narrow, wide, opset); }
-
-Detour Detour::of(const Diagnostic& diagnostic) {
-  Detour detour;
-  if (diagnostic.code == codes::target_kernel || diagnostic.code == codes::target_version)
-    std::istringstream(diagnostic.suggestion) >> detour.narrow >> detour.wide >> detour.opset;
-  return detour;
-}
 
 Diagnostics check_target(const Snapshot& snapshot, Target& target, const ShouldStop& should_stop) {
   // Part of a model does not say its versions, and no runtime loads it as it is.

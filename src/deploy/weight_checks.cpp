@@ -6,6 +6,8 @@
 #include "onnx_lsp/analysis/statistics.h"
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/deploy/weight_checks.h"
+#include "onnx_lsp/model/codes/data.h"
+#include "onnx_lsp/model/codes/deploying.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"

@@ -10,7 +10,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t most_frames = 8;
 
-bool has_line(const fs::path& file, const StackFrame& frame) {
+bool source_has_frame(const fs::path& file, const StackFrame& frame) {
   std::ifstream lines(file);
   std::string line;
   for (int number = 0; number < frame.line && std::getline(lines, line);) ++number;
@@ -30,7 +30,7 @@ std::optional<fs::path> find_file(const StackFrame& frame, std::span<const fs::p
       tail = tail.empty() ? step : step / tail;
       fs::path file = folder / tail;
       if (std::error_code ignored; !fs::is_regular_file(file, ignored)) continue;
-      if (file == recorded || tail == recorded || has_line(file, frame)) return file;
+      if (file == recorded || tail == recorded || source_has_frame(file, frame)) return file;
     }
   }
   return std::nullopt;

@@ -5,12 +5,14 @@
 
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/narrow_floats.h"
+#include "onnx_lsp/report/short_symbols.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
 
-std::optional<InlayHint> type_hint(const Snapshot& snapshot, const Node& node, const Mark& token) {
+std::optional<InlayHint> type_hint(const Snapshot& snapshot, const ShortSymbols& symbols, const Node& node,
+                                   const Mark& token) {
   const Value* value = node.outputs[token.part.index];
   if (value == nullptr || snapshot.facts(*value).kind == Kind::Unknown) return std::nullopt;
   const Facts& facts = snapshot.facts(*value);
@@ -20,7 +22,8 @@ std::optional<InlayHint> type_hint(const Snapshot& snapshot, const Node& node, c
                        value->scope->root().callers.empty();
   if (is_said || (annotation && snapshot.text().slice(*annotation) == "<" + display_type(facts) + ">"))
     return std::nullopt;
-  return InlayHint{annotation.value_or(token.range).end, ": " + describe(facts), true};
+  return InlayHint{annotation.value_or(token.range).end, ": " + describe(symbols.renamed(facts)), true,
+                   fmt::to_string(fmt::join(symbols.definitions(facts.without_contents()), ", "))};
 }
 
 /// An operator's first input is the one it works on, and a name such as `B` says nothing.
@@ -92,6 +95,7 @@ std::optional<InlayHint> elements_hint(const Snapshot& snapshot, const onnx::Ten
 std::vector<InlayHint> inlay_hints(const Snapshot& snapshot, TextRange range) {
   std::vector<InlayHint> hints;
   if (snapshot.is_compact()) return hints;
+  const ShortSymbols symbols(snapshot);
   for (const Mark& token : snapshot.map().tokens_in(range)) {
     const Node* node = snapshot.index().node_of(token.part.owner);
     if (node == nullptr && snapshot.dialect() == Format::Text) {
@@ -100,7 +104,7 @@ std::vector<InlayHint> inlay_hints(const Snapshot& snapshot, TextRange range) {
       }
     }
     if (node == nullptr) continue;
-    auto hint = token.part.role == Role::Output  ? type_hint(snapshot, *node, token)
+    auto hint = token.part.role == Role::Output  ? type_hint(snapshot, symbols, *node, token)
                 : token.part.role == Role::Input ? name_hint(*node, token)
                                                  : std::nullopt;
     if (hint) hints.push_back(std::move(*hint));

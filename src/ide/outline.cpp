@@ -128,10 +128,10 @@ class Outliner {
       }
       const std::string_view heading =
           absl::StripLeadingAsciiWhitespace(text.slice(text.line(text.line_of(range.begin))));
-      const size_t colon = part.role == Role::Repeat ? heading.find(": as ") : heading.size() - 1;
-      const std::string detail = part.role == Role::Repeat
-                                     ? std::string(heading.substr(colon + 2))
-                                     : count_of(static_cast<const Module*>(part.owner)->node_count, "node");
+      const size_t colon = std::min(heading.find(": "), heading.size() - 1);
+      std::string detail(heading.substr(colon + 1));
+      absl::RemoveExtraAsciiWhitespace(&detail);
+      if (detail.empty()) detail = count_of(static_cast<const Module*>(part.owner)->node_count, "node");
       open.push_back(&open.back()->children.emplace_back(
           item(ItemKind::Group, heading.substr(0, colon), detail, range, std::nullopt)));
     }
@@ -195,7 +195,8 @@ std::vector<Fold> folds(const Snapshot& snapshot) {
     if (role != Role::Body && role != Role::Repeat && !is_list(role) &&
         (role != Role::Whole || snapshot.index().scope_of(extent.part.owner) == nullptr))
       continue;
-    const Fold fold{text.line_of(extent.range.begin), text.line_of(extent.range.end), role == Role::Repeat};
+    const Fold fold{text.line_of(extent.range.begin), text.line_of(extent.range.end),
+                    role == Role::Repeat || (snapshot.is_compact() && is_list(role) && role != Role::Header)};
     // The last line has a closing bracket, which stays in sight, but in the compact view.
     const std::uint32_t kept = snapshot.is_compact() ? 0 : 1;
     // An editor shows one fold a line, so the outermost has it.

@@ -1,8 +1,10 @@
 #include "onnx_lsp/ide/run_results.h"
 
+#include "onnx_lsp/model/codes/runs.h"
 #include "onnx_lsp/report/markdown.h"
 #include "onnx_lsp/report/run_report.h"
 #include "onnx_lsp/runtime/observing.h"
+#include "onnx_lsp/runtime/timing.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -32,6 +34,49 @@ double non_finite_share(const Observed* seen) {
   return count > 0 ? static_cast<double>(count) / static_cast<double>(count + seen->finite) : 0;
 }
 
+std::string error_text(std::string_view word, double error) {
+  return error < 0 ? "not compared" : fmt::format("{} {}", word, brief_number(error));
+}
+
+/// Makes a tint that has no amounts yet.
+Tint blank_tint(std::string_view tint, const RunResults& results) {
+  if (tint == "time")
+    return {{},
+            true,
+            time_text,
+            is_noisy(results.profile) ? "Time of one run, on a noisy machine" : "Time of one run"};
+  if (tint == "added")
+    return {
+        {}, false, [](double error) { return error_text("adds", error); }, "Relative error that a node adds"};
+  if (tint == "error")
+    return {{}, false, [](double error) { return error_text("error", error); }, "Relative error"};
+  return {{},
+          false,
+          [](double share) { return fmt::format("{:.3g}% not finite", 100 * share); },
+          "NaN and infinity"};
+}
+
+double measure(const LastRun& run, const Node& node, std::string_view tint) {
+  // A node without a partner, as inside a quantised product, must not pass for one without error.
+  const auto is_compared = [&](const Value* output) {
+    return output != nullptr && run.gap(*output) != nullptr;
+  };
+  if ((tint == "added" || tint == "error") && std::ranges::none_of(node.outputs, is_compared)) return -1;
+  if (tint == "time" || tint == "added") {
+    const auto& amounts = tint == "time" ? run.results().profile.node_seconds : run.results().added_errors;
+    const auto id = run.id_in_run(node);
+    return id ? amounts[*id] : 0;
+  }
+  double amount = 0;
+  for (const Value* output : node.outputs) {
+    const Gap* gap = output != nullptr && tint == "error" ? run.gap(*output) : nullptr;
+    if (gap != nullptr) amount = std::max(amount, gap->relative_error());
+    if (output != nullptr && tint == "nan" && !output->is_constant())
+      amount = std::max(amount, non_finite_share(run.observed(*output)));
+  }
+  return amount;
+}
+
 }  // namespace
 
 Paragraphs explain_observed(const LastRun& run, const Value& value) {
@@ -57,7 +102,7 @@ Paragraphs explain_observed(const LastRun& run, const Value& value) {
                                                                               : std::nullopt;
   if (id && run.results().profile.node_seconds[*id] > 0)
     lines.push_back("made in " + time_text(run.results().profile.node_seconds[*id]));
-  return {run.is_stale() ? "**Last run** (stale: the model has changed since)" : "**Last run**",
+  return {run.is_stale() ? fmt::format("**Last run** (stale: {})", run.staleness()) : "**Last run**",
           code_block(lines)};
 }
 
@@ -97,35 +142,38 @@ std::vector<Diagnostic> run_diagnostics(const Snapshot& snapshot, const LastRun&
   return found;
 }
 
+std::vector<NodeFinding> node_findings(const LastRun& run) {
+  const RunResults& results = run.results();
+  std::vector<NodeFinding> found;
+  const auto add = [&](const Code& code, const Finding& finding, const std::string& label) {
+    if (const Node* node = run.node_now(finding.node); finding && node != nullptr)
+      found.push_back({node, code.name, label + (run.is_stale() ? " (stale)" : ""), finding.message});
+  };
+  const int value = results.first_non_finite.value;
+  add(codes::run_failed, results.failure,
+      results.has_timed_out ? "the run was stopped here" : "the run failed here");
+  // A weight that is not finite to begin with has no figures in the results.
+  add(codes::non_finite, results.first_non_finite,
+      value == no_id || results.values[value].is_finite() ? "first NaN or infinity"
+      : results.values[value].nans > 0                    ? "first NaN"
+                                                          : "first infinity");
+  add(codes::run_difference, results.first_difference, "first difference");
+  return found;
+}
+
 std::vector<std::string_view> tints_of(const RunResults& results) {
   std::vector<std::string_view> tints;
   if (results.profile.runs > 0) tints.emplace_back("time");
+  if (!results.added_errors.empty()) tints.emplace_back("added");
   if (!results.gaps.empty()) tints.emplace_back("error");
   tints.emplace_back("nan");
   return tints;
 }
 
 Tint measure_nodes(const Snapshot& snapshot, const LastRun& run, std::string_view tint) {
-  Tint found =
-      tint == "time" ? Tint{{}, true, time_text, "Time of one run"}
-      : tint == "error"
-          ? Tint{{}, false, [](double error) { return "error " + brief_number(error); }, "Relative error"}
-          : Tint{{},
-                 false,
-                 [](double share) { return fmt::format("{:.3g}% not finite", 100 * share); },
-                 "NaN and infinity"};
+  Tint found = blank_tint(tint, run.results());
   if (run.is_stale()) found.title += " (stale)";
-  for (const Node& node : snapshot.index().nodes()) {
-    double& amount = found.amounts.emplace_back();
-    if (const auto id = tint == "time" ? run.id_in_run(node) : std::nullopt)
-      amount = run.results().profile.node_seconds[*id];
-    for (const Value* output : tint == "time" ? Values() : node.outputs) {
-      const Gap* gap = output != nullptr && tint == "error" ? run.gap(*output) : nullptr;
-      if (gap != nullptr) amount = std::max(amount, gap->relative_error());
-      if (output != nullptr && tint == "nan" && !output->is_constant())
-        amount = std::max(amount, non_finite_share(run.observed(*output)));
-    }
-  }
+  for (const Node& node : snapshot.index().nodes()) found.amounts.push_back(measure(run, node, tint));
   return found;
 }
 

@@ -1,7 +1,6 @@
 #include "onnx_lsp/model/index_builder.h"
 
 #include "onnx_lsp/model/names.h"
-#include "onnx_lsp/model/prefetch.h"
 
 namespace onnx_lsp {
 namespace {
@@ -41,7 +40,6 @@ void Index::Builder::build() {
     index_scope(index_.scopes_[root]);
   // This comes last, since another thread may still be loading the schemas.
   for (Node* node : connected_) {
-    prefetch_after(*node);
     bind_operator(*node);
   }
 }
@@ -115,8 +113,6 @@ void Index::Builder::add_node(Scope& scope, const onnx::NodeProto& proto) {
                                                     .position = static_cast<int>(scope.nodes.size())});
   index_.nodes_.push_back(&node);
   scope.nodes.push_back(&node);
-  prefetch_after(node);
-  prefetch_names_after(scope, node.position);
 
   for (const auto& name : proto.output()) {
     Value* value = define(scope, name, Origin::Result, static_cast<int>(node.outputs.size()));
@@ -206,8 +202,6 @@ void Index::Builder::index_scope(Scope& scope) {
   for (const auto& proto : protos) add_node(scope, proto);
   for (const Node* each : scope.nodes) {
     Node& node = *index_.nodes_[each->id];
-    prefetch_after(node);
-    prefetch_names_after(scope, node.position);
     connect_inputs(*connected_.emplace_back(&node));
     for_each_body(*node.proto, [&](const onnx::GraphProto& graph, const onnx::AttributeProto& attribute) {
       Scope& body = add_scope(

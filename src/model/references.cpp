@@ -115,8 +115,8 @@ void set_entry(TensorProto& tensor, std::string_view key, std::string_view value
   auto& entries = *tensor.mutable_external_data();
   const auto found = std::ranges::find(entries, key, &onnx::StringStringEntryProto::key);
   auto& entry = found != entries.end() ? *found : *entries.Add();
-  entry.set_key(key);
-  entry.set_value(value);
+  entry.set_key(std::string(key));
+  entry.set_value(std::string(value));
 }
 
 void change_tensors(Model& model, Storage storage,

@@ -1,7 +1,5 @@
 #include "onnx_lsp/model/splice.h"
 
-#include <absl/base/prefetch.h>
-
 #include <algorithm>
 
 #include "onnx_lsp/model/index_builder.h"
@@ -51,11 +49,8 @@ void replace_entries(List& list, size_t first, size_t count, const Items& items)
 template <class Item, class Visit>
 void renumber(const std::vector<Item*>& list, size_t first, size_t old_count, size_t new_count,
               const Visit& visit) {
-  // The time goes on waiting for memory.
-  constexpr size_t lead = 32;
   const size_t end = old_count == new_count ? first + new_count : list.size();
   for (size_t id = first; id < end; ++id) {
-    absl::PrefetchToLocalCacheForWrite(list[std::min(id + lead, end - 1)]);
     list[id]->id = id;
     visit(*list[id]);
   }
@@ -140,7 +135,6 @@ class Index::Splicer {
       if (const Value* value = node.inputs[position]) {
         auto& uses = own(*value).uses;
         uses.erase(std::ranges::remove_if(uses, is_own).begin(), uses.end());
-        splice_.used_values.push_back(value);
       } else {
         std::erase_if(index_.undefined_uses_[name], is_own);
       }
@@ -252,7 +246,6 @@ class Index::Splicer {
       auto* const added = std::ranges::find(uses, &node, &Use::node);
       std::rotate(std::ranges::upper_bound(uses.begin(), added, place_of(*added), {}, place_of), added,
                   uses.end());
-      splice_.used_values.push_back(value);
     }
     builder_.bind_operator(node);
     if (node.callee != nullptr) {

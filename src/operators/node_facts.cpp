@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"

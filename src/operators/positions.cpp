@@ -31,7 +31,7 @@ Dim largest_element(const Value* value, Evaluator& evaluator) {
     if (node == nullptr || node->record == nullptr || !node->record->domain.empty() || node->inputs.empty())
       return {};
     const auto operand = [&](size_t position) {
-      const Value* input = position < node->inputs.size() ? node->inputs[position] : nullptr;
+      const Value* input = value_at(node->inputs, position);
       return input != nullptr ? only_element(evaluator.facts_behind(*input)) : Dim();
     };
     const std::string& op = node->proto->op_type();

@@ -121,7 +121,7 @@ std::optional<std::string> display_elements(const TensorProto& tensor) {
   const std::string raw = raw_bytes(tensor);
   if (is_complex(dtype) || raw.size() != byte_size(tensor) || !elements.empty()) return std::nullopt;
   for (int index = 0; index < *count; ++index) elements.push_back(element_text(raw, dtype, index));
-  return nest(elements, tensor.dims());
+  return nest(elements, dims_of(tensor));
 }
 
 std::string tensor_repr(const TensorProto& tensor) {

@@ -34,26 +34,21 @@ std::string one_a_line(const Lines& items, const std::string& margin) {
   return "\n" + margin + "  " + absl::StrJoin(items, ",\n" + margin + "  ") + "\n" + margin;
 }
 
-std::string declaration(const onnx::ValueInfoProto& info) {
-  return info.type().value_case() == onnx::TypeProto::VALUE_NOT_SET
-             ? text_name(info.name())
-             : text_type(info.type()) + " " + text_name(info.name());
-}
-
 std::string attribute_name(const std::string& name) { return is_identifier(name) ? name : text_line(name); }
 
 /// Upstream reads only a plain identifier as the name of a graph or a tensor in an attribute.
 bool is_plain(std::string_view name) { return is_identifier(name) && !is_keyword(name); }
 
-std::string graph_text(const onnx::GraphProto& graph, const std::string& name, const std::string& margin);
+std::string graph_text(const onnx::GraphProto& graph, const std::string& name, const std::string& margin,
+                       NarrowFloats floats);
 
-std::string attribute_value(const AttributeProto& attribute, const std::string& margin) {
-  const auto tensor = [](const onnx::TensorProto& each) {
-    return text_tensor(each, is_plain(each.name()) ? each.name() : "");
+std::string attribute_value(const AttributeProto& attribute, const std::string& margin, NarrowFloats floats) {
+  const auto tensor = [&](const onnx::TensorProto& each) {
+    return text_tensor(each, is_plain(each.name()) ? each.name() : "", floats);
   };
   const auto sparse = [](const onnx::SparseTensorProto& each) { return text_sparse(each, ""); };
   const auto graph = [&](const onnx::GraphProto& each) {
-    return graph_text(each, plain_name(each.name()), margin);
+    return graph_text(each, plain_name(each.name()), margin, floats);
   };
   const auto list = [](const auto& items, const auto& spell) {
     return "[" + joined(spell_each(items, spell)) + "]";
@@ -82,7 +77,8 @@ std::string attribute_value(const AttributeProto& attribute, const std::string& 
 
 /// Spells what follows the name of a graph or a function.
 std::string definition_text(const Lines& inputs, const Lines& outputs, const Lines& locals,
-                            const Repeated<onnx::NodeProto>& nodes, const std::string& margin) {
+                            const Repeated<onnx::NodeProto>& nodes, const std::string& margin,
+                            NarrowFloats floats) {
   const bool fits = joined(inputs).size() + joined(outputs).size() <= widest_signature;
   const auto values = [&](const Lines& items) {
     return fits || items.empty() ? joined(items) : one_a_line(items, margin);
@@ -91,18 +87,21 @@ std::string definition_text(const Lines& inputs, const Lines& outputs, const Lin
   if (!locals.empty()) text += " <" + one_a_line(locals, margin) + ">";
   text += " {\n";
   const std::string inner = margin + "  ";
-  for (const auto& node : nodes) ((text += inner) += text_node(node, inner)) += '\n';
+  for (const auto& node : nodes) ((text += inner) += text_node(node, inner, floats)) += '\n';
   return text += margin + "}";
 }
 
-std::string graph_text(const onnx::GraphProto& graph, const std::string& name, const std::string& margin) {
-  Lines locals = spell_each(graph.initializer(),
-                            [](const auto& each) { return text_tensor(each, text_name(each.name())); });
+std::string graph_text(const onnx::GraphProto& graph, const std::string& name, const std::string& margin,
+                       NarrowFloats floats) {
+  Lines locals = spell_each(graph.initializer(), [&](const auto& each) {
+    return text_tensor(each, text_name(each.name()), floats);
+  });
   for (const auto& each : graph.sparse_initializer())
     locals.push_back(text_sparse(each, text_name(each.values().name())));
-  for (const auto& each : graph.value_info()) locals.push_back(declaration(each));
-  return name + definition_text(spell_each(graph.input(), declaration),
-                                spell_each(graph.output(), declaration), locals, graph.node(), margin);
+  for (const auto& each : graph.value_info()) locals.push_back(text_declaration(each));
+  return name + definition_text(spell_each(graph.input(), text_declaration),
+                                spell_each(graph.output(), text_declaration), locals, graph.node(), margin,
+                                floats);
 }
 
 /// A header's keys are the names of the message's own fields. The one that is `needed` is written even if it
@@ -113,7 +112,7 @@ std::string header_text(const Message& message, std::string_view needed,
   Lines entries;
   const auto* reflection = Message::GetReflection();
   for (const std::string_view key : keys) {
-    const auto* field = Message::descriptor()->FindFieldByName(key);
+    const auto* field = Message::descriptor()->FindFieldByName(std::string(key));
     const bool is_set = field->is_repeated() ? reflection->FieldSize(message, field) > 0
                                              : reflection->HasField(message, field);
     if (!is_set && key != needed) continue;
@@ -143,21 +142,28 @@ std::string function_text(const onnx::FunctionProto& function) {
   return header_text(function, "domain", {"domain", "overload", "opset_import", "doc_string"}) +
          text_name(function.name()) + (parameters.empty() ? "" : " <" + joined(parameters) + ">") +
          definition_text(spell_each(function.input(), text_name), spell_each(function.output(), text_name),
-                         spell_each(function.value_info(), declaration), function.node(), "") +
+                         spell_each(function.value_info(), text_declaration), function.node(), "",
+                         NarrowFloats::AsBits) +
          "\n";
 }
 
 }  // namespace
+
+std::string text_declaration(const onnx::ValueInfoProto& info) {
+  return info.type().value_case() == onnx::TypeProto::VALUE_NOT_SET
+             ? text_name(info.name())
+             : text_type(info.type()) + " " + text_name(info.name());
+}
 
 std::string plain_name(std::string name) {
   std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
   return is_plain(name) ? name : "graph_" + name;
 }
 
-std::string text_attribute(const AttributeProto& attribute, const std::string& margin) {
+std::string text_attribute(const AttributeProto& attribute, const std::string& margin, NarrowFloats floats) {
   const bool is_reference = !attribute.ref_attr_name().empty();
   const auto value =
-      is_reference ? "@" + text_name(attribute.ref_attr_name()) : attribute_value(attribute, margin);
+      is_reference ? "@" + text_name(attribute.ref_attr_name()) : attribute_value(attribute, margin, floats);
   const bool needs_type = (is_reference || value == "[]") && attribute.type() != AttributeProto::UNDEFINED;
   return attribute_name(attribute.name()) + (needs_type ? ": " + attribute_type_name(attribute.type()) : "") +
          " = " + value;
@@ -173,13 +179,13 @@ std::string text_operator(const onnx::NodeProto& node) {
          (node.overload().empty() ? "" : ":" + text_line(node.overload()));
 }
 
-std::string text_node(const onnx::NodeProto& node, const std::string& margin) {
+std::string text_node(const onnx::NodeProto& node, const std::string& margin, NarrowFloats floats) {
   std::string text = node.name().empty() ? "" : "[" + text_name(node.name()) + "] ";
   text += joined(spell_each(node.output(), text_name)) + " = " + text_operator(node);
   const auto inputs = " (" + joined(spell_each(node.input(), text_name)) + ")";
   if (node.attribute().empty()) return text + inputs;
-  const auto attributes =
-      spell_each(node.attribute(), [&](const auto& each) { return text_attribute(each, margin + "  "); });
+  const auto attributes = spell_each(
+      node.attribute(), [&](const auto& each) { return text_attribute(each, margin + "  ", floats); });
   const bool is_tall = std::ranges::any_of(node.attribute(), [](const auto& each) {
     return each.has_g() || !each.graphs().empty() || is_long_list(each);
   });
@@ -203,7 +209,8 @@ std::string print_text(const Model& model) {
       base_line + header_text(proto, model.is_fragment ? "" : "ir_version",
                               {"ir_version", "opset_import", "producer_name", "producer_version", "domain",
                                "model_version", "doc_string", "metadata_props"});
-  if (proto.has_graph()) text += graph_text(proto.graph(), text_name(proto.graph().name()), "") + "\n";
+  if (proto.has_graph())
+    text += graph_text(proto.graph(), text_name(proto.graph().name()), "", NarrowFloats::AsBits) + "\n";
   for (const auto& function : proto.functions()) text += (text.empty() ? "" : "\n") + function_text(function);
   return text;
 }

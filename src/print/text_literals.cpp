@@ -6,11 +6,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/model/names.h"
+#include "onnx_lsp/model/narrow_floats.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/support/error.h"
@@ -57,8 +59,36 @@ bool can_spell(const onnx::TensorProto& tensor) {
                                                                     : tensor.int32_data_size());
 }
 
-std::string elements(const onnx::TensorProto& stored) {
+/// Spells the elements of a tensor of narrow floats, each as the shortest number that reads back as it.
+/// Returns nothing if only bits can say what the tensor holds, as for a NaN with its payload.
+std::optional<std::string> narrow_numbers(const onnx::TensorProto& tensor) {
+  const int dtype = tensor.data_type();
+  const std::string raw = raw_bytes(tensor);
+  if (raw.size() != byte_size(tensor)) return std::nullopt;
+  bool has_nan = false;
+  const std::string text = text_elements(static_cast<int>(*element_count(tensor)), false, [&](int index) {
+    const double value = real_at(raw, dtype, index);
+    has_nan |= std::isnan(value);
+    // A whole number keeps its digits, so that the largest float16 is 65504.0 and not 65500.0.
+    constexpr double least_rounded = 1e5;
+    const bool is_whole = value == std::trunc(value) && std::abs(value) < least_rounded;
+    for (int digits = 1; std::isfinite(value) && !is_whole && digits < std::numeric_limits<float>::digits10;
+         ++digits) {
+      if (double rounded = 0; parse_float(fmt::format("{:.{}g}", value, digits), rounded) &&
+                              fits_narrow_float(rounded, dtype) &&
+                              decode_narrow_float(encode_narrow_float(rounded, dtype), dtype) == value)
+        return float_text(rounded);
+    }
+    return float_text(value);
+  });
+  return has_nan ? std::nullopt : std::optional("{" + text + "}");
+}
+
+std::string elements(const onnx::TensorProto& stored, NarrowFloats floats) {
   if (!can_spell(stored)) return "...";
+  if (floats == NarrowFloats::AsNumbers && is_narrow_float(stored.data_type())) {
+    if (auto numbers = narrow_numbers(stored)) return std::move(*numbers);
+  }
   const onnx::TensorProto tensor = with_typed_data(stored);
   std::string text;
   const auto add = [&](const auto& field, const auto& spell) {
@@ -141,14 +171,14 @@ std::string text_entries(const Repeated<onnx::StringStringEntryProto>& entries) 
          "]";
 }
 
-std::string text_tensor(const onnx::TensorProto& tensor, const std::string& name) {
+std::string text_tensor(const onnx::TensorProto& tensor, const std::string& name, NarrowFloats floats) {
   if (is_halved(tensor)) throw Error("a text cannot refer to the float16 form of a weight; write a binary");
   const bool is_reference = find_reference(tensor) && !tensor.external_data().empty();
   return fmt::format("{} {}{}", sized_type(tensor.data_type(), tensor.dims()),
                      !name.empty()  ? name + " = "
                      : is_reference ? "= "
                                     : "",
-                     is_reference ? text_entries(tensor.external_data()) : elements(tensor));
+                     is_reference ? text_entries(tensor.external_data()) : elements(tensor, floats));
 }
 
 std::string text_sparse(const onnx::SparseTensorProto& sparse, const std::string& name) {

@@ -1,6 +1,6 @@
 #include "onnx_lsp/report/diff.h"
 #include <absl/strings/str_split.h>
-#include "onnx_lsp/analysis/matching.h"
+#include "onnx_lsp/analysis/correspondence.h"
 #include "onnx_lsp/analysis/statistics.h"
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/model/attributes.h"
@@ -64,13 +64,18 @@ Entries header_entries(const onnx::ModelProto& model) {
   return entries;
 }
 
-class Comparison {
+class ModelComparison {
  public:
-  Comparison(const Snapshot& before, const Snapshot& after, double tolerance)
+  /// How far the elements of tensors are read.
+  enum class Reading : std::uint8_t { None, UntilOneDiffers, All };
+
+  ModelComparison(const Snapshot& before, const Snapshot& after, const DiffSettings& settings,
+                  Reading reading)
       : before_(before),
         after_(after),
-        tolerance_(tolerance),
-        matching_(before.index(), after.index(), false),
+        settings_(settings),
+        reading_(reading),
+        alignment_(before.index(), after.index()),
         old_weights_(before.model()),
         new_weights_(after.model()) {}
 
@@ -82,14 +87,14 @@ class Comparison {
     }
     entries("model", header_entries(before_.model().proto()), header_entries(after_.model().proto()));
     for (const Scope& old : before_.index().scopes()) {
-      const Scope* scope = matching_.of(old);
+      const Scope* scope = alignment_.of(old);
       scope_ = scope != nullptr ? scope->path() : "";
       if (scope != nullptr) compare(old, *scope);
       if (scope == nullptr && old.function != nullptr) add(Change::Removed, "function", quote(old.path()));
     }
     scope_.clear();
     for (const Scope& scope : after_.index().scopes()) {
-      if (scope.function != nullptr && matching_.of(scope) == nullptr)
+      if (scope.function != nullptr && alignment_.of(scope) == nullptr)
         add(Change::Added, "function", quote(scope.path()));
     }
     return std::move(found_);
@@ -121,25 +126,34 @@ class Comparison {
   /// The value of the same name in the other model, if one of the two is an initializer and the other is the
   /// result of a Constant node.
   [[nodiscard]] const Value* stored_otherwise(const Value& value) const {
-    const Scope* other = matching_.of(*value.scope);
-    if (other == nullptr || matching_.of(value) != nullptr || stored_tensor(value) == nullptr) return nullptr;
+    const Scope* other = alignment_.of(*value.scope);
+    if (other == nullptr || alignment_.of(value) != nullptr || stored_tensor(value) == nullptr)
+      return nullptr;
     const auto named = other->names.find(value.name);
-    const bool is_found = named != other->names.end() && matching_.of(*named->second) == nullptr &&
+    const bool is_found = named != other->names.end() && alignment_.of(*named->second) == nullptr &&
                           named->second->origin != value.origin && named->second->origin != Origin::Input &&
                           value.origin != Origin::Input && stored_tensor(*named->second) != nullptr;
     return is_found ? named->second : nullptr;
   }
 
   [[nodiscard]] const Value* partner_of(const Value& value) const {
-    const Value* partner = matching_.of(value);
+    const Value* partner = alignment_.of(value);
     return partner != nullptr ? partner : stored_otherwise(value);
+  }
+
+  /// The partner of a value that is stored, unless the other model computes what it uses in its place.
+  [[nodiscard]] const Value* stored_partner_of(const Value& value) const {
+    const Value* partner = partner_of(value);
+    const bool are_stored =
+        partner != nullptr && stored_tensor(value) != nullptr && stored_tensor(*partner) != nullptr;
+    return are_stored || !alignment_.is_replaced(value) ? partner : nullptr;
   }
 
   /// Whether the node is a Constant whose changes are reported as those of a weight.
   [[nodiscard]] bool stands_for_weight(const Node& node) const {
     const Value* result = node.outputs.size() == 1 ? node.outputs.front() : nullptr;
     if (result == nullptr || stored_tensor(*result) == nullptr) return false;
-    const Value* partner = partner_of(*result);
+    const Value* partner = stored_partner_of(*result);
     return partner == nullptr
                ? is_weight(*result)
                : stored_tensor(*partner) != nullptr && (is_weight(*result) || is_weight(*partner));
@@ -147,27 +161,33 @@ class Comparison {
 
   void compare(const Scope& old, const Scope& scope) {
     interface(old, scope);
-    for (const Value* value : old.values) {
-      if (is_weight(*value) && partner_of(*value) == nullptr)
-        add(Change::Removed, "initializer", quote(value->name), describe(before_.facts(*value)));
-    }
-    for (const Value* value : scope.values) {
-      const Value* partner = partner_of(*value);
-      if (partner != nullptr && (value->producer == nullptr || stands_for_weight(*value->producer)))
+    for (const Value* value : side_by_side(old.values, scope.values)) {
+      const bool is_old = value->scope == &old;
+      const Value* partner = stored_partner_of(*value);
+      if (!is_old && partner != nullptr &&
+          (value->producer == nullptr || stands_for_weight(*value->producer)))
         initializers(*partner, *value);
       if (partner == nullptr && is_weight(*value))
-        add(Change::Added, "initializer", quote(value->name), describe(after_.facts(*value)));
+        add(is_old ? Change::Removed : Change::Added, "initializer", quote(value->name),
+            describe((is_old ? before_ : after_).facts(*value)));
     }
-    for (const Node* node : old.nodes) {
-      if (matching_.of(*node) == nullptr && !stands_for_weight(*node))
-        add(Change::Removed, "node", node_subject(*node));
-    }
-    for (const Node* node : scope.nodes) {
+    for (const Node* node : side_by_side(old.nodes, scope.nodes)) {
       if (stands_for_weight(*node)) continue;
-      const Node* partner = matching_.of(*node);
-      partner != nullptr ? compare(*partner, *node) : void(add(Change::Added, "node", node_subject(*node)));
+      const bool is_old = node->scope == &old;
+      const Node* partner = alignment_.of(*node);
+      if (partner == nullptr) add(is_old ? Change::Removed : Change::Added, "node", node_subject(*node));
+      if (partner != nullptr && !is_old) compare(*partner, *node);
     }
     declarations(scope);
+  }
+
+  /// Merges the nodes or the values of two scopes, so that each new one follows what it replaces.
+  template <class Item>
+  [[nodiscard]] std::vector<const Item*> side_by_side(std::vector<const Item*> old,
+                                                      const std::vector<const Item*>& now) const {
+    old.insert(old.end(), now.begin(), now.end());
+    std::ranges::stable_sort(old, {}, [&](const Item* each) { return alignment_.place_of(*each); });
+    return old;
   }
 
   [[nodiscard]] bool are_partners(const Value* old, const Value* value) const {
@@ -201,8 +221,8 @@ class Comparison {
       add(Change::Changed, "input", "count",
           arrow(std::to_string(old.inputs.size()), std::to_string(scope.inputs.size())));
     for (size_t at = 0; at < std::max(old.outputs.size(), scope.outputs.size()); ++at) {
-      const Value* was = at < old.outputs.size() ? old.outputs[at] : nullptr;
-      const Value* now = at < scope.outputs.size() ? scope.outputs[at] : nullptr;
+      const Value* was = value_at(old.outputs, at);
+      const Value* now = value_at(scope.outputs, at);
       if (!are_partners(was, now)) add(Change::Changed, "output", std::to_string(at), rewired(was, now));
     }
     if (scope.function == nullptr) return;
@@ -255,7 +275,9 @@ class Comparison {
     }
   }
 
-  [[nodiscard]] bool is_tolerated(double largest) const { return tolerance_ > 0 && largest <= tolerance_; }
+  [[nodiscard]] bool is_tolerated(double largest) const {
+    return settings_.tolerance > 0 && largest <= settings_.tolerance;
+  }
 
   static bool is_omitted(const TensorProto& tensor) {
     return find_reference(tensor).value_or(Reference()).storage == Storage::Omitted;
@@ -263,8 +285,9 @@ class Comparison {
 
   void tensors(std::string_view kind, const std::string& subject, const std::string& part,
                const TensorProto& old, const TensorProto& tensor) {
-    // What a text leaves out is unknown, and no difference.
-    const bool has_data = !is_omitted(old) && !is_omitted(tensor);
+    const bool has_data = reading_ != Reading::None &&
+                          has_data_to_compare(old, settings_.reads_external_data) &&
+                          has_data_to_compare(tensor, settings_.reads_external_data);
     if (tensor_type(old) != tensor_type(tensor)) {
       Difference& added =
           add(Change::Changed, kind, subject, part + arrow(tensor_type(old), tensor_type(tensor)));
@@ -274,6 +297,7 @@ class Comparison {
     if (!has_data) return;
     const Distance found = distance(old_weights_, old, new_weights_, tensor);
     if (found.differing == 0 || (is_float(tensor.data_type()) && is_tolerated(found.largest))) return;
+    if (reading_ == Reading::UntilOneDiffers) reading_ = Reading::None;
     const auto was = display_elements(old);
     const auto now = display_elements(tensor);
     const bool has_numbers = bit_width(tensor.data_type()) != 0;
@@ -288,7 +312,8 @@ class Comparison {
   }
 
   void attributes(std::string_view kind, const std::string& subject, const Repeated<AttributeProto>& before,
-                  const Repeated<AttributeProto>& after) {
+                  const Repeated<AttributeProto>& after,
+                  const std::function<bool(const AttributeProto&)>& goes_without_saying = {}) {
     // A node's graphs are compared as scopes, and a function's defaults are not.
     const auto spelt = [&](const AttributeProto* each) {
       if (each != nullptr && kind == "function") return text_attribute(*each);
@@ -300,6 +325,9 @@ class Comparison {
     const auto compare = [&](const std::string& name) {
       const AttributeProto* old = find_attribute(before, name);
       const AttributeProto* now = find_attribute(after, name);
+      if ((old == nullptr || now == nullptr) && goes_without_saying &&
+          goes_without_saying(old != nullptr ? *old : *now))
+        return;
       const std::string part = printable(name) + ": ";
       const bool are_alike = old != nullptr && now != nullptr && old->type() == now->type() &&
                              old->ref_attr_name() == now->ref_attr_name();
@@ -334,12 +362,12 @@ class Comparison {
       return operator_name(canonical_domain(each.proto->domain()), each.proto->op_type(),
                            each.proto->overload());
     };
-    if (node.callee != nullptr ? matching_.of(*node.callee) != old.callee || old.callee == nullptr
+    if (node.callee != nullptr ? alignment_.of(*node.callee) != old.callee || old.callee == nullptr
                                : operator_of(old) != operator_of(node))
       add(Change::Changed, "node", subject, arrow(printable(operator_of(old)), printable(operator_of(node))));
     for (size_t at = 0; at < std::max(old.inputs.size(), node.inputs.size()); ++at) {
-      const Value* was = at < old.inputs.size() ? old.inputs[at] : nullptr;
-      const Value* now = at < node.inputs.size() ? node.inputs[at] : nullptr;
+      const Value* was = value_at(old.inputs, at);
+      const Value* now = value_at(node.inputs, at);
       if (!are_partners(was, now))
         add(Change::Changed, "node", subject, fmt::format("input {}: {}", at, rewired(was, now)));
     }
@@ -348,7 +376,19 @@ class Comparison {
     };
     if (results(old) != results(node))
       add(Change::Changed, "node", subject, arrow(results(old), results(node)));
-    attributes("node", subject, old.proto->attribute(), node.proto->attribute());
+    for (size_t at = 0; at < std::max(old.outputs.size(), node.outputs.size()); ++at) {
+      const Value* was = value_at(old.outputs, at);
+      const Value* now = value_at(node.outputs, at);
+      const auto named = [](const Value* each) { return each != nullptr ? quote(each->name) : "none"; };
+      // Where as many outputs are taken as before, they may still be others.
+      if (was != nullptr && now != nullptr ? !are_partners(was, now)
+                                           : was != now && results(old) == results(node))
+        add(Change::Changed, "node", subject,
+            fmt::format("output {}: {}", at, arrow(named(was), named(now))));
+    }
+    attributes(
+        "node", subject, old.proto->attribute(), node.proto->attribute(),
+        [&](const AttributeProto& each) { return is_redundant(old, each) && is_redundant(node, each); });
   }
 
   /// Placeholders such as `unk__7` are renumbered too, so only a name that has an input's symbol counts.
@@ -372,7 +412,7 @@ class Comparison {
     constexpr size_t most_named = 3;
     size_t count = 0;
     for (const Value* value : scope.values) {
-      const Value* old = matching_.of(*value);
+      const Value* old = alignment_.of(*value);
       const bool is_interface =
           &scope == &after_.index().main() && (value->is_output || value->origin == Origin::Input);
       if (old == nullptr || is_interface) continue;
@@ -391,8 +431,9 @@ class Comparison {
 
   const Snapshot& before_;
   const Snapshot& after_;
-  const double tolerance_;
-  const Matching matching_;
+  const DiffSettings settings_;
+  Reading reading_;
+  const Correspondence alignment_;
   WeightReader old_weights_;
   WeightReader new_weights_;
   const Names old_symbols_{before_.inference().symbols.begin(), before_.inference().symbols.end()};
@@ -405,8 +446,21 @@ class Comparison {
 
 }  // namespace
 
-std::vector<Difference> diff(const Snapshot& before, const Snapshot& after, double tolerance) {
-  return Comparison(before, after, tolerance).run();
+bool has_data_to_compare(const TensorProto& tensor, bool reads_external_data) {
+  const auto reference = find_reference(tensor);
+  return !reference || (reference->storage != Storage::Omitted &&
+                        (reads_external_data || reference->storage != Storage::External));
+}
+
+std::vector<Difference> diff(const Snapshot& before, const Snapshot& after, const DiffSettings& settings) {
+  return ModelComparison(before, after, settings, ModelComparison::Reading::All).run();
+}
+
+bool differ_at_most_in_metadata(const Snapshot& before, const Snapshot& after, const DiffSettings& settings) {
+  using enum ModelComparison::Reading;
+  return std::ranges::all_of(std::array{None, UntilOneDiffers}, [&](ModelComparison::Reading reading) {
+    return std::ranges::all_of(ModelComparison(before, after, settings, reading).run(), is_of_metadata);
+  });
 }
 
 }  // namespace onnx_lsp

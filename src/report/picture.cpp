@@ -2,6 +2,7 @@
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/report/call_facts.h"
+#include "onnx_lsp/report/short_symbols.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -17,13 +18,33 @@ constexpr size_t comfortable = 40;
 /// level.
 constexpr size_t most_boxes = 250'000;
 
+/// A node at which a run found something is drawn, even if it only computes a shape.
+std::vector<Showing> with_findings_shown(std::vector<Showing> showing, const Viewpoint& viewpoint) {
+  for (const NodeFinding& each : viewpoint.findings) showing[each.node->id] = Showing::Shown;
+  return showing;
+}
+
+/// Whether a node is `inner`, or runs a body or a function that leads to it.
+bool leads_to(const Node& node, const Node& inner) {
+  absl::flat_hash_set<const Node*> seen;
+  for (std::vector pending{&inner}; !pending.empty();) {
+    const Node* next = pending.back();
+    pending.pop_back();
+    if (next == &node) return true;
+    if (next == nullptr || !seen.insert(next).second) continue;
+    pending.push_back(next->scope->owner);
+    std::ranges::copy(next->scope->callers, std::back_inserter(pending));
+  }
+  return false;
+}
+
 class Painter {
  public:
   Painter(const Snapshot& snapshot, const Viewpoint& viewpoint)
       : snapshot_(snapshot),
         viewpoint_(viewpoint),
         modules_(snapshot.blocks()),
-        plain_showing_(choose_shown(snapshot)),
+        plain_showing_(with_findings_shown(choose_shown(snapshot), viewpoint)),
         showing_(plain_showing_),
         plain_counts_(count_shown()),
         errors_(snapshot) {
@@ -236,12 +257,25 @@ class Painter {
     }
     if (const Tint* tint = viewpoint_.tint) {
       double& amount = picture_.boxes[box].amount;
-      amount = tint->adds_up ? amount + tint->amounts[node.id] : std::max(amount, tint->amounts[node.id]);
+      const double own = tint->amounts[node.id];
+      amount = picture_.boxes[box].kind == Box::Kind::Node ? own
+               : tint->adds_up                             ? amount + own
+                                                           : std::max(amount, own);
     }
     if (const auto error = errors_.of_nodes.find(&node);
         error != errors_.of_nodes.end() && picture_.boxes[box].error.empty())
       picture_.boxes[box].error = error->second;
+    mark_findings(node, picture_.boxes[box]);
     return box;
+  }
+
+  void mark_findings(const Node& node, Box& box) const {
+    const bool runs_others = node.callee != nullptr || !node.bodies.empty();
+    for (const NodeFinding& each : viewpoint_.findings) {
+      const bool holds_it = runs_others ? leads_to(node, *each.node) : each.node == &node;
+      if (holds_it && std::ranges::count(box.findings, &each) == 0) box.findings.push_back(&each);
+    }
+    std::ranges::sort(box.findings);
   }
 
   /// Draws the edges that end at a node, and what it runs if that is open.
@@ -317,21 +351,27 @@ class Painter {
   void label() {
     const auto shorten = [](std::string& text) { text = printable(shortened(text, longest_label)); };
     const CallFacts calls = infer_calls();
+    const ShortSymbols symbols(snapshot_);
     for (Box& box : picture_.boxes) {
       if (const auto found = described_.find(box.id); found != described_.end()) {
         const auto& [node, chain] = found->second;
         describe_node(
-            *node, showing_, [&](const Value& value) -> const Facts& { return calls.of(chain, value); }, box);
+            *node, showing_, [&](const Value& value) { return symbols.renamed(calls.of(chain, value)); },
+            box);
         if (std::string name = lone_module_name(*node); !name.empty())
           box.lines.insert(box.lines.begin(), std::move(name));
       }
-      if (box.amount > 0) box.lines.push_back(viewpoint_.tint->spell(box.amount));
+      if (const Value* input = box.kind == Box::Kind::Input ? snapshot_.index().value_of(box.part) : nullptr;
+          input != nullptr && input->scope == &snapshot_.index().main())
+        std::ranges::move(symbols.definitions(snapshot_.facts(*input)), std::back_inserter(box.lines));
+      for (const NodeFinding* each : box.findings) box.lines.push_back(each->label);
+      if (box.amount != 0) box.lines.push_back(viewpoint_.tint->spell(box.amount));
       shorten(box.title);
       std::ranges::for_each(box.lines, shorten);
     }
     for (Picture::Edge& edge : picture_.edges) {
       const Carried& carried = carried_by(edge);
-      const Facts& facts = calls.of(carried.chain, *carried.first);
+      const Facts facts = symbols.renamed(calls.of(carried.chain, *carried.first));
       edge.label =
           (facts.shape ? dims_text(*facts.shape) : describe(facts)) + (carried.has_more ? ", …" : "");
       shorten(edge.label);

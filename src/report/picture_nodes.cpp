@@ -3,6 +3,7 @@
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/model/attributes.h"
+#include "onnx_lsp/model/codes/structure.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/model/names.h"
@@ -43,17 +44,7 @@ std::string_view guess_family(std::string_view name) {
 std::string_view family_of(const Node& node) {
   if (node.callee != nullptr || !node.bodies.empty()) return "control";
   if (node.record == nullptr) return guess_family(node.proto->op_type());
-  switch (node.record->family) {
-    case Family::Layer: return "layer";
-    case Family::Attention: return "attention";
-    case Family::Normalization: return "normalization";
-    case Family::Reduction: return "reduction";
-    case Family::Activation: return "activation";
-    case Family::Quantization: return "quantization";
-    case Family::Movement: return "movement";
-    case Family::Arithmetic: break;
-  }
-  return "arithmetic";
+  return family_names[static_cast<size_t>(node.record->family)];
 }
 
 bool is_telling(const Node& node, const onnx::AttributeProto& attribute) {
@@ -134,7 +125,7 @@ PictureErrors::PictureErrors(const Snapshot& snapshot) {
 }
 
 void describe_node(const Node& node, const std::vector<Showing>& showing,
-                   absl::FunctionRef<const Facts&(const Value&)> facts_of, Picture::Box& box) {
+                   absl::FunctionRef<Facts(const Value&)> facts_of, Picture::Box& box) {
   box.title = is_broken(*node.proto) ? "?" : node.proto->op_type();
   box.family = family_of(node);
   if (std::string held = holdings_of(node); !held.empty()) box.lines.push_back(std::move(held));
@@ -145,7 +136,7 @@ void describe_node(const Node& node, const std::vector<Showing>& showing,
              ? showing[input->producer->id] != Showing::Hidden && !is_weight_in_node(*input)
              : input->origin != Origin::Initializer && input->initializer == nullptr))
       continue;
-    const Facts& facts = facts_of(*input);
+    const Facts facts = facts_of(*input);
     const auto contents = contents_text(facts);
     const bool is_named = node.schema != nullptr && at < node.schema->inputs().size();
     const std::string name = is_named ? node.schema->inputs()[at].GetName() : fmt::format("input {}", at);
@@ -205,6 +196,11 @@ std::vector<Match> find_boxes(const Snapshot& snapshot, std::string_view query) 
         (is_shown && modules[snapshot.blocks().of(node).id]))
       found.push_back({.node = &node});
   }
+  // A quantiser names its new values after the old one, and puts them ahead of it.
+  std::ranges::stable_partition(found, [&](const Match& each) {
+    return each.node == nullptr || each.node->proto->name() == query ||
+           std::ranges::count(each.node->proto->output(), query) > 0;
+  });
   return found;
 }
 

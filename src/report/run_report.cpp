@@ -4,7 +4,7 @@
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/report/markdown.h"
 #include "onnx_lsp/report/tables.h"
-#include "onnx_lsp/runtime/recorder.h"
+#include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -15,23 +15,7 @@ constexpr size_t most_nodes_adding_error = 5;
 constexpr size_t most_timed = 12;
 constexpr size_t most_modules = 24;
 constexpr size_t sentence_width = 120;
-
-std::string node_text(const Node& node) {
-  const std::string scope = node.scope->path();
-  return fmt::format("{} ({}){}", node.label(), printable(operator_name(*node.proto)),
-                     scope.empty() ? "" : " in " + printable(scope));
-}
-
-std::string finding_text(const Index& index, const Finding& finding) {
-  return finding.node != no_id
-             ? fmt::format("At {}: {}", node_text(index.nodes()[finding.node]), finding.message)
-             : finding.message;
-}
-
-std::string sentence(std::string text) {
-  text.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(text.front())));
-  return text.ends_with('.') ? text : text + ".";
-}
+constexpr size_t longest_literal = 60;
 
 /// Starts a line for each sentence, so that a shape is seldom broken in two.
 std::string terminal_paragraph(const std::string& text) {
@@ -41,94 +25,150 @@ std::string terminal_paragraph(const std::string& text) {
   return paragraph + "\n";
 }
 
-/// Lists what a run found, the gravest first. There is always at least one sentence.
-std::vector<std::string> verdicts(const Index& index, const RunResults& results) {
-  std::vector<std::string> found;
-  const bool is_finite = are_outputs_finite(index, results);
-  const bool has_seen_outputs = std::ranges::all_of(index.main().outputs, [&](const Value* each) {
-    return each != nullptr && results.values[each->id].times > 0;
-  });
-  if (results.failure) found.push_back(finding_text(index, results.failure));
-  if (results.optimized.is_faulty) found.push_back(results.optimized.message);
-  if (results.first_non_finite)
-    found.push_back(finding_text(index, results.first_non_finite) +
-                    (is_finite && has_seen_outputs && !results.failure
-                         ? ". The outputs are finite, but may be wrong"
-                         : ""));
-  if (!is_finite && !results.first_non_finite)
-    found.emplace_back("An output has an infinity, which comes from a constant of the model");
-  if (results.first_difference) found.push_back(finding_text(index, results.first_difference));
-  if (!results.gaps.empty() && !results.failure) {
-    const bool has_all_outputs = std::ranges::all_of(index.main().outputs, [&](const Value* each) {
-      return each != nullptr && results.gaps[each->id].is_compared;
-    });
-    const auto compared = std::ranges::count_if(results.gaps, &Gap::is_compared);
-    found.push_back(fmt::format(
-        "{}. Values outside the tolerance: {} of the {} that were compared",
-        !has_all_outputs
-            ? (results.outputs_differ ? "Not every output was compared, and some values differ"
-                                      : "Not every output was compared, and those that were agree")
-        : results.outputs_differ ? "The outputs differ"
-                                 : "The outputs agree",
-        std::ranges::count_if(results.gaps, &Gap::differs), compared));
+/// The tables of one run. Each method adds some, unless the run has nothing for them.
+class RunTables {
+ public:
+  /// The tables are in Markdown if they have a `setting`.
+  RunTables(const Snapshot& snapshot, const RunRequest& request, const RunResults& results,
+            const ReportSetting* setting)
+      : snapshot_(snapshot),
+        request_(request),
+        results_(results),
+        setting_(setting),
+        page_(setting != nullptr) {}
+
+  [[nodiscard]] const std::string& text() const { return page_.text; }
+
+  void add_values(const std::string& title, const std::vector<const Value*>& values) {
+    std::vector<Cells> rows;
+    for (const Value* value : values) {
+      const Observed& seen = results_.values[value->id];
+      const std::string scope = value->scope->path();
+      Cells& row = rows.emplace_back(Cells{(scope.empty() ? "" : scope + ": ") + std::string(value->name),
+                                           observed_type(seen), elements_text(seen)});
+      if (results_.gaps.empty()) continue;
+      const Gap& gap = results_.gaps[value->id];
+      row.push_back(gap.is_compared ? brief_number(gap.largest) + (gap.differs ? ", differs" : "") : "");
+    }
+    Cells head{title, "Type", "Elements"};
+    if (!results_.gaps.empty()) head.emplace_back("Largest difference");
+    page_.add(head, std::move(rows));
   }
-  if (found.empty()) found.emplace_back("The model ran, and no node made a NaN or an infinity");
-  if (!results.optimized.is_faulty && !results.optimized.message.empty())
-    found.push_back(results.optimized.message);
-  std::ranges::transform(found, found.begin(), sentence);
+
+  /// A terminal has the inputs' types and elements among its values.
+  void add_inputs() {
+    const Index& index = snapshot_.index();
+    std::map<int, std::string> sources;
+    for (const Finding& each : results_.made_up) sources[each.value] = "made up: " + each.message;
+    for (const GivenInput& each : results_.given)
+      sources[each.value] =
+          source_text(snapshot_.model(), each, snapshot_.facts(index.values()[each.value]).innermost().dtype);
+    std::vector<Cells> rows;
+    for (const auto& [id, source] : sources) {
+      Cells& row = rows.emplace_back(Cells{std::string(index.values()[id].name), source});
+      const Observed& seen = results_.values[id];
+      if (setting_ != nullptr)
+        row.insert(row.end(), {seen.times > 0 ? observed_type(seen) : "", elements_text(seen)});
+    }
+    page_.add(setting_ != nullptr ? Cells{"Input", "Source", "Type", "Elements"} : Cells{"Input", "Source"},
+              std::move(rows));
+  }
+
+  void add_conditions() {
+    if (results_.runtime.empty()) return;
+    std::vector<Cells> rows{{"ONNX Runtime", results_.runtime}};
+    std::vector<std::string> sizes;
+    sizes.reserve(results_.sizes.size());
+    for (const auto& [name, size] : results_.sizes) sizes.push_back(fmt::format("{}={}", name, size));
+    if (!sizes.empty()) rows.push_back({"Sizes", fmt::to_string(fmt::join(sizes, ", "))});
+    if (!results_.made_up.empty()) rows.push_back({"Seed", std::to_string(request_.seed)});
+    if (!request_.against.empty()) {
+      rows.push_back({"Compared with", path_beside(snapshot_.model(), request_.against)});
+      rows.push_back(
+          {"Tolerance", fmt::format("{:g} absolute, {:g} relative", request_.atol, request_.rtol)});
+    }
+    page_.add({"Run", ""}, std::move(rows));
+  }
+
+  void add_errors() {
+    std::vector<Cells> rows;
+    Cells links;
+    for (const Node* node : nodes_adding_error(snapshot_.index(), results_)) {
+      rows.push_back({brief_number(results_.added_errors[node->id]), node_text(*node)});
+      links.push_back(link_to(node));
+    }
+    page_.add({"Relative error", "Added by"}, std::move(rows), links);
+  }
+
+  void add_times() {
+    const Profile& profile = results_.profile;
+    if (profile.runs == 0) return;
+    const TimeTables tables = time_tables(snapshot_, results_);
+    double total = 0;
+    for (const TimeRow& row : tables.operators) total += row.seconds;
+    // A node with subgraphs takes longer than the operators in them.
+    double in_main = 0;
+    for (const Node* node : snapshot_.index().main().nodes) in_main += profile.node_seconds[node->id];
+    total = std::max(total, in_main);
+    const auto add = [&](const std::string& title, auto&& times) {
+      std::vector<Cells> rows;
+      Cells links;
+      for (const TimeRow& row : times) {
+        rows.push_back(
+            {time_text(row.seconds), fmt::format("{:.0f}%", total > 0 ? 100 * row.seconds / total : 0),
+             row.macs ? number_text(*row.macs) : "", row.node != nullptr ? node_text(*row.node) : row.name});
+        links.push_back(link_to(row.node != nullptr ? row.node : row.start));
+      }
+      page_.add({"Time", "Share", "Multiply-accumulates", title}, std::move(rows), links);
+    };
+    add("Slowest nodes", tables.nodes | std::views::take(most_timed));
+    add("Slowest operators", tables.operators | std::views::take(most_timed));
+    // The modules that take least are left out. None takes more than the module around it.
+    std::vector<TimeRow> slowest = tables.modules;
+    std::ranges::sort(slowest, std::greater{}, &TimeRow::seconds);
+    const double least = slowest.size() > most_modules ? slowest[most_modules].seconds : 0;
+    add(tables.has_blocks ? "Slowest blocks" : "Slowest modules",
+        tables.modules | std::views::filter([&](const TimeRow& row) { return row.seconds > least; }));
+    std::vector<Cells> rows{
+        {"One run", fmt::format("{}, the median of {} without probes", time_text(profile.seconds),
+                                count_of(profile.runs, "run"))},
+        {"In the nodes", time_text(total) + "; the rest is the runtime's own, and its profiler's"},
+        {"Optimization",
+         std::string(format_as(profile.optimization)) +
+             (profile.optimization == Optimization::None ? ", so each node ran as it is written"
+                                                         : ", so the runtime fused or renamed some nodes")}};
+    if (profile.runs > 1)
+      rows.push_back(
+          {"Noise", fmt::format("the nodes' times varied by {:.0f}% from run to run", 100 * profile.noise)});
+    page_.add({"Profile", ""}, std::move(rows));
+  }
+
+ private:
+  [[nodiscard]] std::string link_to(const Node* node) const {
+    return node != nullptr && setting_ != nullptr ? setting_->link_to(*node) : "";
+  }
+
+  const Snapshot& snapshot_;
+  const RunRequest& request_;
+  const RunResults& results_;
+  const ReportSetting* setting_;
+  Tables page_;
+};
+
+/// Lists the shapes that were not as inferred, and the run's notes.
+std::vector<Statement> remarks(const Index& index, const RunResults& results) {
+  std::vector<Statement> found;
+  for (const Finding& each : results.wrong_shapes | std::views::take(most_nodes_adding_error))
+    found.push_back(statement_of(index, each));
+  for (const std::string& note : results.notes) found.push_back(statement_of(index, {.message = note}));
   return found;
 }
 
-void add_values(Tables& page, const std::vector<const Value*>& values, const RunResults& results) {
-  std::vector<Cells> rows;
-  for (const Value* value : values) {
-    const Observed& seen = results.values[value->id];
-    const std::string scope = value->scope->path();
-    Cells& row = rows.emplace_back(Cells{(scope.empty() ? "" : scope + ": ") + std::string(value->name),
-                                         observed_type(seen), elements_text(seen)});
-    if (results.gaps.empty()) continue;
-    const Gap& gap = results.gaps[value->id];
-    row.push_back(gap.is_compared ? brief_number(gap.largest) + (gap.differs ? ", differs" : "") : "");
-  }
-  page.add(results.gaps.empty() ? Cells{"Value", "Type", "Elements"}
-                                : Cells{"Value", "Type", "Elements", "Largest difference"},
-           std::move(rows));
-}
-
-void add_times(Tables& page, const Snapshot& snapshot, const RunResults& results) {
-  const Profile& profile = results.profile;
-  const TimeTables tables = time_tables(snapshot, results);
-  double total = 0;
-  for (const TimeRow& row : tables.operators) total += row.seconds;
-  // A node with subgraphs takes longer than the operators in them.
-  double in_main = 0;
-  for (const Node* node : snapshot.index().main().nodes) in_main += profile.node_seconds[node->id];
-  total = std::max(total, in_main);
-  const auto add = [&](const std::string& title, auto&& times) {
-    std::vector<Cells> rows;
-    rows.reserve(std::ranges::distance(times));
-    for (const TimeRow& row : times) {
-      rows.push_back(
-          {time_text(row.seconds), fmt::format("{:.0f}%", total > 0 ? 100 * row.seconds / total : 0),
-           row.macs ? number_text(*row.macs) : "", row.node != nullptr ? node_text(*row.node) : row.name});
-    }
-    page.add({"Time", "Share", "Multiply-accumulates", title}, std::move(rows));
-  };
-  add("Slowest nodes", tables.nodes | std::views::take(most_timed));
-  add("Slowest operators", tables.operators | std::views::take(most_timed));
-  // The modules that take least are left out. None takes more than the module around it.
-  std::vector<TimeRow> slowest = tables.modules;
-  std::ranges::sort(slowest, std::greater{}, &TimeRow::seconds);
-  const double least = slowest.size() > most_modules ? slowest[most_modules].seconds : 0;
-  add("Slowest modules",
-      tables.modules | std::views::filter([&](const TimeRow& row) { return row.seconds > least; }));
-  page.add({"Profile", ""},
-           {{"One run", fmt::format("{}, the mean of {} without probes", time_text(profile.seconds),
-                                    count_of(profile.runs, "run"))},
-            {"In the nodes", time_text(total) + "; the rest is the runtime's own, and its profiler's"},
-            {"Optimization", profile.optimization + (profile.optimization == "none"
-                                                         ? ", so each node ran as it is written"
-                                                         : ", so the runtime fused or renamed some nodes")}});
+std::string markdown_paragraph(const Statement& statement, const ReportSetting& setting) {
+  const std::string link = statement.node != nullptr ? setting.link_to(*statement.node) : "";
+  return link.empty() ? plain_text(statement.located()) + "\n\n"
+                      : fmt::format("At [{}](<{}>): {}\n\n", plain_text(node_text(*statement.node)), link,
+                                    plain_text(statement.text));
 }
 
 }  // namespace
@@ -156,57 +196,64 @@ std::vector<const Node*> nodes_adding_error(const Index& index, const RunResults
   return nodes;
 }
 
-bool has_fault(const Index& index, const RunResults& results) {
-  return results.failure || results.outputs_differ || results.optimized.is_faulty ||
-         !are_outputs_finite(index, results);
+std::string path_beside(const Model& model, const std::filesystem::path& file) {
+  const auto inside = file.is_absolute() ? file.lexically_relative(model.folder) : file;
+  return inside.empty() || *inside.begin() == ".." ? file.string() : inside.string();
 }
 
-std::string run_headline(const Index& index, const RunResults& results) {
-  const std::string first = verdicts(index, results).front();
-  return results.profile.runs > 0
-             ? fmt::format("{} One run takes {}.", first, time_text(results.profile.seconds))
-             : first;
+std::string source_text(const Model& model, const GivenInput& given, int dtype) {
+  if (!given.is_file) return "the literal " + shortened(given.source, longest_literal);
+  return fmt::format("the file {}{}", path_beside(model, given.source),
+                     given.dtype == dtype ? "" : ", converted from " + dtype_name(given.dtype));
 }
 
-std::string run_page(const Snapshot& snapshot, const RunRequest& request, const RunResults& results,
-                     bool is_markdown) {
+std::string run_text(const Snapshot& snapshot, const RunRequest& request, const RunResults& results) {
   const Index& index = snapshot.index();
-  Tables page(is_markdown);
-  if (results.profile.runs > 0 && is_markdown) add_times(page, snapshot, results);
   std::vector<const Value*> values = listed_values(index, request, results);
-  // A comparison and a profile have tables of their own, and an editor has each value under its cursor.
-  if (request.chosen.empty() && (is_markdown || request.profiles || !request.against.empty()))
+  // A comparison and a profile have tables of their own.
+  if (request.chosen.empty() && (request.profiles || !request.against.empty()))
     std::erase_if(values, [&](const Value* each) {
       return each->scope != &index.main() || (!each->is_output && each->origin != Origin::Input);
     });
-  add_values(page, values, results);
-  std::vector<Cells> made_up;
-  made_up.reserve(results.made_up.size());
-  for (const Finding& each : results.made_up)
-    made_up.push_back({std::string(index.values()[each.value].name), each.message});
-  std::vector<std::string> sizes;
-  sizes.reserve(results.sizes.size());
-  for (const auto& [name, size] : results.sizes) sizes.push_back(fmt::format("{}={}", name, size));
-  page.add({"Made-up input", fmt::format("Elements, from the seed {}", request.seed)}, std::move(made_up));
-  std::vector<Cells> setting{{"ONNX Runtime", results.runtime}};
-  if (!sizes.empty()) setting.push_back({"Sizes", fmt::to_string(fmt::join(sizes, ", "))});
-  if (!results.runtime.empty()) page.add({"Run", ""}, std::move(setting));
-  std::vector<Cells> adding;
-  for (const Node* node : nodes_adding_error(index, results))
-    adding.push_back({brief_number(results.added_errors[node->id]), node_text(*node)});
-  page.add({"Relative error", "Added by"}, std::move(adding));
-  if (results.profile.runs > 0 && !is_markdown) add_times(page, snapshot, results);
-
-  std::vector<std::string> sentences;
-  for (const Finding& each : results.wrong_shapes | std::views::take(most_nodes_adding_error))
-    sentences.push_back(sentence(finding_text(index, each)));
-  std::ranges::transform(results.notes, std::back_inserter(sentences), sentence);
-  std::ranges::move(verdicts(index, results), std::back_inserter(sentences));
+  RunTables tables(snapshot, request, results, nullptr);
+  tables.add_values("Value", values);
+  tables.add_inputs();
+  tables.add_conditions();
+  tables.add_errors();
+  tables.add_times();
   std::string findings;
-  for (const std::string& each : sentences)
-    findings += is_markdown ? plain_text(each) + "\n\n" : terminal_paragraph(each);
-  // A page is read from its top, and a terminal from its end.
-  return is_markdown ? findings + page.text : page.text + findings.substr(page.text.empty() ? 1 : 0);
+  for (const auto& list : {remarks(index, results), run_findings(snapshot, request, results)}) {
+    for (const Statement& each : list) findings += terminal_paragraph(each.located());
+  }
+  return tables.text() + findings.substr(tables.text().empty() ? 1 : 0);
+}
+
+std::string run_markdown(const Snapshot& snapshot, const RunRequest& request, const RunResults& results,
+                         const ReportSetting& setting) {
+  const Index& index = snapshot.index();
+  std::string page = fmt::format("# {}\n\n", plain_text(run_verdict(index, results)));
+  if (!setting.staleness.empty())
+    page += fmt::format("> **These results are stale:** {}.\n\n", setting.staleness);
+  page += fmt::format(
+      "A {} of {}{}{}.\n\n", request.profiles ? "profile" : "run",
+      setting.model_name.empty() ? "the model" : code_span(setting.model_name),
+      request.against.empty() ? "" : " against " + code_span(path_beside(snapshot.model(), request.against)),
+      results.given.empty()     ? (results.made_up.empty() ? "" : ", on made-up inputs")
+      : results.made_up.empty() ? ", on your inputs"
+                                : ", on your inputs, with the rest made up");
+  for (const auto& list : {run_findings(snapshot, request, results), remarks(index, results)}) {
+    for (const Statement& each : list) page += markdown_paragraph(each, setting);
+  }
+  // An editor has the other values under its cursor.
+  std::vector<const Value*> outputs = listed_values(index, request, results);
+  std::erase_if(outputs, [&](const Value* each) { return each->scope != &index.main() || !each->is_output; });
+  RunTables tables(snapshot, request, results, &setting);
+  tables.add_errors();
+  tables.add_inputs();
+  tables.add_times();
+  tables.add_values("Output", outputs);
+  tables.add_conditions();
+  return page + tables.text();
 }
 
 }  // namespace onnx_lsp

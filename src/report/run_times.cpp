@@ -23,15 +23,20 @@ void add_modules(const Module& module, const std::vector<TimeRow>& by_id, std::v
 
 TimeTables time_tables(const Snapshot& snapshot, const RunResults& results) {
   const Index& index = snapshot.index();
-  const Modules& modules = snapshot.modules();
+  const bool has_modules = !snapshot.modules().root(index.main()).children.empty();
+  const Modules& modules = has_modules ? snapshot.modules() : snapshot.blocks();
   const Profile& profile = results.profile;
-  const Costs costs = count_costs(index, snapshot.inference(), modules);
-  TimeTables tables;
+  // The run's inputs may have had other sizes than those that the snapshot binds.
+  const auto unbound = snapshot.inference().is_bound
+                           ? std::optional(infer(index, {.registry = snapshot.shared_registry()}))
+                           : std::nullopt;
+  const Costs costs = count_costs(index, unbound ? *unbound : snapshot.inference(), modules);
+  TimeTables tables{.has_blocks = !has_modules};
   std::map<std::string, TimeRow> operators;
   for (const auto& [name, seconds] : profile.operator_seconds)
     operators[name] = {.name = name, .seconds = seconds};
   // An optimised graph has operators that the model has not, and their work is not counted.
-  const bool is_as_written = profile.optimization == "none";
+  const bool is_as_written = profile.optimization == Optimization::None;
   std::vector<TimeRow> by_module(modules.all().size());
   for (const Node& node : index.nodes()) {
     const bool is_main = node.scope == &index.main();
@@ -48,6 +53,9 @@ TimeTables time_tables(const Snapshot& snapshot, const RunResults& results) {
     for (const Module* in = &modules.of(*top_node_of(node)); in != nullptr; in = in->parent) {
       by_module[in->id].seconds += seconds;
       if (is_main) add_macs(by_module[in->id], macs);
+      // A constant may stand far ahead of the module that it belongs to.
+      if (is_main && !node.inputs.empty() && by_module[in->id].start == nullptr)
+        by_module[in->id].start = &node;
     }
   }
   for (auto& [name, row] : operators) {

@@ -1,5 +1,6 @@
 #include "onnx_lsp/report/summary.h"
 #include <absl/strings/ascii.h>
+#include "onnx_lsp/analysis/size_gaps.h"
 #include "onnx_lsp/model/names.h"
 
 namespace onnx_lsp {
@@ -36,6 +37,10 @@ std::vector<const Value*> module_outputs(const Snapshot& snapshot) {
   return outputs;
 }
 
+AnalysisOptions options_of(const Snapshot& snapshot) {
+  return {.bindings = snapshot.bindings(), .registry = snapshot.shared_registry()};
+}
+
 }  // namespace
 
 Summary::Summary(const Snapshot& snapshot)
@@ -64,6 +69,14 @@ Summary::Summary(const Snapshot& snapshot)
   add("model_version", model.model_version() != 0 ? std::to_string(model.model_version()) : "");
   add("doc_string", model.doc_string());
   for (const auto& entry : model.metadata_props()) add(entry.key(), entry.value());
+}
+
+Cache Summary::cache() const {
+  return find_cache(snapshot.index(), snapshot.inference(), options_of(snapshot));
+}
+
+std::string Summary::gap_in_sizes() const {
+  return gap_in_valid_sizes(snapshot.index(), options_of(snapshot));
 }
 
 Figure Summary::peak(const std::function<Dim(const Dim& symbol)>& rename) const {

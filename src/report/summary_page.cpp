@@ -1,5 +1,6 @@
 // Puts a summary into words. A formula that is too long to read is given by its value at sample sizes.
 
+#include "onnx_lsp/analysis/series.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/operators/operator.h"
 #include "onnx_lsp/report/summary.h"
@@ -68,7 +69,7 @@ class Samples {
   std::optional<Bindings> sizes_;
 };
 
-std::string node_text(const Node& node) {
+std::string cited_node(const Node& node) {
   return fmt::format("{} ({})", node.label(), operator_name(*node.proto));
 }
 
@@ -99,12 +100,15 @@ class SummaryPage {
     const auto [module_head, modules] = module_table();
     const auto [operator_head, operators] = operator_table();
     if (samples_.are_used())
-      costs.push_back({"Sample sizes", samples_.text() + "; `summary --json` has the formulas"});
+      costs.push_back(
+          {"Sample sizes", samples_.text() + (is_markdown_ ? "; bind the dimensions to choose others"
+                                                           : "; the summary in JSON has the formulas")});
     Tables page(is_markdown_);
     page.add({"Model", ""}, properties);
     page.add({"Input", "Type"}, inputs);
     page.add({"Output", "Type"}, outputs);
     page.add({"Runs only where", "Needed by"}, requirements());
+    page.add({"Valid sizes", ""}, reach_of_requirements());
     page.add({"Cost", ""}, costs);
     page.add({"Holds", "In"}, holdings());
     page.add(module_head, modules);
@@ -116,17 +120,34 @@ class SummaryPage {
  private:
   using Table = std::pair<Cells, std::vector<Cells>>;
 
-  std::vector<Cells> values(const Values& values) {
+  std::string type_text(const Value& value) {
+    const Facts& facts = snapshot_.facts(value);
+    const auto sampled = [&](const Dim& size) { return size.substitute(std::ref(samples_)); };
+    const bool is_short = describe(facts).size() <= 2 * longest_shape || value.origin == Origin::Input;
+    return is_short ? describe(facts) : describe(facts.mapped(sampled)) + std::string(at_samples);
+  }
+
+  std::vector<Cells> values(Values values) {
+    const auto is_left_out = [](const Value* value) {
+      return value == nullptr || (value->origin == Origin::Input && value->initializer != nullptr);
+    };
+    values.erase(std::ranges::remove_if(values, is_left_out).begin(), values.end());
     std::vector<Cells> rows;
-    for (const Value* value : values) {
-      if (value == nullptr || (value->origin == Origin::Input && value->initializer != nullptr)) continue;
-      const Facts& facts = snapshot_.facts(*value);
-      const auto sampled = [&](const Dim& size) { return size.substitute(std::ref(samples_)); };
-      const bool is_short = describe(facts).size() <= 2 * longest_shape || value->origin == Origin::Input;
-      rows.push_back(
-          {std::string(value->name),
-           is_short ? describe(facts) : describe(facts.mapped(sampled)) + std::string(at_samples)});
+    size_t at = 0;
+    const auto list_up_to = [&](size_t end) {
+      for (; at < end; ++at) rows.push_back({std::string(values[at]->name), type_text(*values[at])});
+    };
+    for (const Series& series : find_series(values, snapshot_.inference())) {
+      list_up_to(series.begin);
+      std::vector<std::string> types;
+      types.reserve(series.types.size());
+      for (const auto& [value, count] : series.types)
+        types.push_back(fmt::format("{} of {}", count, type_text(*value)));
+      rows.push_back({fmt::format("{} to {}", values[at]->name, values[series.end - 1]->name),
+                      fmt::to_string(fmt::join(types, ", "))});
+      at = series.end;
     }
+    list_up_to(values.size());
     cut_short(rows);
     return rows;
   }
@@ -135,18 +156,32 @@ class SummaryPage {
     std::vector<Cells> rows;
     for (const Requirement& each : snapshot_.valid_sizes().requirements()) {
       rows.push_back({each.text(),
-                      node_text(*each.nodes.front()) +
+                      cited_node(*each.nodes.front()) +
                           (each.nodes.size() > 1 ? fmt::format(" and {} more", each.nodes.size() - 1) : "")});
     }
     cut_short(rows);
     return rows;
   }
 
+  /// Says whether the requirements are all that were to be found, where their table does not.
+  [[nodiscard]] std::vector<Cells> reach_of_requirements() const {
+    const bool has_some = !snapshot_.valid_sizes().requirements().empty();
+    if (const std::string gap = summary_.gap_in_sizes(); !gap.empty())
+      return {{has_some ? "There may be more limits" : "Could not be worked out", gap}};
+    std::vector<std::string_view> free;
+    for (const std::string& symbol : snapshot_.inference().symbols) {
+      if (!snapshot_.bindings().contains(symbol)) free.emplace_back(symbol);
+    }
+    if (has_some || free.empty()) return {};
+    return {{"No limit found", fmt::format("on {}{}", fmt::join(free | std::views::take(most_listed), ", "),
+                                           free.size() > most_listed ? ", …" : "")}};
+  }
+
   [[nodiscard]] std::vector<Cells> holdings() const {
     std::vector<Cells> rows;
     for (const Node& node : snapshot_.index().nodes()) {
       if (std::string held = holdings_of(node); !held.empty())
-        rows.push_back({std::move(held), node_text(node)});
+        rows.push_back({std::move(held), cited_node(node)});
     }
     cut_short(rows);
     return rows;
@@ -170,18 +205,22 @@ class SummaryPage {
                                   : figure_text(macs)});
     if (!costs.uncounted.empty())
       rows.push_back({"Not counted", fmt::format("{}, first {}", count_of(costs.uncounted.size(), "node"),
-                                                 node_text(*costs.uncounted.front()))});
+                                                 cited_node(*costs.uncounted.front()))});
     const Figure peak = summary_.peak();
     rows.push_back({"Peak activation bytes",
                     is_long(peak)
                         ? figure_text(samples_.peak(costs).second, bytes_text) + std::string(at_samples)
                         : figure_text(peak, bytes_text)});
-    if (costs.peaks.size() == 1) rows.push_back({"Peak at", node_text(*costs.peaks.front().node)});
+    if (costs.peaks.size() == 1) rows.push_back({"Peak at", cited_node(*costs.peaks.front().node)});
     if (costs.peaks.size() > 1)
-      rows.push_back({"Peak at", node_text(*samples_.peak(costs).first) + std::string(at_samples)});
+      rows.push_back({"Peak at", cited_node(*samples_.peak(costs).first) + std::string(at_samples)});
     if (!costs.unsized.empty())
       rows.push_back({"Size unknown", fmt::format("{}, first {}", count_of(costs.unsized.size(), "value"),
                                                   quote(costs.unsized.front()->name))});
+    if (const Cache cache = summary_.cache(); !cache.inputs.empty())
+      rows.push_back(
+          {"Cache per token", fmt::format("{}, in {}", figure_text(Figure(cache.bytes_per_token), bytes_text),
+                                          count_of(cache.inputs.size(), "input"))});
     return rows;
   }
 

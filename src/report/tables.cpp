@@ -1,6 +1,7 @@
 #include "onnx_lsp/report/tables.h"
 
 #include <absl/strings/ascii.h>
+#include <fmt/format.h>
 
 #include "onnx_lsp/report/markdown.h"
 #include "onnx_lsp/support/spelling.h"
@@ -15,11 +16,14 @@ constexpr size_t table_width = 200;
 
 }  // namespace
 
-void Tables::add(const Cells& head, std::vector<Cells> rows) {
+void Tables::add(const Cells& head, std::vector<Cells> rows, const Cells& links) {
   if (rows.empty()) return;
   if (!text.empty()) text += "\n";
   for (Cells& row : rows) {
     for (std::string& cell : row) cell = is_markdown_ ? plain_text(cell) : printable(cell);
+  }
+  for (size_t at = 0; is_markdown_ && at < links.size(); ++at) {
+    if (!links[at].empty()) rows[at].back() = fmt::format("[{}](<{}>)", rows[at].back(), links[at]);
   }
   if (is_markdown_) rows.insert(rows.begin(), Cells(head.size(), "---"));
   rows.insert(rows.begin(), head);

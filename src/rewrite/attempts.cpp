@@ -3,8 +3,8 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/rewrite/errors.h"
-#include "onnx_lsp/rewrite/float16.h"
-#include "onnx_lsp/rewrite/simplify.h"
+#include "onnx_lsp/rewrite/precision/float16.h"
+#include "onnx_lsp/rewrite/simplify/simplify.h"
 #include "onnx_lsp/runtime/guilty.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -23,16 +23,8 @@ constexpr size_t most_samples = 3;
 /// In a search, a node is worth its weights and this many bytes more.
 constexpr std::uint64_t node_worth = 1024;
 
-/// A model between two passes, with what has been done to it.
-struct Stage {
-  Model model;
-  Changes changes;
-  Notes notes;
-
-  static Stage of(Draft& draft) {
-    return {draft.release(), std::move(draft.changes), std::move(draft.notes)};
-  }
-};
+/// A model between two passes.
+using Stage = Draft::State;
 
 class Attempts {
  public:
@@ -53,10 +45,7 @@ class Attempts {
 
  private:
   [[nodiscard]] std::unique_ptr<Draft> draft_of(const Stage& stage) const {
-    auto draft = std::make_unique<Draft>(stage.model.copy(), host_.progress.should_stop);
-    draft->changes = stage.changes;
-    draft->notes = stage.notes;
-    return draft;
+    return std::make_unique<Draft>(stage.copy(), host_.progress.should_stop);
   }
 
   [[nodiscard]] int attempts_allowed() const {
@@ -73,27 +62,26 @@ class Attempts {
   /// Makes the changes that come before float16.
   [[nodiscard]] Stage restructured(const std::vector<bool>& is_left_out) const {
     if (!request_.simplifies && request_.opset == 0 && !request_.to_float16) return {model_.model().copy()};
-    Draft draft(model_.model().copy(), host_.progress.should_stop);
+    Draft draft({model_.model().copy()}, host_.progress.should_stop);
     if (request_.simplifies) simplify(draft, is_left_out, request_.run, host_.run);
     if (request_.opset != 0) change_opset(draft, request_.opset);
     // Simplifying trusts the model to be valid. One that is not is refused when it is checked.
     if (request_.opset != 0 && request_.simplifies &&
-        !first_error(*analysed(draft.copy(), host_.progress.should_stop), ""))
+        !first_error(*analysed(draft.copy().model, host_.progress.should_stop), ""))
       simplify(draft, is_left_out, request_.run, host_.run);
     if (request_.to_float16) prepare_for_float16(draft);
-    return Stage::of(draft);
+    return draft.release();
   }
 
   [[nodiscard]] Attempt checked(const Stage& stage, double share = 1) const {
-    Attempt attempt{.changes = stage.changes, .notes = stage.notes};
-    Model model = stage.model.copy();
+    Stage done = stage.copy();
     if (request_.writes_shapes) {
-      const auto draft = draft_of(stage);
-      write_shapes(*draft);
-      attempt.changes = draft->changes;
-      model = draft->release();
+      Draft draft(std::move(done), host_.progress.should_stop);
+      write_shapes(draft);
+      done = draft.release();
     }
-    attempt.result = analysed(std::move(model), host_.progress.should_stop);
+    Attempt attempt{analysed(std::move(done.model), host_.progress.should_stop), std::move(done.changes),
+                    std::move(done.notes)};
     attempt.check.fault = first_error(*attempt.result, "the result would not be valid");
     if (!attempt.check.fault && verifier_ != nullptr)
       attempt.check = verifier_->check(*attempt.result, share);
@@ -136,28 +124,27 @@ class Attempts {
 
   /// Runs a model with probes, to learn the range of each value.
   [[nodiscard]] RunResults ranges_of(const Stage& stage, const RunRequest& inputs) const {
-    return host_.run(*analysed(draft_of(stage)->copy(), host_.progress.should_stop), inputs, nullptr);
+    return host_.run(*analysed(draft_of(stage)->release().model, host_.progress.should_stop), inputs,
+                     nullptr);
   }
 
   /// Converts all that is not known to need float32.
   Attempt halved_whole(const Stage& stage) {
     samples_.clear();
-    Notes notes;
+    const auto draft = draft_of(stage);
     if (host_.run && (!request_.run.inputs.empty() || !request_.run.inputs_path.empty())) {
       const RunResults& samples = samples_.emplace_back(ranges_of(stage, request_.run));
-      if (samples.failure) notes.push_back("your inputs did not run to the end: " + samples.failure.message);
+      if (samples.failure) draft->note("your inputs did not run to the end: " + samples.failure.message);
     }
-    const auto draft = draft_of(stage);
-    std::ranges::move(notes, std::back_inserter(draft->notes));
     plan_ = plan_float16(*draft, samples_, host_.progress.should_stop);
     convert_to_float16(*draft, plan_);
-    return checked(Stage::of(*draft));
+    return checked(draft->release());
   }
 
   [[nodiscard]] Attempt halved(const Stage& stage, const Float16Plan& plan, double share = 1) const {
     const auto draft = draft_of(stage);
     convert_to_float16(*draft, plan);
-    return checked(Stage::of(*draft), share);
+    return checked(draft->release(), share);
   }
 
   /// Searches for the part of the plan that gives a right result.

@@ -1,34 +1,34 @@
 #include "onnx_lsp/rewrite/errors.h"
 
-#include "onnx_lsp/rewrite/subgraphs.h"
+#include "onnx_lsp/editing/fixes/fixes.h"
+#include "onnx_lsp/editing/subgraphs.h"
+#include "onnx_lsp/model/codes/inference.h"
+#include "onnx_lsp/model/codes/structure.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
 
 /// ONNX Runtime imports each of its own domains for a model that does not.
-void import_domains(const Snapshot& snapshot, onnx::ModelProto& model, Changes& changes) {
-  const onnx::ModelProto& old = snapshot.model().proto();
-  for (const Node& node : snapshot.index().nodes()) {
+ChangeSet missing_imports(const Snapshot& snapshot, Changes& changes) {
+  const Index& index = snapshot.index();
+  ChangeSet imports;
+  absl::flat_hash_set<std::pair<const Scope*, std::string>> added;
+  for (const Node& node : index.nodes()) {
     const std::string domain(canonical_domain(node.proto->domain()));
     if (node.opset || domain.empty()) continue;
     // The domain of an operator that is not known may be misspelt.
     if (node.callee == nullptr && snapshot.registry().history(domain, node.proto->op_type()).empty())
       continue;
-    const auto import_into = [&](Opsets& opsets, std::int64_t version) {
-      if (imported_version(opsets, domain)) return;
-      auto& added = *opsets.Add();
-      added.set_domain(domain);
-      added.set_version(version);
-      changes.emplace_back(fmt::format("import of {} added", quote(domain)), 1);
-    };
-    import_into(*model.mutable_opset_import(), newest_opset(domain).value_or(1));
-    for (int at = 0; at < old.functions_size(); ++at) {
-      if (&old.functions(at) == node.scope->root().function)
-        import_into(*model.mutable_functions(at)->mutable_opset_import(),
-                    imported_version(model.opset_import(), domain).value_or(1));
+    const std::int64_t version =
+        imported_version(*index.main().opsets, domain).value_or(newest_opset(domain).value_or(1));
+    for (const Scope* scope : {&index.main(), &node.scope->root()}) {
+      if (imported_version(*scope->opsets, domain) || !added.emplace(scope, domain).second) continue;
+      imports.import_opset(*scope, domain, version);
+      count_change(changes, fmt::format("import of {} added", quote(domain)));
     }
   }
+  return imports;
 }
 
 /// Tools add initializers to a model of IR version 3, and do not list them as that version asks.
@@ -45,9 +45,8 @@ void mend_ir_version(onnx::ModelProto& model, Changes& changes) {
 }  // namespace
 
 std::unique_ptr<const Snapshot> analysed(Model model, const ShouldStop& should_stop) {
-  Source source;
-  source.model = std::move(model);
-  return std::make_unique<const Snapshot>(std::move(source), AnalysisOptions{.should_stop = should_stop});
+  return std::make_unique<const Snapshot>(source_of(std::move(model)),
+                                          AnalysisOptions{.should_stop = should_stop});
 }
 
 bool blocks_rewriting(const Diagnostic& diagnostic) {
@@ -63,17 +62,18 @@ std::optional<Refusal> first_error(const Snapshot& snapshot, std::string_view le
   return node != nullptr ? Refusal(*node, reason) : Refusal(reason);
 }
 
-std::unique_ptr<const Snapshot> without_errors(Model model, const RewriteHost& host, Changes& changes) {
-  const ShouldStop& should_stop = host.progress.should_stop;
+std::unique_ptr<const Snapshot> without_errors(Model model, const ShouldStop& should_stop, Changes& changes) {
+  const auto errors_of = [](const Snapshot& snapshot) {
+    std::vector<Diagnostic> errors;
+    std::ranges::copy_if(snapshot.diagnostics(), std::back_inserter(errors), blocks_rewriting);
+    return errors;
+  };
   auto snapshot = analysed(std::move(model), should_stop);
-  const auto has_error = [&] { return std::ranges::any_of(snapshot->diagnostics(), blocks_rewriting); };
   std::vector<std::string> titles;
-  if (auto fixed = has_error() && host.fix ? host.fix(titles) : std::nullopt)
-    snapshot = analysed(std::move(*fixed), should_stop);
-  for (const std::string& title : titles) changes.emplace_back("fixed: " + title, 1);
-  if (has_error()) {
-    Model mended = snapshot->model().copy();
-    import_domains(*snapshot, mended.proto(), changes);
+  if (auto fixed = with_safe_fixes(*snapshot, errors_of, titles)) snapshot = std::move(fixed);
+  for (const std::string& title : titles) count_change(changes, "fixed: " + title);
+  if (!errors_of(*snapshot).empty()) {
+    Model mended = changed_copy(snapshot->model(), missing_imports(*snapshot, changes));
     mend_ir_version(mended.proto(), changes);
     snapshot = analysed(std::move(mended), should_stop);
   }

@@ -16,12 +16,13 @@ bool settle_top_k(Draft& draft, const Node& node) {
 
 /// The kernel of Range takes a list of one number for a scalar, and its inference does not.
 bool settle_range(Draft& draft, const Node& node) {
+  const auto is_list = [&](const Value* input) { return draft.facts(input).shape == Dims{1}; };
   for (int at = 0; at < std::ssize(node.inputs); ++at) {
-    if (draft.facts(node.inputs[at]).shape != Dims{1}) continue;
+    if (!is_list(node.inputs[at])) continue;
     const std::string scalar = draft.insert(node, "Squeeze", {node.proto->input(at)});
     draft.change(node).set_input(at, scalar);
   }
-  return draft.is_edited(node);
+  return std::ranges::any_of(node.inputs, is_list);
 }
 
 /// The kernel of Slice goes backwards to the start if the end is the largest integer, and its inference gives

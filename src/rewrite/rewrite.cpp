@@ -1,6 +1,5 @@
 // Puts the parts of a rewrite in order: mending, the changes to the interface, and the verified passes.
 
-#include "onnx_lsp/model/names.h"
 #include "onnx_lsp/rewrite/attempts.h"
 #include "onnx_lsp/rewrite/errors.h"
 #include "onnx_lsp/storage/weight_files.h"
@@ -14,13 +13,6 @@ constexpr double share_of_a_run = 0.15;
 
 size_t count_nodes(const Index& index) {
   return std::ranges::count_if(index.nodes(), [](const Node& each) { return !is_op(&each, "Constant"); });
-}
-
-void add_changes(Changes& all, const Changes& more) {
-  for (const auto& [change, count] : more) {
-    const auto known = std::ranges::find(all, change, &Changes::value_type::first);
-    (known != all.end() ? *known : all.emplace_back(change, 0)).second += count;
-  }
 }
 
 class Rewrite {
@@ -37,9 +29,7 @@ class Rewrite {
     if (model.is_fragment || !model.proto().has_graph())
       throw Error("only a whole model, with its header, can be rewritten");
     require_weights(model);
-    Changes mends;
-    model_ = original_ = without_errors(std::move(model), host_, mends);
-    add_changes(rewritten_.changes, mends);
+    model_ = original_ = without_errors(std::move(model), host_.progress.should_stop, rewritten_.changes);
     rewritten_.nodes_before = count_nodes(model_->index());
     require_rewritable_opset();
     change_interface();
@@ -55,7 +45,7 @@ class Rewrite {
       const size_t start = text.find(':');
       throw Refusal("the rewrite could not be verified" + text.substr(start, text.find(".\n") - start));
     }
-    add_changes(rewritten_.changes, attempt.changes);
+    for (const auto& [change, count] : attempt.changes) count_change(rewritten_.changes, change, count);
     for (std::string& note : attempt.notes) {
       if (std::ranges::count(rewritten_.notes, note) == 0) rewritten_.notes.push_back(std::move(note));
     }
@@ -79,18 +69,19 @@ class Rewrite {
     if (!has_new_values && !request_.inlines_functions && request_.dims.empty() && request_.shapes.empty())
       return;
     const ShouldStop& should_stop = host_.progress.should_stop;
-    Draft draft(model_->model().copy(), should_stop);
+    Draft draft({model_->model().copy()}, should_stop);
     if (!request_.weights.empty()) replace_weights(draft, request_.weights);
     if (!request_.settings.empty()) set_inputs(draft, request_.settings);
     // New weights and constant inputs are meant to change the outputs, so the original gets them too.
-    if (has_new_values) original_ = analysed(draft.copy(), should_stop);
+    if (has_new_values) original_ = analysed(draft.copy().model, should_stop);
     if (request_.inlines_functions) inline_calls(draft);
     if (request_.inlines_functions && !draft.model().proto().functions().empty())
-      draft.notes.emplace_back("a function that imports another opset than the model was not inlined");
+      draft.note("a function that imports another opset than the model was not inlined");
     resizing_ = resize_inputs(draft, request_.dims, request_.shapes);
-    add_changes(rewritten_.changes, draft.changes);
-    rewritten_.notes = std::move(draft.notes);
-    model_ = analysed(draft.release(), should_stop);
+    auto [model, changes, notes] = draft.release();
+    for (const auto& [change, count] : changes) count_change(rewritten_.changes, change, count);
+    rewritten_.notes = std::move(notes);
+    model_ = analysed(std::move(model), should_stop);
     // Simplifying would hide a node that cannot run at the new sizes.
     if (auto error = first_error(*model_, "it would not run at these sizes")) throw std::move(*error);
   }
@@ -128,13 +119,6 @@ class Rewrite {
 };
 
 }  // namespace
-
-Refusal::Refusal(const Node& at, std::string_view reason)
-    : Error("{} ({}){}: {}", at.label(), printable(operator_name(*at.proto)),
-            at.scope->path().empty() ? "" : " in " + printable(at.scope->path()), reason),
-      name(at.proto->name()),
-      op(at.proto->op_type()),
-      result(at.proto->output().empty() ? "" : at.proto->output(0)) {}
 
 void inline_calls(Draft& draft) {
   if (!draft.model().proto().functions().empty())

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/rewrite/float16.h"
+#include "onnx_lsp/rewrite/precision/float16.h"
 #include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/runtime/probes.h"
 #include "onnx_lsp/shapes/endless_shapes.h"
@@ -125,7 +125,7 @@ Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindi
 
 PlainResults Verifier::run(const StagedModel& model, Mode mode, const TrialList& trials) const {
   PlainRun run{.model = model.path(),
-               .optimization = mode == Mode::Default ? "all" : "none",
+               .optimization = mode == Mode::Default ? Optimization::All : Optimization::None,
                .folder = folder_.path().string()};
   std::ranges::transform(trials, std::back_inserter(run.inputs), &Trial::file);
   return host_.run_plain(run);

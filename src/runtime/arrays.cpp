@@ -5,8 +5,8 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
-#include <miniz.h>
 #include <onnx/onnx-data.pb.h>
+#include <zip.h>
 
 #include <numeric>
 
@@ -18,6 +18,7 @@
 #include "onnx_lsp/support/error.h"
 #include "onnx_lsp/support/file.h"
 #include "onnx_lsp/support/lookalikes.h"
+#include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -113,9 +114,9 @@ TensorProto parse_npy(std::string bytes) {
   }
   if (bytes.size() % width != 0 || element_count(tensor) != static_cast<std::int64_t>(bytes.size() / width))
     throw Error("it has {} of data, which does not fit {}", count_of(bytes.size(), "byte"),
-                array_type(tensor.data_type(), tensor.dims()));
+                array_type(tensor));
   if (header_field(header, "fortran_order", ':', ',').starts_with("True"))
-    bytes = from_fortran_order(bytes, tensor.dims(), width);
+    bytes = from_fortran_order(bytes, dims_of(tensor), width);
   if (has_strings) {
     for (size_t at = 0; at < bytes.size(); at += width)
       tensor.add_string_data(numpy_string(std::string_view(bytes).substr(at, width), is_wide));
@@ -141,7 +142,7 @@ TensorProto parse_tensor(const std::string& bytes) {
   *tensor.mutable_dims() = given.dims();
   tensor.set_raw_data(raw_bytes(given));
   if (byte_size(tensor) != tensor.raw_data().size())
-    throw Error("its data does not fit {}", array_type(tensor.data_type(), tensor.dims()));
+    throw Error("its data does not fit {}", array_type(tensor));
   return tensor;
 }
 
@@ -214,7 +215,7 @@ std::string array_file_name(std::string_view value) {
 TensorProto read_array(const fs::path& file) {
   Bytes bytes = Bytes::of_file(file);
   if (const auto kind = find_lookalike(head_of(bytes)); kind && !head_of(bytes).starts_with(npy_magic))
-    throw Error("{} is {}{}", quote(file.string()), kind->name, kind->for_input);
+    throw Error(kind->remedy_for_input, "{} is {}{}", quote(file.string()), kind->name, kind->for_input);
   std::string content;
   content.reserve(bytes.size());
   bytes.stream(0, bytes.size(), [&](std::string_view piece) { content += piece; });
@@ -229,7 +230,8 @@ std::optional<TensorProto> read_optional_array(const fs::path& file) {
   Bytes bytes = Bytes::of_file(file);
   // A tensor's message parses as this one too, with its data in fields that this one lacks.
   onnx::OptionalProto optional;
-  if (!optional.ParseFromString(bytes.read(0, bytes.size())) || !optional.unknown_fields().empty())
+  if (!optional.ParseFromString(std::string(bytes.read(0, bytes.size()))) ||
+      !optional.unknown_fields().empty())
     return read_array(file);
   if (!optional.has_tensor_value()) return std::nullopt;
   return parse_tensor(optional.tensor_value().SerializeAsString());
@@ -254,28 +256,37 @@ bool holds_arrays(const fs::path& file) {
 
 void read_arrays(const fs::path& file, const std::function<bool(std::string_view)>& is_wanted,
                  const std::function<void(TensorProto)>& take) {
-  mz_zip_archive archive{};
-  const auto check = [&](mz_bool succeeded) {
-    if (succeeded == 0)
-      throw Error("cannot read {}: {}", quote(file.string()),
-                  mz_zip_get_error_string(mz_zip_get_last_error(&archive)));
+  const auto check = [&](bool succeeded, zip_error_t* error) {
+    if (!succeeded) throw Error("cannot read {}: {}", quote(file.string()), zip_error_strerror(error));
   };
-  check(mz_zip_reader_init_file(&archive, file.string().c_str(), 0));
-  const absl::Cleanup close = [&] { mz_zip_reader_end(&archive); };
-  for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&archive); ++index) {
-    mz_zip_archive_file_stat entry{};
-    check(mz_zip_reader_file_stat(&archive, index, &entry));
-    const std::string_view name = absl::StripSuffix(entry.m_filename, ".npy");
+  int code = 0;
+  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
+      zip_open(file.string().c_str(), ZIP_RDONLY, &code), zip_discard);
+  zip_error_t opening;
+  zip_error_init_with_code(&opening, code);
+  const absl::Cleanup forget = [&] { zip_error_fini(&opening); };
+  check(archive != nullptr, &opening);
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+    zip_stat_t entry;
+    check(zip_stat_index(archive.get(), index, 0, &entry) == 0, zip_get_error(archive.get()));
+    const std::string_view name = absl::StripSuffix(entry.name, ".npy");
     if (!is_wanted(name)) continue;
-    std::string content(entry.m_uncomp_size, '\0');
-    check(mz_zip_reader_extract_to_mem(&archive, index, content.data(), content.size(), 0));
+    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(zip_fopen_index(archive.get(), index, 0),
+                                                                    zip_fclose);
+    check(member != nullptr, zip_get_error(archive.get()));
+    std::string content(entry.size, '\0');
+    const zip_int64_t size = zip_fread(member.get(), content.data(), content.size());
+    // The checksum is compared only when a read meets the end.
+    char more = 0;
+    check(size >= 0 && zip_fread(member.get(), &more, 1) == 0, zip_file_get_error(member.get()));
+    content.resize(size);
     TensorProto tensor;
     try {
       tensor = parse_npy(std::move(content));
     } catch (const Error& error) {
       throw Error("cannot read {} in {}: {}", quote(name), quote(file.string()), error.what());
     }
-    tensor.set_name(name);
+    tensor.set_name(std::string(name));
     take(std::move(tensor));
   }
 }
@@ -301,7 +312,7 @@ void write_array(const fs::path& file, const TensorProto& tensor) {
 ArrayFolder::ArrayFolder(fs::path path) : path_(std::move(path)) {
   std::error_code error;
   fs::create_directories(path_, error);
-  if (error) throw Error("cannot make the folder {}: {}", quote(path_.string()), error.message());
+  if (error) throw Error("cannot make the folder {}: {}", quote(path_.string()), words_for(error));
 }
 
 fs::path ArrayFolder::next_file(std::string_view name) {
@@ -328,7 +339,7 @@ TensorProto parse_literal(std::string_view text, int dtype) {
     if (double number = 0;
         is_narrow_float(dtype) && parse_float(each, number) && !fits_narrow_float(number, dtype))
       throw Error("{} is outside the range of {}", each, dtype_name(dtype));
-    if (dtype == TensorProto::STRING) tensor.add_string_data(each);
+    if (dtype == TensorProto::STRING) tensor.add_string_data(std::string(each));
     if (dtype == TensorProto::BOOL)
       each = each == "true" || each == "True" ? "1" : each == "false" || each == "False" ? "0" : each;
   }

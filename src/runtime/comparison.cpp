@@ -10,7 +10,7 @@
 namespace onnx_lsp {
 namespace {
 
-constexpr std::int64_t block_size = 16'384;
+constexpr std::int64_t compared_at_once = 16'384;
 constexpr size_t longest_excerpt = 40;
 
 bool has_numbers(int dtype) { return bit_width(dtype) >= CHAR_BIT && !is_complex(dtype); }
@@ -154,8 +154,8 @@ void Comparison::compare_elements(const TensorView& tensor, const Kept& expected
   std::vector<double> theirs;
   std::string bytes;
   file_.seekg(expected.offset);
-  for (std::int64_t first = 0; first < count; first += block_size) {
-    const std::int64_t length = std::min(block_size, count - first);
+  for (std::int64_t first = 0; first < count; first += compared_at_once) {
+    const std::int64_t length = std::min(compared_at_once, count - first);
     ours.resize(length);
     theirs.resize(length);
     read_back(bytes, length * bit_width(expected.dtype) / CHAR_BIT);

@@ -10,7 +10,6 @@
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"
-#include "onnx_lsp/runtime/arguments.h"
 #include "onnx_lsp/runtime/redeclaring.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/support/suggest.h"
@@ -49,22 +48,26 @@ class FeedFinder {
         results_(results),
         required_(required_inputs(snapshot.index())) {}
 
-  Feeds run() {
-    for (const auto& [name, size] : request_.dims) bind(name, size, "--dim");
+  /// Without `makes_elements`, a made-up input gets only its dtype and its shape.
+  Feeds run(bool makes_elements) {
     if (!request_.inputs_path.empty()) read_all(request_.inputs_path);
-    for (const std::string& each : request_.inputs) read_one(each);
-    for (const std::string& each : request_.shapes) read_shape(each);
+    for (const GivenValue& each : request_.inputs) read_one(each);
+    for (const auto& [name, shape] : request_.shapes) shapes_[&named(name)] = shape;
     for (const auto& [input, tensor] : given_)
       shapes_[input].assign(tensor.dims().begin(), tensor.dims().end());
     guess_ranks();
     if (!settle_formulas()) settle_sizes();
+    note_overruled_sizes();
     Feeds feeds;
     for (const Value* input : snapshot_.index().main().inputs) {
       if (const auto given = given_.find(input); given != given_.end()) {
         feeds.emplace_back(input, std::move(given->second));
       } else if (is_made_up(input)) {
-        feeds.emplace_back(input, made_up(*input));
+        TensorProto& tensor = feeds.emplace_back(input, outline(*input)).second;
+        if (makes_elements) fill(*input, tensor);
       }
+      if (const auto source = origins_.find(input); source != origins_.end())
+        results_.given.push_back(source->second);
     }
     for (const auto& [input, tensor] : feeds) note_undeclared_shape(*input, tensor);
     return feeds;
@@ -103,15 +106,6 @@ class FeedFinder {
                 required_.size() > names.size() ? ", …" : "");
   }
 
-  /// Splits `INPUT=REST`, and finds that input.
-  [[nodiscard]] std::pair<const Value&, std::string> split(const std::string& argument,
-                                                           std::string_view example) const {
-    const auto parts =
-        split_at_name(argument, [&](const std::string& name) { return find(name) != nullptr; });
-    if (!parts) throw Error("{} names no input; write it as in {}", quote(argument), example);
-    return {named(parts->first), parts->second};
-  }
-
   [[nodiscard]] const Facts& expected(const Value& input) const {
     if (input.initializer != nullptr && lists_weights_as_inputs(snapshot_.model().proto()))
       throw Error("{} is a weight, and before IR version 4 a run cannot be given another", quote(input.name));
@@ -123,9 +117,10 @@ class FeedFinder {
     return inside;
   }
 
-  void give(const Value& input, TensorProto tensor) {
+  void give(const Value& input, TensorProto tensor, const fs::path& file) {
+    origins_[&input] = {static_cast<int>(input.id), true, file.string(), tensor.data_type()};
     if (const int dtype = expected(input).dtype; tensor.data_type() != dtype) {
-      const std::string type = array_type(tensor.data_type(), tensor.dims());
+      const std::string type = array_type(tensor);
       const bool is_rounded = is_float(tensor.data_type()) && is_float(dtype) &&
                               bit_width(dtype) <= bit_width(tensor.data_type());
       try {
@@ -141,12 +136,10 @@ class FeedFinder {
     given_[&input] = std::move(tensor);
   }
 
-  void read_one(const std::string& argument) {
-    const auto [input, text] = split(argument, "x=x.npy or x=[1,2]");
-    const bool is_text = text.starts_with('[') || text.starts_with('"') || text.starts_with('\'');
-    if (std::error_code ignored;
-        !is_text && (fs::exists(text, ignored) || text.ends_with(".npy") || text.ends_with(".pb")))
-      return give(input, read_array(text));
+  void read_one(const GivenValue& given) {
+    const auto& [name, text, is_file] = given;
+    const Value& input = named(name);
+    if (is_file) return give(input, read_array(text), text);
     const Facts& facts = expected(input);
     TensorProto literal;
     try {
@@ -156,25 +149,26 @@ class FeedFinder {
                   describe(facts), quote(text), error.what());
     }
     given_.erase(&input);
+    origins_[&input] = {static_cast<int>(input.id), false, text, facts.dtype};
     // One element fills an input of any shape.
     if (literal.dims().empty() && facts.shape != Dims()) return void(fills_[&input] = std::move(literal));
-    give(input, std::move(literal));
+    given_[&input] = std::move(literal);
   }
 
   /// Gives an array to the input of its name. One that has none, or NumPy's `arr_0`, goes by its position.
-  void give_by_name(TensorProto tensor, size_t position) {
+  void give_by_name(TensorProto tensor, size_t position, const fs::path& file) {
     const bool is_unnamed = find(tensor.name()) == nullptr &&
                             (tensor.name().empty() || tensor.name() == fmt::format("arr_{}", position));
     if (is_unnamed && position >= required_.size())
       throw Error("the model takes {}, and more are given", count_of(required_.size(), "input"));
     const Value& input = is_unnamed ? *required_[position] : named(tensor.name());
-    give(input, std::move(tensor));
+    give(input, std::move(tensor), file);
   }
 
   void read_all(const fs::path& path) {
     if (fs::is_directory(path))
       return read_folder(fs::is_directory(path / "test_data_set_0") ? path / "test_data_set_0" : path);
-    if (!holds_arrays(path)) return give_by_name(read_array(path), 0);
+    if (!holds_arrays(path)) return give_by_name(read_array(path), 0, path);
     size_t position = 0;
     std::vector<std::string> skipped;
     const auto is_input = [&](std::string_view name) {
@@ -184,7 +178,8 @@ class FeedFinder {
       if (snapshot_.index().main().find(name) == nullptr) skipped.emplace_back(name);
       return false;
     };
-    read_arrays(path, is_input, [&](TensorProto tensor) { give_by_name(std::move(tensor), position++); });
+    read_arrays(path, is_input,
+                [&](TensorProto tensor) { give_by_name(std::move(tensor), position++, path); });
     if (skipped.empty()) return;
     // A file of which nothing is used is a mistake, and the message for an unknown name says what is needed.
     if (position == 0) std::ignore = named(skipped.front());
@@ -198,29 +193,19 @@ class FeedFinder {
       // The file of a sequence would read as a broken tensor, so the input's type is checked first.
       if (position < required_.size()) std::ignore = expected(*required_[position]);
       if (position >= required_.size() || snapshot_.facts(*required_[position]).kind != Kind::Optional) {
-        give_by_name(read_array(file), position);
+        give_by_name(read_array(file), position, file);
       } else if (auto content = read_optional_array(file)) {
-        give(*required_[position], std::move(*content));
+        give(*required_[position], std::move(*content), file);
       }
     }
     ArrayFolder arrays(folder);
     for (const Value* input : snapshot_.index().main().inputs) {
       const fs::path file = input != nullptr ? arrays.next_file(input->name) : "";
-      if (std::error_code ignored; fs::is_regular_file(file, ignored)) give(*input, read_array(file));
+      if (std::error_code ignored; fs::is_regular_file(file, ignored)) give(*input, read_array(file), file);
     }
     if (given_.empty() && position == 0)
       throw Error("the folder {} has no input_0.pb, and no .npy file that is named after an input",
                   quote(folder.string()));
-  }
-
-  void read_shape(const std::string& argument) {
-    const auto [input, text] = split(argument, "x=1,3,224,224");
-    Shape& shape = shapes_[&input] = {};
-    for (const std::string_view size : absl::StrSplit(text, absl::ByAnyChar(",[]"), absl::SkipWhitespace())) {
-      if (!absl::SimpleAtoi(size, &shape.emplace_back()) || shape.back() < 0)
-        throw Error("the shape of {} must be sizes, as in 1,3,224,224, not {}", quote(input.name),
-                    quote(text));
-    }
   }
 
   void bind(const std::string& symbol, std::int64_t size, const std::string& source) {
@@ -258,8 +243,16 @@ class FeedFinder {
   }
 
   void settle_sizes() {
-    // A second pass settles a formula whose other symbols come later.
-    for (int pass = 0; pass < 2; ++pass) for_each_given_size(std::bind_front(&FeedFinder::solve, this));
+    const auto solve_all = [&] {
+      // A second pass settles a formula whose other symbols come later.
+      for (int pass = 0; pass < 2; ++pass) for_each_given_size(std::bind_front(&FeedFinder::solve, this));
+    };
+    solve_all();
+    // A bound size is taken only where the given shapes leave its symbol open.
+    for (const auto& [name, size] : request_.dims) {
+      bind(name, size, "its binding");
+      solve_all();
+    }
     for_each_given_size([&](const Dim& dim, std::int64_t size, const Value& input) {
       if (size_at(dim, results_.sizes).value_or(size) == size) return;
       std::vector<std::string> reasons;
@@ -295,6 +288,15 @@ class FeedFinder {
     return false;
   }
 
+  void note_overruled_sizes() {
+    for (const auto& [name, bound] : request_.dims) {
+      if (const std::int64_t size = results_.sizes.at(name); size != bound)
+        results_.notes.push_back(
+            fmt::format("the dimension {} is {}, as {} has it, and not {} as it is bound", quote(name), size,
+                        sources_.at(name), bound));
+    }
+  }
+
   void guess_ranks() {
     std::vector<const Value*> unranked;
     std::ranges::copy_if(snapshot_.index().main().inputs, std::back_inserter(unranked),
@@ -314,11 +316,12 @@ class FeedFinder {
                                         : shapes_.contains(&input)))
       return;
     results_.notes.push_back(fmt::format(
-        "the input {} is {}, {}", quote(input.name), array_type(tensor.data_type(), tensor.dims()),
+        "the input {} is {}, {}", quote(input.name), array_type(tensor),
         declared.shape ? "though it is declared as " + describe(declared) : "since it declares no rank"));
   }
 
-  TensorProto made_up(const Value& input) {
+  /// Gives the dtype and the shape of an input that is made up or filled. Throws `Error` if it cannot be.
+  [[nodiscard]] TensorProto outline(const Value& input) const {
     const Facts& facts = expected(input);
     TensorProto tensor;
     tensor.set_data_type(facts.dtype);
@@ -326,8 +329,8 @@ class FeedFinder {
       tensor.mutable_dims()->Assign(shape->second.begin(), shape->second.end());
     } else {
       if (!facts.shape)
-        throw Error("the input {} has no known rank; give it, or its shape as in --shape {}=1,3",
-                    quote(input.name), printable(input.name));
+        throw Error(Remedy::GiveInput, "the input {} has no known rank; give its elements or its shape",
+                    quote(input.name));
       for (const Dim& size : *facts.shape) tensor.add_dims(size_at(size, results_.sizes).value_or(1));
     }
     const auto count = element_count(tensor);
@@ -338,18 +341,23 @@ class FeedFinder {
                   describe(facts));
     if (!count || static_cast<std::uint64_t>(*count) > largest_made_up * CHAR_BIT / bits)
       throw Error("the input {} would be {}, which is over the limit of 4 GB for one that is made up",
-                  quote(input.name), array_type(facts.dtype, tensor.dims()));
-    if (const auto fill = fills_.find(&input); fill != fills_.end()) {
-      for (std::int64_t at = 0; at < *count; ++at)
-        facts.dtype == TensorProto::STRING ? tensor.add_string_data(fill->second.string_data(0))
-                                           : void(*tensor.mutable_raw_data() += fill->second.raw_data());
-      return tensor;
+                  quote(input.name), array_type(facts.dtype, dims_of(tensor)));
+    return tensor;
+  }
+
+  void fill(const Value& input, TensorProto& tensor) {
+    const bool has_strings = tensor.data_type() == TensorProto::STRING;
+    if (const auto one = fills_.find(&input); one != fills_.end()) {
+      for (std::int64_t at = 0, count = TensorView::of(tensor).count(); at < count; ++at)
+        has_strings ? tensor.add_string_data(one->second.string_data(0))
+                    : void(*tensor.mutable_raw_data() += one->second.raw_data());
+      return;
     }
     results_.made_up.push_back(
         {.value = static_cast<int>(input.id),
-         .message = bits < CHAR_BIT ? make_up_bits(request_.seed, tensor)
-                                    : make_up(sized(), sized(input), results_.sizes, request_, tensor)});
-    return tensor;
+         .message = !has_strings && bit_width(tensor.data_type()) < CHAR_BIT
+                        ? make_up_bits(request_.seed, tensor)
+                        : make_up(sized(), sized(input), results_.sizes, request_, tensor)});
   }
 
   const Snapshot& snapshot_;
@@ -359,6 +367,8 @@ class FeedFinder {
   /// The model with its inputs declared anew. It is null while their own declarations serve.
   std::unique_ptr<const Snapshot> redeclared_;
   std::map<const Value*, TensorProto> given_;
+  /// Where each input that is given or filled came from.
+  std::map<const Value*, GivenInput> origins_;
   /// The one element of each input that is filled with it.
   std::map<const Value*, TensorProto> fills_;
   /// The shapes of the inputs that are given, or whose shapes are.
@@ -385,7 +395,11 @@ std::vector<const Value*> required_inputs(const Index& index) {
 }
 
 Feeds find_feeds(const Snapshot& snapshot, const RunRequest& request, RunResults& results) {
-  return FeedFinder(snapshot, request, results).run();
+  return FeedFinder(snapshot, request, results).run(true);
+}
+
+Feeds outline_feeds(const Snapshot& snapshot, const RunRequest& request, RunResults& results) {
+  return FeedFinder(snapshot, request, results).run(false);
 }
 
 Feeds feeds_for(const Snapshot& other, const Feeds& feeds) {

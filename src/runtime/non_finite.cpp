@@ -1,6 +1,5 @@
 #include "onnx_lsp/runtime/non_finite.h"
 
-#include <absl/strings/str_split.h>
 #include <onnx/defs/schema.h>
 
 #include <cmath>
@@ -11,21 +10,6 @@ namespace onnx_lsp {
 namespace {
 
 using Shape = std::vector<std::int64_t>;
-
-/// The operators in which each element of the result comes from one element of each input, as they broadcast.
-constexpr std::string_view elementwise =
-    "Abs Acos Acosh Add Asin Asinh Atan Atanh Cast CastLike Ceil Cos Cosh Div Exp Floor Log Max Mean Min Mod "
-    "Mul Neg Pow Reciprocal Round Sin Sinh Sqrt Sub Sum Tan Where Celu Clip Elu Gelu HardSigmoid HardSwish "
-    "LeakyRelu Mish PRelu Relu Selu Softplus Softsign Swish BiasGelu FastGelu QuickGelu";
-/// The operators that keep the samples of their first input apart.
-constexpr std::string_view by_sample =
-    "AveragePool Conv ConvTranspose GlobalAveragePool GlobalLpPool GroupNormalization InstanceNormalization "
-    "LpPool LRN";
-
-bool is_among(std::string_view names, std::string_view op) {
-  const auto each = absl::StrSplit(names, ' ');
-  return std::find(each.begin(), each.end(), op) != each.end();
-}
 
 /// Calls `visit` with each position in a tensor of the shape `whole`, and the position that broadcasts to it
 /// in one of the shape `part`.
@@ -102,7 +86,7 @@ Reach reach_of(const Snapshot& snapshot, const Node& node, size_t input, const S
     return mixing([&](std::int64_t axis) { return axis >= from_start(first); });
   };
   if (node.schema == nullptr) return {};
-  if (is_among(elementwise, op)) return {shape, shape};
+  if (has_trait(&node, Trait::Elementwise) || op == "CastLike") return {shape, shape};
   // A product with a vector drops an axis, so that the others no longer line up.
   const auto is_matrix = [&](const Value* each) {
     return each != nullptr && snapshot.facts(*each).shape.value_or(Dims()).size() > 1;
@@ -122,7 +106,9 @@ Reach reach_of(const Snapshot& snapshot, const Node& node, size_t input, const S
                                                          : from(integer("axis", 1));
   }
   if (op == "LayerNormalization" || op == "RMSNormalization") return from(integer("axis", -1));
-  if (is_among(by_sample, op)) return from(1);
+  // In training, a BatchNormalization mixes the samples.
+  if (has_trait(&node, Trait::PerSample) && op != "BatchNormalization" && shape.size() == result.size())
+    return from(1);
   if (op.starts_with("Reduce") || op == "CumSum" || op == "CumProd") {
     const std::vector<bool> is_reduced = reduced_axes(snapshot, node, rank);
     Reach reach = mixing([&](std::int64_t axis) { return is_reduced[axis]; });

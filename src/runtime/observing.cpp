@@ -14,7 +14,7 @@ namespace {
 
 using onnx::TensorProto;
 
-constexpr std::int64_t block_size = 1024;
+constexpr std::int64_t observed_at_once = 1024;
 constexpr std::int64_t first_kept = 8;
 constexpr int histogram_bins = 12;
 /// A histogram is of no more elements than this.
@@ -54,7 +54,7 @@ bool add_finite_block(const char* data, Observed& seen) {
   std::memcpy(least.data(), data, sizeof least);
   std::array<float, lanes> greatest = least;
   std::array<float, lanes> sums{};
-  for (std::int64_t row = 0; row < block_size / lanes; ++row) {
+  for (std::int64_t row = 0; row < observed_at_once / lanes; ++row) {
     std::array<float, lanes> next{};
     std::memcpy(next.data(), data + (row * sizeof next), sizeof next);
     for (int lane = 0; lane < lanes; ++lane) {
@@ -66,7 +66,7 @@ bool add_finite_block(const char* data, Observed& seen) {
   double sum = 0;
   for (const float each : sums) sum += each;
   if (std::isfinite(sum))
-    add_finite(seen, block_size, std::ranges::min(least), std::ranges::max(greatest), sum);
+    add_finite(seen, observed_at_once, std::ranges::min(least), std::ranges::max(greatest), sum);
   return std::isfinite(sum);
 }
 
@@ -147,10 +147,10 @@ Observed observe(const TensorView& tensor) {
   Observed seen{.times = 1, .dtype = tensor.dtype, .shape = {tensor.shape.begin(), tensor.shape.end()}};
   if (bit_width(tensor.dtype) == 0 || is_complex(tensor.dtype)) return seen;
   const std::int64_t count = tensor.count();
-  std::array<double, block_size> buffer;
-  for (std::int64_t first = 0; first < count; first += block_size) {
-    const std::span numbers = std::span(buffer).first(std::min(block_size, count - first));
-    if (tensor.dtype == TensorProto::FLOAT && numbers.size() == block_size &&
+  std::array<double, observed_at_once> buffer;
+  for (std::int64_t first = 0; first < count; first += observed_at_once) {
+    const std::span numbers = std::span(buffer).first(std::min(observed_at_once, count - first));
+    if (tensor.dtype == TensorProto::FLOAT && numbers.size() == observed_at_once &&
         add_finite_block(tensor.data.data() + (first * sizeof(float)), seen))
       continue;
     read_numbers(tensor, first, {}, numbers);

@@ -123,7 +123,7 @@ std::optional<std::string> optimizer_refusal(const Snapshot& snapshot, const Run
     return std::nullopt;
   }
   const ScratchFolder folder;
-  PlainRun run{.model = staged->path(), .optimization = "all", .folder = folder.path().string()};
+  PlainRun run{.model = staged->path(), .optimization = Optimization::All, .folder = folder.path().string()};
   const auto loads = [](const PlainResults& each) { return each.load_failure.empty(); };
   // Folding computes with the model's constants, so it is turned on only to confirm a refusal.
   PlainRun unfolded = run;

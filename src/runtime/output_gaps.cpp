@@ -13,14 +13,14 @@ using onnx::TensorProto;
 constexpr double least_size = 1e-2;
 /// A mask is written as an infinity or as the lowest float, so a number past this counts as infinite.
 constexpr double as_good_as_infinite = 3e38;
-constexpr std::int64_t block_size = 4096;
+constexpr std::int64_t measured_at_once = 4096;
 
 /// Gives the median magnitude of a sample of the finite elements, or 1 if that is more.
 double typical_size(const TensorProto& tensor) {
   const std::int64_t count = TensorView::of(tensor).count();
   std::vector<double> sizes;
   // The step is odd, so that it does not follow one column of the usual widths.
-  for (std::int64_t at = 0; at < count; at += (count / block_size) | 1) {
+  for (std::int64_t at = 0; at < count; at += (count / measured_at_once) | 1) {
     const double size = std::abs(real_at(tensor.raw_data(), tensor.data_type(), at));
     if (size < as_good_as_infinite) sizes.push_back(size);
   }
@@ -80,8 +80,9 @@ void compare_floats(const TensorProto& found, const TensorProto& expected, const
   FloatErrors errors(typical_size(expected), request, gap);
   std::vector<double> ours;
   std::vector<double> theirs;
-  for (std::int64_t first = 0, count = TensorView::of(found).count(); first < count; first += block_size) {
-    ours.resize(std::min(block_size, count - first));
+  for (std::int64_t first = 0, count = TensorView::of(found).count(); first < count;
+       first += measured_at_once) {
+    ours.resize(std::min(measured_at_once, count - first));
     theirs.resize(ours.size());
     read_numbers(TensorView::of(found), first, {}, ours);
     read_numbers(TensorView::of(expected), first, {}, theirs);
@@ -120,8 +121,7 @@ void compare_parts(std::span<const TensorProto> found, std::span<const TensorPro
     const TensorProto& theirs = expected[at];
     if (ours.data_type() != theirs.data_type() || !std::ranges::equal(ours.dims(), theirs.dims())) {
       gap.is_compared = true;
-      gap.mismatch = fmt::format("has {} where {} is expected", array_type(ours.data_type(), ours.dims()),
-                                 array_type(theirs.data_type(), theirs.dims()));
+      gap.mismatch = fmt::format("has {} where {} is expected", array_type(ours), array_type(theirs));
     } else if (theirs.data_type() == TensorProto::UNDEFINED) {
       // The part is of a kind that the runner cannot read, such as a sparse tensor.
       continue;

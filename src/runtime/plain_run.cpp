@@ -32,7 +32,8 @@ Tensors read_tensors(const std::filesystem::path& file) {
 
 Tensors named_tensors(Feeds feeds) {
   Tensors tensors;
-  for (auto& [input, tensor] : feeds) tensors.emplace_back(std::move(tensor)).set_name(input->name);
+  for (auto& [input, tensor] : feeds)
+    tensors.emplace_back(std::move(tensor)).set_name(std::string(input->name));
   return tensors;
 }
 

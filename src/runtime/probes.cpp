@@ -101,8 +101,8 @@ class Prober {
     onnx::NodeProto& node = *nodes.Add();
     node.set_domain(probe_domain);
     node.set_op_type(probe_operator);
-    node.add_input(from);
-    node.add_output(to);
+    node.add_input(std::string(from));
+    node.add_output(std::string(to));
     const auto set = [&](const char* name, std::int64_t number) {
       auto& attribute = *node.add_attribute();
       attribute.set_name(name);

@@ -1,5 +1,9 @@
 #include "onnx_lsp/runtime/record.h"
 
+#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/storage/save.h"
+#include "onnx_lsp/storage/weights.h"
+
 namespace onnx_lsp {
 namespace {
 
@@ -32,19 +36,70 @@ const Scope* same_scope(const Scope& scope, const Index& index) {
   return found != bodies.end() ? *found : nullptr;
 }
 
+/// The weights that a text takes from a binary have checksums in the text, so only external data is noted.
+void note_external_data(const Model& model, FileStamps& files) {
+  WeightReader weights(model);
+  for (const std::string& location : external_files(model)) {
+    try {
+      files.add(weights.external_path(location));
+    } catch (const Error&) {
+      // The run says what is wrong with the file.
+      continue;
+    }
+  }
+}
+
+void note_compared_files(const std::filesystem::path& against, FileStamps& files) {
+  files.add(against);
+  try {
+    if (!holds_arrays(against)) note_external_data(read_source(against).model, files);
+  } catch (const Error&) {
+    // The run says why it cannot compare with the file.
+    return;
+  }
+}
+
 }  // namespace
 
+std::shared_ptr<const RunRecord> record_run(std::shared_ptr<const Snapshot> snapshot,
+                                            const RunRequest& request,
+                                            const std::function<RunResults()>& run) {
+  auto record = std::make_shared<RunRecord>();
+  record->snapshot = std::move(snapshot);
+  record->request = request;
+  // These are noted first, so that a change during the run counts too.
+  note_external_data(record->snapshot->model(), record->files);
+  if (!request.against.empty()) note_compared_files(request.against, record->files);
+  if (!request.inputs_path.empty()) record->files.add(request.inputs_path);
+  for (const GivenValue& each : request.inputs) {
+    if (each.is_file) record->files.add(each.source);
+  }
+  record->results = run();
+  // Only the run knows which files of a folder it takes.
+  for (const GivenInput& each : record->results.given) {
+    if (each.is_file) record->files.add(each.source);
+  }
+  return record;
+}
+
 LastRun::LastRun(const RunRecord& record, const Snapshot& now)
-    : record_(record), now_(now), is_stale_(!are_one_version(*record.snapshot, now)) {}
+    : record_(record),
+      now_(now),
+      is_edited_(!are_one_version(*record.snapshot, now)),
+      has_changed_files_(record.has_changed_files) {}
+
+std::string_view LastRun::staleness() const {
+  return is_edited_ ? "the model has changed since" : "a file that the run read has changed since";
+}
 
 const Value* LastRun::counterpart(const Value& value, const Snapshot& in) const {
-  if (!is_stale_) return &in.index().values()[value.id];
+  if (!is_edited_) return &in.index().values()[value.id];
   const Scope* scope = same_scope(*value.scope, in.index());
   return scope != nullptr ? scope->find(value.name) : nullptr;
 }
 
 const Node* LastRun::counterpart(const Node& node, const Snapshot& in) const {
-  if (!is_stale_) return &in.index().nodes()[node.id];
+  if (!is_edited_) return &in.index().nodes()[node.id];
   const Value* result = !node.outputs.empty() && node.outputs.front() != nullptr
                             ? counterpart(*node.outputs.front(), in)
                             : nullptr;

@@ -88,7 +88,7 @@ void Recorder::see(const Value& value, const TensorView& tensor) {
   if (const auto saved = saved_.find(value.id); saved != saved_.end()) {
     saved->second.set_data_type(tensor.dtype);
     saved->second.mutable_dims()->Assign(tensor.shape.begin(), tensor.shape.end());
-    saved->second.set_raw_data(tensor.data);
+    saved->second.set_raw_data(std::string(tensor.data));
   }
 }
 

@@ -17,13 +17,6 @@ onnx::TensorShapeProto& declared_shape(Model& model, const Value& input) {
   return *declared.mutable_type()->mutable_tensor_type()->mutable_shape();
 }
 
-std::unique_ptr<const Snapshot> snapshot_of(Model model, const Snapshot& like) {
-  Source source;
-  source.model = std::move(model);
-  return std::make_unique<const Snapshot>(std::move(source),
-                                          AnalysisOptions{.registry = like.shared_registry()});
-}
-
 /// Lists the axes of the inputs whose names are formulas, each with its input.
 std::vector<std::pair<const Value*, int>> formula_axes(const Snapshot& snapshot) {
   std::vector<std::pair<const Value*, int>> found;

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "onnx_lsp/model/attributes.h"
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/shapes/classes.h"
 #include "onnx_lsp/shapes/schema_checks.h"
 

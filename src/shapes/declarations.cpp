@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -19,7 +20,7 @@ bool types_conflict(const Facts& a, const Facts& b) {
 
 std::optional<Diagnostic> check_declaration(const Value& value, const onnx::ValueInfoProto& declaration,
                                             const Facts& declared, const Facts& inferred,
-                                            const Symbols& symbols) {
+                                            const Symbols& symbols, std::string& cause) {
   const auto contradiction = [&](const Code& code) {
     Diagnostic found{code,
                      fmt::format("{} is declared as {}, but is {}", quote(value.name), describe(declared),
@@ -42,7 +43,7 @@ std::optional<Diagnostic> check_declaration(const Value& value, const onnx::Valu
       doubt = contradiction(codes::fixed_dimension);
       doubt->message = fmt::format("{} is declared with the fixed size {} on axis {}, where it really has {}",
                                    quote(value.name), claimed.text(), axis, printable(real.text()));
-      doubt->suggestion = claimed.text() + "=" + real.text();
+      cause = claimed.text() + "=" + real.text();
     } else if (!doubt && symbols.is_of_inputs(claimed) && differ(claimed, real)) {
       doubt = contradiction(codes::declared_shape);
       doubt->severity = Severity::Warning;

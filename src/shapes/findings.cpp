@@ -1,4 +1,5 @@
 #include "onnx_lsp/shapes/findings.h"
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/shapes/declarations.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -99,7 +100,8 @@ void Findings::pin(const Node& node, const Dim& formula, std::int64_t size, bool
 
 void Findings::check(const Value& value, const onnx::ValueInfoProto& declaration, const Facts& declared,
                      const Facts& inferred) {
-  auto fault = check_declaration(value, declaration, declared, inferred, symbols_);
+  std::string cause;
+  auto fault = check_declaration(value, declaration, declared, inferred, symbols_, cause);
   if (!fault) return;
   ++count_;
   result_.misdeclared.insert(&value);
@@ -109,12 +111,12 @@ void Findings::check(const Value& value, const onnx::ValueInfoProto& declaration
     fault->message += "; onnx.shape_inference differs from ONNX Runtime on the way to it";
     // Every declaration after the node repeats the difference, so it is named at the node and at each
     // output.
-    fault->suggestion = "upstream's inference";
-    if (disputes_.starts_at(value)) said_.erase(fault->suggestion);
+    cause = "upstream's inference";
+    if (disputes_.starts_at(value)) said_.erase(cause);
   }
   excuse_avoidable(*fault);
   // One traced size is stale in every declaration after it, so it is named once, and at each output.
-  const bool is_new = fault->suggestion.empty() || said_.insert(std::exchange(fault->suggestion, "")).second;
+  const bool is_new = cause.empty() || said_.insert(cause).second;
   const bool is_output =
       value.is_output && value.scope == &index_.main() && &declaration == value.declarations.front();
   if (is_new || is_output) result_.faults.push_back(std::move(*fault));

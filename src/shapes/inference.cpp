@@ -1,6 +1,7 @@
 #include "onnx_lsp/shapes/inference.h"
 
 #include "onnx_lsp/shapes/inference_run.h"
+#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
@@ -18,13 +19,22 @@ Facts types_and_shapes(const Facts& facts) {
 
 Inference infer(const Index& index, const AnalysisOptions& options) {
   Memo fresh;
-  Lasting lasting(index, options);
-  return InferenceRun(index, options, options.memo != nullptr ? *options.memo : fresh, lasting).infer();
+  InferenceState state(index, options);
+  return InferenceRun(index, options, options.memo != nullptr ? *options.memo : fresh, state).infer();
 }
 
-class Inferrer::Kept : public Lasting {
+void require_symbols(const Inference& inference, const Bindings& bindings) {
+  const auto& symbols = inference.symbols;
+  for (const std::string& name : bindings | std::views::keys) {
+    if (std::ranges::count(symbols, name) == 0)
+      throw Error("the inputs have no dimension {}; they have {}", quote(name),
+                  symbols.empty() ? "no dynamic ones" : printable(fmt::to_string(fmt::join(symbols, ", "))));
+  }
+}
+
+class Inferrer::Kept : public InferenceState {
  public:
-  using Lasting::Lasting;
+  using InferenceState::InferenceState;
   /// The run of the memo that the classes of facts are from.
   std::uint64_t run = 0;
 };
@@ -57,8 +67,8 @@ Inference Inferrer::update(Inference last, const Index& index, const Splice& spl
 void infer_by_function(NodeFacts& node, const Index& index, const Scope& function) {
   Memo memo;
   const AnalysisOptions options;
-  Lasting lasting(index, options);
-  const std::vector<Facts> outputs = InferenceRun(index, options, memo, lasting).infer_for(node, function);
+  InferenceState state(index, options);
+  const std::vector<Facts> outputs = InferenceRun(index, options, memo, state).infer_for(node, function);
   for (int position = 0; std::cmp_less(position, outputs.size()); ++position)
     node.set(position, types_and_shapes(outputs[position]));
 }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/shapes/declarations.h"
 #include "onnx_lsp/shapes/endless_shapes.h"

@@ -114,7 +114,8 @@ bool Memo::consider(const Node& node, std::span<const Input> inputs, bool is_cer
 bool Memo::recall(absl::FunctionRef<void(size_t, Facts, FactsClass)> take) {
   const auto found = results_.find(key_);
   if (found == results_.end()) return false;
-  auto& [classes, causes, last_run] = found->second;
+  auto& [classes, causes, last_run, has_condition] = found->second;
+  if (has_condition && last_run != run_) return false;
   last_run = run_;
   const char* place = causes.data();
   const auto next_cause = [&] { return causes_[static_cast<unsigned char>(*place++)]; };
@@ -125,20 +126,20 @@ bool Memo::recall(absl::FunctionRef<void(size_t, Facts, FactsClass)> take) {
   return true;
 }
 
-void Memo::remember(const std::vector<Facts>& outputs) {
+void Memo::remember(const std::vector<Facts>& outputs, bool has_condition) {
   const bool has_raised_a_symbol = !std::ranges::equal(symbols_, leasts_, {}, &Atom::least);
   if (has_raised_a_symbol || results_.size() >= capacity_) return;
   const size_t given_causes = causes_.size();
   const auto is_given = [&](const AtomPtr& symbol) {
     return std::ranges::find(symbols_, symbol) != symbols_.end();
   };
-  Results results{.last_run = run_};
+  Results results{.last_run = run_, .has_condition = has_condition};
   for (const Facts& output : outputs) {
     const FactsClass number = results.classes.emplace_back(classify(output));
     if (number == 0 || !std::ranges::all_of(classes_[number].symbols, is_given)) return;
     add_causes(output, number, results.causes);
   }
-  if (causes_.size() == given_causes) results_.try_emplace(key_, std::move(results));
+  if (causes_.size() == given_causes) results_.insert_or_assign(key_, std::move(results));
 }
 
 }  // namespace onnx_lsp

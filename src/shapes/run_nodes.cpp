@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "onnx_lsp/model/prefetch.h"
 #include "onnx_lsp/shapes/apply.h"
 #include "onnx_lsp/shapes/inference_run.h"
 #include "onnx_lsp/shapes/schema_checks.h"
@@ -106,20 +105,20 @@ void InferenceRun::run_node(const Node& node) {
   if (options_.gathers_from != nullptr && !(*options_.gathers_from)[node.id]) return;
   for (const Scope* body : node.bodies) has_run_[body->id] = false;
   ++result_.visited;
-  prefetch_after(node);
   const bool is_memorable = consider(node);
   const auto take = [&](size_t position, Facts facts, FactsClass number) {
     if (position == 0) findings_.pass_through(node);
     if (node.outputs[position] != nullptr) assign(*node.outputs[position], std::move(facts), number);
   };
   if (is_memorable && memo_.recall(take)) return observe(node);
-  const size_t effects = effects_ + result_.faults.size();
+  const size_t effects = unmemoized_effects_ + result_.faults.size();
   std::vector<Facts> outputs;
+  has_condition_ = false;
   try {
     if (node.callee != nullptr) outputs = call(node);
     if (node.schema != nullptr) outputs = run_operator(node);
-    if (is_memorable && !outputs.empty() && effects == effects_ + result_.faults.size())
-      memo_.remember(outputs);
+    if (is_memorable && !outputs.empty() && effects == unmemoized_effects_ + result_.faults.size())
+      memo_.remember(outputs, has_condition_);
   } catch (const Fault& fault) {
     findings_.report(node, inputs_of(node), fault);
   }
@@ -153,7 +152,7 @@ bool InferenceRun::passes_schema(const Node& node) {
         node.schema != nullptr && faults.empty() &&
         (!node.schema->Deprecated() || check_signature(node, *node.schema, *options_.registry).empty());
   }
-  if (state.is_faulty) ++busy_;
+  if (state.is_faulty) ++side_effects_;
   return state.is_usable;
 }
 

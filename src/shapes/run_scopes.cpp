@@ -8,14 +8,15 @@
 
 namespace onnx_lsp {
 
-InferenceRun::InferenceRun(const Index& index, const AnalysisOptions& options, Memo& memo, Lasting& lasting)
+InferenceRun::InferenceRun(const Index& index, const AnalysisOptions& options, Memo& memo,
+                           InferenceState& state)
     : index_(index),
       options_(options),
-      lasting_(lasting),
-      result_(lasting.result),
-      symbols_(lasting.symbols),
-      budget_(lasting.budget),
-      visits_(lasting.visits.get()),
+      state_(state),
+      result_(state.result),
+      symbols_(state.symbols),
+      budget_(state.budget),
+      visits_(state.visits.get()),
       weights_(index.model()),
       memo_(memo),
       findings_(index, frame_, symbols_, result_),
@@ -33,7 +34,7 @@ InferenceRun::InferenceRun(const Index& index, const AnalysisOptions& options, M
 Inference InferenceRun::infer() {
   memo_.start_run(index_);
   for (const Value* value : index_.main().inputs)
-    lasting_.inputs.push_back(value != nullptr ? symbols_.input(*value) : Facts());
+    state_.inputs.push_back(value != nullptr ? symbols_.input(*value) : Facts());
   result_.is_bound = std::ranges::any_of(result_.symbols,
                                          [&](const auto& name) { return options_.bindings.contains(name); });
   run_functions();
@@ -112,7 +113,7 @@ void InferenceRun::run_functions() {
 
 void InferenceRun::run_main() {
   frame_ = {};
-  run_scope(index_.main(), lasting_.inputs);
+  run_scope(index_.main(), state_.inputs);
   if (findings_.has_lineage() || budget_ <= evaluation_budget / 2) give_up_visits();
 }
 
@@ -126,7 +127,8 @@ Visits::Entrance InferenceRun::entrance_to(const Scope& scope) const {
   return entrance;
 }
 
-void InferenceRun::run_givens(const Scope& scope, std::span<const Facts> inputs, bool has_initializers) {
+void InferenceRun::run_inputs_and_initializers(const Scope& scope, std::span<const Facts> inputs,
+                                               bool has_initializers) {
   for (const Value* value : scope.values) {
     if (value->origin == Origin::Input) {
       assign(*value,
@@ -141,11 +143,11 @@ void InferenceRun::run_givens(const Scope& scope, std::span<const Facts> inputs,
 }
 
 void InferenceRun::visit(const Scope& scope, std::span<const Facts> inputs) {
-  size_t before = busy_count();
-  const auto was_busy = [&] { return std::exchange(before, busy_count()) != busy_count(); };
+  size_t before = side_effect_count();
+  const auto was_busy = [&] { return std::exchange(before, side_effect_count()) != side_effect_count(); };
   const bool are_all_due = visits_->enter(scope, entrance_to(scope));
-  if (are_all_due || &scope != &index_.main()) run_givens(scope, inputs, are_all_due);
-  if (was_busy()) visits_->keep_givens_due();
+  if (are_all_due || &scope != &index_.main()) run_inputs_and_initializers(scope, inputs, are_all_due);
+  if (was_busy()) visits_->always_infer_inputs();
   while (const Node* node = visits_->next_node()) {
     run_node(*node);
     visits_->finish_node(was_busy());
@@ -157,7 +159,7 @@ std::vector<Facts> InferenceRun::run_scope(const Scope& scope, std::span<const F
   if (visits_ != nullptr) {
     visit(scope, inputs);
   } else {
-    run_givens(scope, inputs, true);
+    run_inputs_and_initializers(scope, inputs, true);
     for (const Node* node : scope.nodes) run_node(*node);
   }
   std::vector<Facts> outputs;
@@ -213,7 +215,7 @@ std::vector<Facts> InferenceRun::enter(const Node& node, const NodeFacts::Inputs
   const Frame outer = frame_;
   frame_.call = outer.call != nullptr ? outer.call : &node;
   frame_.attributes = &attributes;
-  auto& instances = lasting_.instances;
+  auto& instances = state_.instances;
   frame_.instance = instances.try_emplace({outer.instance, &node}, instances.size() + 1).first->second;
   calls_.enter(node, given);
   ++frame_.depth;

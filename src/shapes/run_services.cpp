@@ -28,7 +28,7 @@ Facts InferenceRun::constant(const onnx::TensorProto& tensor) {
   if (!reference || element_count(tensor).value_or(INT64_MAX) > most ||
       reference->length > most_contents * longest_varint)
     return facts_of(tensor);
-  ++effects_;
+  ++unmemoized_effects_;
   try {
     return facts_of(weights_.load(tensor));
   } catch (const Error&) {
@@ -38,16 +38,16 @@ Facts InferenceRun::constant(const onnx::TensorProto& tensor) {
 }
 
 Dim InferenceRun::new_symbol(const Node& node, std::string_view stem, std::int64_t least) {
-  ++effects_;
+  ++unmemoized_effects_;
   if (frame_.call == nullptr && node.scope->root().function != nullptr) return {};
-  if (visits_ != nullptr) visits_->note_lasting(fmt::format("{} from {}", stem, least));
+  if (visits_ != nullptr) visits_->note_global_effect(fmt::format("{} from {}", stem, least));
   // The loop around the node needs `made_`.
-  if (frame_.is_repeated) ++busy_;
-  const auto [entry, is_new] = lasting_.symbol_of.try_emplace({&node, frame_.instance, std::string(stem)});
+  if (frame_.is_repeated) ++side_effects_;
+  const auto [entry, is_new] = state_.symbol_of.try_emplace({&node, frame_.instance, std::string(stem)});
   if (is_new && outer_ == nullptr) entry->second = symbols_.make(stem, node, least);
   if (is_new && outer_ != nullptr)
     entry->second =
-        outer_->new_symbol(std::string(stem) + std::string(lasting_.symbol_of.size() - 1, '_'), least);
+        outer_->new_symbol(std::string(stem) + std::string(state_.symbol_of.size() - 1, '_'), least);
   return made_.emplace_back(entry->second);
 }
 
@@ -56,8 +56,8 @@ void InferenceRun::assume(const Dim& dim, std::int64_t least) {
   if (outer_ != nullptr) return outer_->evaluator.assume(dim, least);
   const Dim raised = symbols_.assume(dim, least);
   if (!raised.is_known() || visits_ == nullptr) return;
-  ++busy_;
-  visits_->note_lasting(fmt::format("{} >= {}", raised.text(), as_atom(raised)->least));
+  ++side_effects_;
+  visits_->note_global_effect(fmt::format("{} >= {}", raised.text(), as_atom(raised)->least));
 }
 
 bool InferenceRun::has_time(const Node& loop) {
@@ -66,8 +66,8 @@ bool InferenceRun::has_time(const Node& loop) {
 }
 
 void InferenceRun::reach(const Node& node, Limit limit) {
-  ++effects_;
-  ++busy_;
+  ++unmemoized_effects_;
+  ++side_effects_;
   result_.limits.try_emplace(&node, limit);
 }
 
@@ -76,26 +76,32 @@ bool InferenceRun::gathers_conditions() const {
 }
 
 void InferenceRun::require(const Node& node, const Condition& condition) {
-  if (!gathers_conditions() || !condition.is_known() || !required_.insert(condition).second) return;
-  const auto is_of_inputs = [&](const Dim& symbol) { return symbols_.is_of_inputs(symbol); };
-  const auto symbols = condition.symbols();
-  if (!symbols.empty() && std::ranges::all_of(symbols, is_of_inputs) && !condition.always_holds())
-    result_.conditions.emplace_back(condition, frame_.call != nullptr ? frame_.call : &node);
+  if (!gathers_conditions() || !condition.is_known()) return;
+  const auto [known, is_new] = required_.try_emplace(condition);
+  if (is_new) {
+    const auto is_of_inputs = [&](const Dim& symbol) { return symbols_.is_of_inputs(symbol); };
+    const auto symbols = condition.symbols();
+    known->second =
+        !symbols.empty() && std::ranges::all_of(symbols, is_of_inputs) && !condition.always_holds();
+    if (known->second)
+      result_.conditions.emplace_back(condition, frame_.call != nullptr ? frame_.call : &node);
+  }
+  has_condition_ |= known->second;
 }
 
 const Facts& InferenceRun::facts_behind(const Value& value) {
-  ++effects_;
-  ++busy_;
+  ++unmemoized_effects_;
+  ++side_effects_;
   return is_ready(value, *running_) ? found(value).facts : nothing;
 }
 
 bool InferenceRun::is_batch(const Dim& symbol) {
-  ++effects_;
+  ++unmemoized_effects_;
   return symbols_.is_batch(symbol);
 }
 
 bool InferenceRun::has_traced_outputs() {
-  ++effects_;
+  ++unmemoized_effects_;
   return std::ranges::all_of(index_.main().graph->output(), [](const onnx::ValueInfoProto& output) {
     const auto& sizes = output.type().tensor_type().shape().dim();
     return !sizes.empty() && std::ranges::all_of(sizes, &onnx::TensorShapeProto::Dimension::has_dim_value);
@@ -103,18 +109,18 @@ bool InferenceRun::has_traced_outputs() {
 }
 
 void InferenceRun::swallow(const Node& node, std::string message) {
-  ++effects_;
+  ++unmemoized_effects_;
   findings_.swallow(node, std::move(message));
 }
 
 void InferenceRun::dispute(const Node& node, int output, const Facts& theirs) {
-  ++effects_;
+  ++unmemoized_effects_;
   if (node.outputs[output] != nullptr && !frame_.is_trial) findings_.dispute(*node.outputs[output], theirs);
 }
 
 void InferenceRun::pin(const Node& node, const Dim& formula, std::int64_t size, bool or_one) {
   if (!frame_.is_certain || !formula.is_formula()) return;
-  ++effects_;
+  ++unmemoized_effects_;
   findings_.pin(node, formula, size, or_one);
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "onnx_lsp/model/attributes.h"
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/support/spelling.h"

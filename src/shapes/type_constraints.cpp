@@ -7,6 +7,7 @@
 #include <bitset>
 #include <unordered_map>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/shapes/schema_checks.h"
 #include "onnx_lsp/support/spelling.h"
@@ -15,10 +16,6 @@ namespace onnx_lsp {
 namespace {
 
 using Parameter = onnx::OpSchema::FormalParameter;
-
-const Parameter* parameter_at(const std::vector<Parameter>& parameters, size_t position) {
-  return parameters.empty() ? nullptr : &parameters[std::min(position, parameters.size() - 1)];
-}
 
 /// Reads a type as a schema names it, such as `seq(tensor(float))` or `map(int64,float)`.
 Facts parse_type(std::string_view name) {

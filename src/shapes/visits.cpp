@@ -45,7 +45,7 @@ void Visits::start_update(const Splice& splice) {
     std::erase_if(visit->due, [&](const Node* node) { return removed.contains(node); });
     for (const Node* node : splice.removed_nodes) {
       auto record = visit->records.extract(node);
-      if (record && !record.mapped().lasting.empty()) give_up();
+      if (record && !record.mapped().global_effects.empty()) give_up();
       if (record) drop(record.mapped(), 0);
     }
     for (const Value* value : splice.removed_values) visit->slots.erase(value);
@@ -68,7 +68,7 @@ void Visits::give_up() {
 
 bool Visits::is_due(const Scope& function) const {
   const Visit* visit = roots_[function.id].get();
-  return visit == nullptr || !visit->due.empty() || visit->has_busy_givens;
+  return visit == nullptr || !visit->due.empty() || visit->always_infers_inputs;
 }
 
 std::unique_ptr<Visits::Visit>& Visits::place_of_next(const Scope& scope) {
@@ -103,7 +103,7 @@ bool Visits::enter(const Scope& scope, Entrance entrance) {
   std::ranges::make_heap(running.queue, is_later);
   current_[scope.id] = &visit;
   const bool is_whole = running_.emplace_back(std::move(running)).is_whole;
-  return std::exchange(visit.has_busy_givens, false) || is_whole;
+  return std::exchange(visit.always_infers_inputs, false) || is_whole;
 }
 
 const Node* Visits::next_node() {
@@ -122,15 +122,15 @@ const Node* Visits::next_node() {
   return nullptr;
 }
 
-void Visits::finish_node(bool is_busy) {
+void Visits::finish_node(bool has_side_effects) {
   Running& running = running_.back();
   Visit& visit = *running.visit;
-  if (is_busy) visit.due.push_back(running.node);
+  if (has_side_effects) visit.due.push_back(running.node);
   const size_t visit_count = std::exchange(running.visit_count, 0);
-  if (running.lasting.empty() && !visit.records.contains(running.node)) return;
+  if (running.global_effects.empty() && !visit.records.contains(running.node)) return;
   Record& record = visit.records[running.node];
-  if (is_updating_ && record.lasting != running.lasting) give_up();
-  record.lasting = std::exchange(running.lasting, {});
+  if (is_updating_ && record.global_effects != running.global_effects) give_up();
+  record.global_effects = std::exchange(running.global_effects, {});
   drop(record, visit_count);
 }
 
@@ -140,7 +140,7 @@ void Visits::drop(Record& record, size_t first_visit) {
   for (; record.visits.size() > first_visit; record.visits.pop_back()) {
     Visit& visit = *record.visits.back();
     for (auto& [node, inner] : visit.records) {
-      if (!inner.lasting.empty()) give_up();
+      if (!inner.global_effects.empty()) give_up();
       drop(inner, 0);
     }
     visits_of_[visit.scope->id].erase(&visit);

@@ -1,8 +1,8 @@
 #include <absl/strings/ascii.h>
 #include <deque>
 
+#include "onnx_lsp/model/codes/structure.h"
 #include "onnx_lsp/model/names.h"
-#include "onnx_lsp/print/text.h"
 #include "onnx_lsp/snapshot/declared.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -146,39 +146,6 @@ Operators declared_operators(const std::filesystem::path& file) {
          .declared_at = DeclaredAt{file, place.line, place.column}});
   }
   return records;
-}
-
-std::string start_of_declaration(const Snapshot& snapshot, const Node& node) {
-  const auto numbered = [](std::string_view stem, size_t count) {
-    std::vector<std::string> names;
-    names.reserve(count);
-    for (size_t at = 0; at < count; ++at)
-      names.push_back(count == 1 ? std::string(stem) : fmt::format("{}{}", stem, at));
-    return names;
-  };
-  const auto inputs = numbered("x", node.inputs.size());
-  const auto outputs = numbered("y", node.outputs.size());
-  std::vector<std::string> attributes;
-  for (const AttributeProto& each : node.proto->attribute()) attributes.push_back(text_name(each.name()));
-  std::string body =
-      "  # Put nodes here that give each result its type and shape. What they compute does not matter.\n";
-  for (size_t at = 0; at < inputs.size(); ++at) {
-    if (node.proto->input(static_cast<int>(at)).empty())
-      body += fmt::format("  has_{0} = OptionalHasElement ({0})\n", inputs[at]);
-    if (node.inputs[at] != nullptr)
-      body += fmt::format("  # At this use, {} is {}.\n", inputs[at],
-                          printable(describe(snapshot.facts(*node.inputs[at]))));
-  }
-  for (const std::string& output : outputs)
-    body +=
-        fmt::format("  {} = {}\n", output,
-                    inputs.empty() ? "Constant <value_float = 0.0> ()" : "Identity (" + inputs.front() + ")");
-  // OptionalHasElement takes a tensor, or nothing, from this opset on.
-  constexpr int opset = 18;
-  return fmt::format("<domain: {}, opset_import: [\"\" : {}]>\n{}{} ({}) => ({}) {{\n{}}}\n",
-                     text_string(node.proto->domain()), opset, text_name(node.proto->op_type()),
-                     attributes.empty() ? "" : fmt::format(" <{}>", fmt::join(attributes, ", ")),
-                     fmt::join(inputs, ", "), fmt::join(outputs, ", "), body);
 }
 
 }  // namespace onnx_lsp

@@ -2,6 +2,8 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/strip.h>
+#include "onnx_lsp/model/codes/data.h"
+#include "onnx_lsp/model/codes/structure.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {

@@ -2,6 +2,7 @@
 
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/compact/compact.h"
+#include "onnx_lsp/model/codes/reading.h"
 #include "onnx_lsp/print/display.h"
 #include "onnx_lsp/support/spelling.h"
 

@@ -2,14 +2,14 @@
 
 #include <absl/strings/strip.h>
 #include <google/protobuf/io/tokenizer.h>
-#include <google/protobuf/json/json.h>
 #include <google/protobuf/text_format.h>
+#include <google/protobuf/util/json_util.h>
 
 #include <iostream>
 
 #include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/support/spelling.h"
-#include "onnx_lsp/syntax/line_prefixes.h"
+#include "onnx_lsp/syntax/display/line_prefixes.h"
 
 namespace onnx_lsp {
 namespace fs = std::filesystem;
@@ -22,7 +22,11 @@ constexpr size_t longest_excerpt = 60;
 constexpr std::uint64_t head_size = 4096;
 
 struct FirstError : google::protobuf::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION < 4022000
+  void AddError(int line, int column, const std::string& message) override {
+#else
   void RecordError(int line, int column, absl::string_view message) override {
+#endif
     if (first.empty())
       first = fmt::format("line {}, column {}: {}", line + 1, column + 1, printable(message));
   }
@@ -34,14 +38,15 @@ Source read_message(std::string_view content, Format format) {
   source.format = format;
   onnx::ModelProto& proto = source.model.proto();
   if (format == Format::Json) {
-    const auto status = google::protobuf::json::JsonStringToMessage(content, &proto);
-    if (!status.ok()) throw Error("the JSON is not an ONNX model: {}", printable(status.message()));
+    const auto status = google::protobuf::util::JsonStringToMessage({content.data(), content.size()}, &proto);
+    if (!status.ok())
+      throw Error("the JSON is not an ONNX model: {}", printable(std::string(status.message())));
   } else {
     FirstError errors;
     google::protobuf::TextFormat::Parser parser;
     parser.RecordErrorsTo(&errors);
     parser.SetRecursionLimit(deepest_message);
-    if (!parser.ParseFromString(content, &proto))
+    if (!parser.ParseFromString(std::string(content), &proto))
       throw Error("the textproto is not an ONNX model: {}", errors.first);
   }
   if (!proto.has_graph()) throw Error("the file holds no graph");
@@ -93,20 +98,17 @@ Source read_content(Bytes& bytes, const fs::path& path) {
 }
 
 Source parse_as_it_is(std::shared_ptr<const Text> text, Format fallback, const ParseOptions& options) {
-  const auto& [should_stop, last_tree, kept] = options;
-  Tree own_tree;
-  Tree& tree = last_tree != nullptr ? *last_tree : own_tree;
+  const auto& [should_stop, wanted_tree, kept] = options;
   const auto shown = detect_format(text->str());
   const Format dialect = shown == Format::Display || shown == Format::Text ? *shown : fallback;
   if (kept == nullptr || text->size() < long_text) {
-    tree.parse(*text, dialect, should_stop);
-    return {lower(tree, text), dialect, std::move(text)};
+    Tree tree(*text, dialect, should_stop);
+    Lowered lowered = lower(tree, text);
+    if (wanted_tree != nullptr) *wanted_tree = std::move(tree);
+    return {std::move(lowered), dialect, std::move(text)};
   }
-  tree.clear();
   for (;; *kept = {}) {
-    Tree of_changes;
-    of_changes.parse(*text, dialect, should_stop, kept->plan(*text));
-    Lowered lowered = lower(of_changes, text, kept);
+    Lowered lowered = lower(Tree(*text, dialect, should_stop, kept->plan(*text)), text, kept);
     if (kept->was_planned_right()) return {std::move(lowered), dialect, std::move(text)};
   }
 }

@@ -33,17 +33,19 @@ std::string current_checksum(const fs::path& file) {
 std::string base_message(BaseError::Cause cause, const Provenance& text, const fs::path& file) {
   const bool is_in_editor = text.is_in_editor();
   const std::string name = quote(file.lexically_normal().string());
+  if (cause == BaseError::Cause::Missing && is_on_another_host(file, text.folder))
+    return fmt::format("this text names {} on another computer, which is not contacted unless you ask; {}",
+                       name, is_in_editor ? "say where the model is" : "put the model beside the text");
   if (cause == BaseError::Cause::Missing)
     return fmt::format("{} {}, which is missing; if it has moved, {}",
                        is_in_editor ? "this text was made from" : "the weights are in", name,
-                       is_in_editor ? "say where it is now" : "name it with `--base` on the command line");
+                       is_in_editor ? "say where it is now" : "put it beside the text");
   if (is_lfs_pointer(file))
     return fmt::format(
         "{}, which this text was made from, is a Git LFS pointer; run `git lfs pull` to get it", name);
   return fmt::format("{} has changed since this text was made from it; {}", name,
-                     is_in_editor
-                         ? "merge your edits into the new model, and save again"
-                         : "make the text again from the new model, or name the old one with `--base`");
+                     is_in_editor ? "merge your edits into the new model, and save again"
+                                  : "make the text again from the new model");
 }
 
 }  // namespace
@@ -51,10 +53,10 @@ std::string base_message(BaseError::Cause cause, const Provenance& text, const f
 std::vector<fs::path> base_search_paths(const Provenance& text, const std::string& location) {
   const bool is_moved =
       !text.base.empty() && (text.is_binary || !text.made_from || text.made_from->location == location);
-  std::vector<fs::path> found{text.base};
-  if (!is_moved && !text.is_binary)
-    found = {text.folder / location, text.folder / fs::path(location).filename(), location};
-  return found;
+  if (is_moved || text.is_binary) return {text.base};
+  const fs::path beside = text.folder / fs::path(location).filename();
+  if (is_on_another_host(location, text.folder)) return {beside};
+  return {text.folder / location, beside, location};
 }
 
 std::vector<fs::path> base_candidates(const Provenance& text, const std::string& location) {

@@ -14,8 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto time_kept = std::chrono::days(30);
-/// How many versions of one model's text are remembered for one window.
-constexpr size_t most_texts_kept = 8;
+/// How many texts of one model are remembered for one window.
+constexpr size_t most_texts_kept = 16;
 
 fs::path records_folder(std::string_view kind) {
   std::error_code ignored;
@@ -50,26 +50,27 @@ void forget_old(const fs::path& folder, size_t most_kept = SIZE_MAX) {
 /// A text file is known by its path from the model's folder, so that the two can move together.
 std::string owner_of(const Provenance& text, const fs::path& base) {
   std::error_code ignored;
-  if (text.path.empty()) return "editor " + base.string();
-  const fs::path folder = fs::weakly_canonical(text.path.parent_path(), ignored);
-  return "file " + (folder / text.path.filename()).lexically_proximate(base.parent_path()).generic_string();
+  if (text.path.empty()) return "editor " + comparable(base);
+  const fs::path folder = resolved(text.path.parent_path(), ignored);
+  return "file " + fs::path(comparable(folder / text.path.filename()))
+                       .lexically_proximate(comparable(base.parent_path()))
+                       .generic_string();
 }
 
-fs::path text_file(const BaseLine& base) {
+fs::path text_file(const BaseLine& base, TextAs version) {
   return records_folder("texts") / Checksum::of(base.editor + '\0' + base.location) /
-         Checksum::of(base.version);
+         (Checksum::of(base.version) + (version == TextAs::Saved ? ".saved" : ""));
 }
 
 }  // namespace
 
 History::History(const Provenance& text, const fs::path& base) : base_checksum_(text.made_from->checksum) {
   std::error_code ignored;
-  const fs::path model = fs::weakly_canonical(fs::absolute(base), ignored);
+  const fs::path model = resolved(fs::absolute(base), ignored);
   if (!text.made_from->editor.empty()) window_owner_ = "window " + text.made_from->editor;
-  owner_ =
-      text.is_in_editor()
-          ? window_owner_
-          : owner_of(text, fs::weakly_canonical(fs::absolute(base).parent_path(), ignored) / base.filename());
+  owner_ = text.is_in_editor()
+               ? window_owner_
+               : owner_of(text, resolved(fs::absolute(base).parent_path(), ignored) / base.filename());
   // A file that was copied from an editor's text needs that text's history until it has one of its own.
   for (const std::string* owner : {&owner_, &window_owner_}) {
     folder_ = entry(*owner, base_checksum_);
@@ -143,11 +144,14 @@ void History::record(const Model& replaced, const Model& saved, WeightPlaces pla
   forget_old(records_folder("saved"));
 }
 
-void remember_text(const BaseLine& base, std::string_view text) {
-  const fs::path file = text_file(base);
+void remember_text(const BaseLine& base, TextAs version, std::string_view text) {
+  const fs::path file = text_file(base, version);
   try {
     make_private_folder(file.parent_path());
     write_file(file, text);
+    if (version == TextAs::Read) fs::remove(text_file(base, TextAs::Saved));
+    // The text as it was read is needed for as long as the saved one is.
+    fs::last_write_time(text_file(base, TextAs::Read), fs::file_time_type::clock::now());
   } catch (const std::runtime_error&) {
     // Only a merge needs the text, and a merge says so if it is missing.
     return;
@@ -156,9 +160,10 @@ void remember_text(const BaseLine& base, std::string_view text) {
   forget_old(records_folder("texts"));
 }
 
-std::optional<std::string> remembered_text(const BaseLine& base) {
-  if (std::error_code ignored; !fs::exists(text_file(base), ignored)) return std::nullopt;
-  Bytes bytes = Bytes::of_file(text_file(base));
+std::optional<std::string> remembered_text(const BaseLine& base, TextAs version) {
+  const fs::path file = text_file(base, version);
+  if (std::error_code ignored; !fs::exists(file, ignored)) return std::nullopt;
+  Bytes bytes = Bytes::of_file(file);
   return std::string(bytes.read(0, bytes.size()));
 }
 

@@ -5,6 +5,7 @@
 #include "onnx_lsp/storage/base_save.h"
 #include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/storage/data_file.h"
+#include "onnx_lsp/storage/new_weights.h"
 #include "onnx_lsp/storage/placement.h"
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/platform.h"
@@ -104,7 +105,9 @@ class Save {
     done_ += bytes.size();
   }
 
-  [[nodiscard]] fs::path beside(const std::string& location) const { return name_.parent_path() / location; }
+  [[nodiscard]] fs::path beside(const std::string& location) const {
+    return path_from(name_.parent_path(), location);
+  }
 
   /// A text that has its own weights may replace a base that has changed, but not without a word.
   void note_replaced_base() {
@@ -127,7 +130,8 @@ class Save {
     // A text without its first comment has no base, and still stands for the binary whose data it shares.
     if (own_binary_.empty() && !model_.is_binary)
       is_in_place_ = std::ranges::any_of(external_files(model_), [&](const std::string& location) {
-        return replaced_files_.contains(location) && is_same_file(model_.folder / location, beside(location));
+        return replaced_files_.contains(location) &&
+               is_same_file(path_from(model_.folder, location), beside(location));
       });
   }
 
@@ -149,7 +153,7 @@ class Save {
     bool is_missing = false;
     for (const std::string& location : external_files(model_)) {
       std::error_code ignored;
-      if (confined_path(name_.parent_path(), location) == fs::weakly_canonical(name_, ignored))
+      if (confined_path(name_.parent_path(), location) == resolved(name_, ignored))
         throw Error("{} holds the model's external data; choose another name", quote(location));
       try {
         std::ignore = weights_.external_path(location);
@@ -184,7 +188,8 @@ class Save {
       return byte_size(each) > largest_inline_tensor && !is_external(each);
     });
     if (placing != Placing::Outside && !is_too_large) {
-      std::erase_if(chosen, [](const TensorProto* each) { return find_reference(*each).has_value(); });
+      std::erase_if(chosen,
+                    [](const TensorProto* each) { return find_reference(*each) && !is_new_weight(*each); });
       if (chosen.empty() || !moves_new_weights()) return {};
     }
     placement.emplace(model_);
@@ -271,6 +276,7 @@ class Save {
     fs::permissions(data_->draft()->file(),
                     ~fs::status(draft_.file()).permissions() & (fs::perms::group_all | fs::perms::others_all),
                     fs::perm_options::remove);
+    copy_access_list(draft_.file(), data_->draft()->file());
     total_ = bytes_of(tensors_of(model_, [](const TensorProto&) { return true; }));
     std::vector<std::uint64_t> offsets;
     offsets.reserve(tensors.size());

@@ -4,6 +4,7 @@
 
 #include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/storage/save.h"
+#include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -32,7 +33,7 @@ bool may_be_text(const fs::path& file) {
 
 bool names_file(const Model& model, const fs::path& folder, const fs::path& data) {
   return std::ranges::any_of(external_files(model), [&](const std::string& location) {
-    return is_same_file(folder / location, data);
+    return is_same_file(path_from(folder, location), data);
   });
 }
 
@@ -48,7 +49,7 @@ bool text_names_file(const fs::path& text, const fs::path& data) {
       const std::string_view before = piece.substr(at - std::min(at, reach), std::min(at, reach));
       const fs::path folder = before.substr(before.rfind('"') + 1);
       if (before.find("location") != std::string_view::npos &&
-          is_same_file(text.parent_path() / folder / data.filename(), data))
+          is_same_file(path_from(text.parent_path(), folder) / data.filename(), data))
         return true;
     }
   }
@@ -78,7 +79,7 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
 
 bool is_same_entry(const fs::path& a, const fs::path& b) {
   std::error_code ignored;
-  return is_same_file(a, b) && fs::canonical(a, ignored) == fs::canonical(b, ignored);
+  return is_same_file(a, b) && resolved(a, ignored) == resolved(b, ignored);
 }
 
 bool is_lfs_pointer(const fs::path& file) { return starts_with(file, "version https://git-lfs"); }
@@ -139,15 +140,15 @@ void refuse_arrays_over(const Model& model, const fs::path& folder) {
   for (const fs::path& base : files) folders.push_back(base.parent_path());
   files.push_back(model.path);
   for (const std::string& location : external_files(model)) {
-    for (const fs::path& each : folders) files.push_back(each / location);
+    for (const fs::path& each : folders) files.push_back(path_from(each, location));
   }
   std::error_code error;
   std::set<fs::path> read;
-  for (const fs::path& file : files) read.insert(fs::canonical(file, error));
+  for (const fs::path& file : files) read.insert(resolved(file, error));
   read.erase(fs::path());
   for (fs::directory_iterator each(folder, error); !error && each != fs::end(each); each.increment(error)) {
     std::error_code ignored;
-    if (each->path().extension() == ".npy" && read.contains(fs::canonical(each->path(), ignored)))
+    if (each->path().extension() == ".npy" && read.contains(resolved(each->path(), ignored)))
       throw Error("{} holds the model's weights, which could be lost; choose another folder",
                   quote(each->path().string()));
   }

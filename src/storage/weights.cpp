@@ -11,6 +11,7 @@
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/storage/wire.h"
 #include "onnx_lsp/support/error.h"
+#include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -42,13 +43,13 @@ bool is_in_cache_blobs(const fs::path& target, fs::path folder) {
 }  // namespace
 
 fs::path confined_path(const fs::path& start, const std::string& location) {
-  const fs::path folder = fs::weakly_canonical(fs::absolute(start / "."));
+  const fs::path folder = resolved(fs::absolute(start / "."));
   const fs::path relative = fs::path(location).lexically_normal();
   const bool climbs =
       relative.has_root_path() || *relative.begin() == ".." || location.find('\0') != std::string::npos;
   std::error_code error;
-  const fs::path target = climbs ? fs::path() : fs::weakly_canonical(folder / relative, error);
-  if (error) throw Error("cannot read {}: {}", quote(location), error.message());
+  const fs::path target = climbs ? fs::path() : resolved(folder / relative, error);
+  if (error) throw Error("cannot read {}: {}", quote(location), words_for(error));
   if (climbs || !(is_inside(target, (folder / "").parent_path()) || is_in_cache_blobs(target, folder))) {
     throw Error("the external data file {} is outside the model's folder", quote(location));
   }
@@ -74,6 +75,8 @@ void WeightReader::note_search_for(const std::string& location) {
 
 std::vector<WeightPlace> WeightReader::possible_places(const Reference& reference) {
   if (reference.storage == Storage::External) return {{external_path(reference.location), reference.offset}};
+  if (reference.location == new_weights_location && !model_.new_weights.empty())
+    return {{model_.new_weights, reference.offset}};
   if (model_.is_binary && !model_.base.empty()) return {{model_.base, reference.offset}};
   if (model_.made_from && model_.made_from->location == reference.location) {
     if (const auto& found = base()) return found->places(reference.checksum, reference.offset);
@@ -254,7 +257,7 @@ void seal_references(Model& model, const std::optional<fs::path>& folder, const 
     for (const fs::path& file : base_candidates(model, location) | std::views::take(1)) {
       // The file's own name is kept even if it is a link: it is the name that users move and copy.
       fs::path parent = fs::absolute(file).parent_path();
-      if (folder) parent = fs::proximate(parent, fs::absolute(*folder / "."));
+      if (folder) parent = resolved(parent).lexically_proximate(resolved(fs::absolute(*folder / ".")));
       entry->second = (parent / file.filename()).lexically_normal().generic_string();
     }
     return entry->second;

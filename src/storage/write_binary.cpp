@@ -63,7 +63,8 @@ class Encoding::Builder {
   /// Puts the data where protobuf would: fields are written in the order of their numbers.
   std::uint64_t add_tensor(const Field& whole) {
     onnx::TensorProto tensor;
-    const bool parsed = tensor.ParseFromString(bytes(whole.payload, whole.end));
+    const std::string_view message = bytes(whole.payload, whole.end);
+    const bool parsed = tensor.ParseFromArray(message.data(), static_cast<int>(message.size()));
     const auto reference = parsed ? find_reference(tensor) : std::nullopt;
     const bool is_taken_in =
         reference && reference->storage == Storage::External && (embeds_external_data_ || is_halved(tensor));
@@ -98,7 +99,7 @@ class Encoding::Builder {
 
 void require_shallow(const onnx::ModelProto& model) {
   google::protobuf::Arena arena;
-  if (!google::protobuf::Arena::Create<onnx::ModelProto>(&arena)->ParseFromString(model.SerializeAsString()))
+  if (!model.New(&arena)->ParseFromString(model.SerializeAsString()))
     throw Error(
         "its subgraphs or types nest too deeply for protobuf, which reads about 32 levels of subgraph, so "
         "nothing could open the file; move the inner graphs into functions");

@@ -1,5 +1,6 @@
 #include "onnx_lsp/support/file.h"
 
+#include <absl/strings/ascii.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -45,7 +46,7 @@ Unfinished& unfinished() {
 Bytes Bytes::of_file(const fs::path& path) {
   std::error_code error;
   const auto status = fs::status(path, error);
-  if (error) throw Error("cannot read {}: {}", quote(path.string()), error.message());
+  if (error) throw Error("cannot read {}: {}", quote(path.string()), words_for(error));
   if (!fs::is_regular_file(status)) {
     throw Error("cannot read {}: it is {}", quote(path.string()),
                 fs::is_directory(status) ? "a folder" : "not a regular file");
@@ -84,9 +85,22 @@ void Bytes::stream(std::uint64_t offset, std::uint64_t length, const Sink& take)
   }
 }
 
+bool is_on_another_host(const fs::path& path, const fs::path& folder) {
+  const auto host = [](const fs::path& each) {
+    return absl::AsciiStrToLower(each.root_name().generic_string());
+  };
+  // A path that starts with /??/ is one of the kernel's own, which can name a host too.
+  return path.generic_string().starts_with("/?") || path.generic_string().starts_with("///") ||
+         (host(path).starts_with("//") && (host(path) != host(folder) || host(path).size() <= 3));
+}
+
+fs::path path_from(const fs::path& folder, const fs::path& given) {
+  return folder / (is_on_another_host(given, folder) ? given.relative_path() : given);
+}
+
 FileStamps::Stamp FileStamps::stamp_of(const fs::path& file) {
   std::error_code ignored;
-  return {fs::last_write_time(file, ignored), fs::file_size(file, ignored), fs::canonical(file, ignored)};
+  return {fs::last_write_time(file, ignored), fs::file_size(file, ignored), resolved(file, ignored)};
 }
 
 void FileStamps::add(const fs::path& file) {
@@ -120,7 +134,7 @@ ScratchFolder::ScratchFolder() {
   path_ = fs::absolute(temporary /
                        fmt::format("onnx-lsp-{:08x}{:08x}", std::random_device()(), std::random_device()()));
   if (error || !fs::create_directory(path_, error))
-    throw Error("cannot make a temporary folder: {}", error.message());
+    throw Error("cannot make a temporary folder: {}", words_for(error));
   unfinished().folders.insert(path_);
   fs::permissions(path_, fs::perms::owner_all, error);
 }
@@ -139,27 +153,30 @@ void remove_unfinished_files() {
 
 void exit_process(int code) {
   remove_unfinished_files();
-  std::_Exit(code);
+  end_process(code);
 }
 
 FileDraft::FileDraft(fs::path path, Links links) : path_(std::move(path)), target_(fs::absolute(path_)) {
-  const auto status = links == Links::Followed ? fs::status(path_) : fs::symlink_status(path_);
+  const auto status = is_reserved_name(path_)    ? fs::file_status(fs::file_type::character)
+                      : links == Links::Followed ? fs::status(path_)
+                                                 : fs::symlink_status(path_);
   is_stream_ = fs::exists(status) && !fs::is_regular_file(status) && !fs::is_symlink(status);
   if (links == Links::Followed && !is_stream_) {
-    target_ = fs::weakly_canonical(target_);
+    target_ = resolved(target_);
     // A link is followed even if its target does not exist yet.
-    while (fs::is_symlink(target_))
-      target_ = fs::weakly_canonical(target_.parent_path() / fs::read_symlink(target_));
+    while (fs::is_symlink(target_)) target_ = resolved(target_.parent_path() / fs::read_symlink(target_));
   }
   draft_ = is_stream_ ? path_ : temporary_beside(target_, "tmp");
-  require(!fs::exists(status) || fs::is_symlink(status) || is_writable(target_));
+  require(!fs::is_regular_file(status) || is_writable(target_));
   // With the lock, no signal comes between making the draft and noting it. Opening a pipe may wait for ever.
   std::unique_lock lock(unfinished().mutex, std::defer_lock);
   if (!is_stream_) lock.lock();
   file_.reset(create_file(draft_, is_stream_));
   require(file_ != nullptr);
   if (!is_stream_) unfinished_.emplace(draft_);
-  if (fs::is_regular_file(status)) fs::permissions(draft_, status.permissions());
+  if (!fs::is_regular_file(status)) return;
+  fs::permissions(draft_, status.permissions());
+  copy_access_list(target_, draft_);
 }
 
 void FileDraft::require(bool succeeded) const {
@@ -167,7 +184,7 @@ void FileDraft::require(bool succeeded) const {
 }
 
 void FileDraft::require(const std::error_code& error) const {
-  if (error) throw Error("cannot write {}: {}", quote(path_.string()), error.message());
+  if (error) throw Error("cannot write {}: {}", quote(path_.string()), words_for(error));
 }
 
 void FileDraft::write(std::string_view bytes) {
@@ -197,16 +214,23 @@ void FileDraft::commit_with(FileDraft& referred) {
   if (has_old) referred.require(move_over(referred.target_, old));
   if (const std::error_code error = move_over(draft_, target_)) {
     if (has_old && move_over(old, referred.target_))
-      throw Error("cannot write {}: {}; rename {} back to {}", quote(path_.string()), error.message(),
+      throw Error("cannot write {}: {}; rename {} back to {}", quote(path_.string()), words_for(error),
                   quote(old.string()), quote(referred.path_.string()));
     require(error);
   }
   referred.unfinished_->keep();
   if (const std::error_code error = move_over(referred.draft_, referred.target_))
-    throw Error("cannot write {}: {}; rename {} to it", quote(referred.path_.string()), error.message(),
+    throw Error("cannot write {}: {}; rename {} to it", quote(referred.path_.string()), words_for(error),
                 quote(referred.draft_.string()));
   sync_folder(target_.parent_path());
   fs::remove(old, ignored);
+}
+
+std::uint64_t append_to_file(const fs::path& path, std::string_view bytes) {
+  std::ofstream file(path, std::ios::binary | std::ios::app);
+  if (!(file << bytes).flush())
+    throw Error("cannot write into the temporary folder: {}", std::generic_category().message(errno));
+  return fs::file_size(path) - bytes.size();
 }
 
 void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write) {

@@ -89,7 +89,8 @@ std::optional<Lookalike> find_lookalike(std::string_view head) {
   if (head.starts_with(zip_magic)) {
     if (!is_plain_archive(head)) return pytorch;
     if (absl::StrContains(head, ".npy"))
-      return Lookalike{"a NumPy archive", ", not a model", " of several arrays; give it with --inputs"};
+      return Lookalike{"a NumPy archive", ", not a model",
+                       " of several arrays; give it as the file of all inputs", Remedy::GiveAllInputs};
     return Lookalike{"a zip archive",
                      ", such as a PyTorch checkpoint; unpack it, or export the model to ONNX", save_array};
   }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,9 +18,6 @@
 
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
-#endif
-#ifdef __GLIBC__
-#include <malloc.h>
 #endif
 
 #include "onnx_lsp/support/error.h"
@@ -54,18 +52,18 @@ bool wait_for(int descriptor, short event) {
 void prepare_process() {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
+  // To start the runner, reproc closes each descriptor up to this limit, and it refuses a limit of many
+  // millions.
+  constexpr rlim_t most_files = 10'240;
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > most_files) {
+    files.rlim_cur = most_files;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
 }
 
-void prepare_heap([[maybe_unused]] bool is_lasting) {
-#ifdef __GLIBC__
-  mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  // Snapshots are built on any thread. With a heap for each, what one frees is of no use to the next.
-  if (is_lasting) mallopt(M_ARENA_MAX, 1);
-  // Each time that a heap grows, the other threads wait for their pages.
-  if (!is_lasting) mallopt(M_TOP_PAD, 8 << 20);
-#endif
-}
+void end_process(int code) { std::_Exit(code); }
+
+std::string words_for(const std::error_code& error) { return error.message(); }
 
 void on_termination(void (*clean_up)()) {
   sigset_t endings;
@@ -105,10 +103,17 @@ size_t read_standard_input(std::span<char> buffer) {
   }
 }
 
+static int standard_output = STDOUT_FILENO;
+
+void reserve_standard_output() {
+  standard_output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
 bool write_standard_output(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t size = write(STDOUT_FILENO, bytes.data(), bytes.size());
-    if (size < 0 && !wait_for(STDOUT_FILENO, POLLOUT)) return false;
+    const ssize_t size = write(standard_output, bytes.data(), bytes.size());
+    if (size < 0 && !wait_for(standard_output, POLLOUT)) return false;
     bytes.remove_prefix(size < 0 ? 0 : size);
   }
   return true;
@@ -132,13 +137,22 @@ void* load_symbol(const fs::path& library, const char* name) {
   return symbol;
 }
 
+std::string_view crash_of(int status) {
+  switch (status - signal_status) {
+    case SIGSEGV: return "a segmentation fault";
+    case SIGABRT: return "an abort";
+    case SIGFPE: return "an arithmetic fault, such as a division by zero";
+    case SIGILL: return "an illegal instruction";
+    default: return "";
+  }
+}
+
 void volunteer_for_memory() { std::ofstream("/proc/self/oom_score_adj") << "1000"; }
 
-void return_free_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
-}
+fs::path resolved(const fs::path& path, std::error_code& error) { return fs::weakly_canonical(path, error); }
+std::string comparable(const fs::path& path) { return path; }
+std::string plain_argument(std::string_view argument) { return std::string(argument); }
+bool is_reserved_name(const fs::path& /*path*/) { return false; }
 
 std::FILE* open_file(const fs::path& path) { return std::fopen(path.c_str(), "rb"); }
 
@@ -170,6 +184,7 @@ std::error_code move_over(const fs::path& from, const fs::path& to) {
   return error;
 }
 
+void copy_access_list(const fs::path& /*from*/, const fs::path& /*to*/) {}
 bool is_writable(const fs::path& path) { return access(path.c_str(), W_OK) == 0; }
 bool sync_file(std::FILE* file) { return sync_descriptor(fileno(file)); }
 

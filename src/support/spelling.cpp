@@ -2,7 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
-#include <utf8_validity.h>
+#include <utf8/core.h>
 
 #include <absl/strings/numbers.h>
 #include <algorithm>
@@ -64,7 +64,7 @@ std::string printable(std::string_view text, std::string_view kept) {
   std::string result;
   size_t valid = 0;
   while (!text.empty()) {
-    if (valid == 0) valid = utf8_range::SpanStructurallyValid(text);
+    if (valid == 0) valid = utf8::find_invalid(text.begin(), text.end()) - text.begin();
     const size_t escaped = valid == 0                                     ? 1
                            : kept.find(text[0]) != std::string_view::npos ? 0
                                                                           : control_length(text);

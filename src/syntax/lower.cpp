@@ -5,7 +5,7 @@
 
 #include <ranges>
 
-#include "onnx_lsp/syntax/other_dumps.h"
+#include "onnx_lsp/syntax/display/other_dumps.h"
 
 namespace onnx_lsp {
 

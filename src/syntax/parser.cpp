@@ -60,23 +60,21 @@ const char* read(void* payload, std::uint32_t offset, TSPoint /*point*/, std::ui
 
 }  // namespace
 
-Parsed run_parser(const ParserTask& task) {
-  const auto memory = task.is_for_reuse ? nullptr : std::make_shared<ParserMemory>();
-  const ParserMemory::Use use(memory.get());
+Parsed run_parser(std::string_view text, Format dialect, const ShouldStop& should_stop) {
+  const auto memory = std::make_shared<ParserMemory>();
+  const ParserMemory::Use use(*memory);
   const std::unique_ptr<TSParser, decltype(&ts_parser_delete)> parser(ts_parser_new(), ts_parser_delete);
-  ts_parser_set_language(parser.get(), Vocabulary::of(task.dialect).language);
+  ts_parser_set_language(parser.get(), Vocabulary::of(dialect).language);
   Parsed parsed;
-  std::string_view text = task.text;
   std::string blanked;
   for (size_t least = least_passed_over;; least = std::min(2 * least, text.size())) {
-    Watch watch{task.should_stop};
+    Watch watch{should_stop};
     // A parser that has paused goes on from where it was.
     TSTree* const tree = ts_parser_parse_with_options(
-        parser.get(), task.old_tree, {.payload = &text, .read = read, .encoding = TSInputEncodingUTF8},
+        parser.get(), nullptr, {.payload = &text, .read = read, .encoding = TSInputEncodingUTF8},
         {.payload = &watch, .progress_callback = Watch::should_pause});
     if (tree != nullptr) {
-      parsed.tree =
-          memory ? std::shared_ptr<TSTree>(memory, tree) : std::shared_ptr<TSTree>(tree, ts_tree_delete);
+      parsed.tree = std::shared_ptr<TSTree>(memory, tree);
       return parsed;
     }
     if (!watch.is_lost()) throw Cancelled();

@@ -47,9 +47,9 @@ void install_allocator() {
 
 }  // namespace
 
-ParserMemory::Use::Use(ParserMemory* memory) {
+ParserMemory::Use::Use(ParserMemory& memory) {
   [[maybe_unused]] static const bool is_installed = (install_allocator(), true);
-  current = memory;
+  current = &memory;
 }
 
 ParserMemory::Use::~Use() { current = nullptr; }

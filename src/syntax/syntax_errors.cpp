@@ -7,7 +7,7 @@
 
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/syntax/lower.h"
-#include "onnx_lsp/syntax/mistakes.h"
+#include "onnx_lsp/syntax/onnx_text/mistakes.h"
 
 namespace onnx_lsp {
 namespace {

@@ -1,5 +1,6 @@
 #include "onnx_lsp/transform/align.h"
-#include "onnx_lsp/analysis/matching.h"
+#include "onnx_lsp/analysis/correspondence.h"
+#include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/shapes/inference.h"
 
 namespace onnx_lsp {
@@ -20,33 +21,61 @@ Message& editable(const Message* message) {
   return const_cast<Message&>(*message);
 }
 
+/// Gives a node its partner's order of attributes, and spells out the same defaults.
+void align_attributes(const Node& node, const Node& partner) {
+  const auto& theirs = partner.proto->attribute();
+  auto& own = *editable(node.proto).mutable_attribute();
+  absl::flat_hash_map<std::string_view, size_t> places;
+  for (const auto& each : theirs) {
+    places.try_emplace(each.name(), places.size());
+    if (is_redundant(partner, each) && is_redundant(node, each) &&
+        find_attribute(own, each.name()) == nullptr)
+      *own.Add() = each;
+  }
+  const auto end = std::stable_partition(own.pointer_begin(), own.pointer_end(), [&](const auto* each) {
+    return places.contains(each->name()) || !is_redundant(node, *each) || !is_redundant(partner, *each);
+  });
+  const auto kept = static_cast<int>(end - own.pointer_begin());
+  own.DeleteSubrange(kept, own.size() - kept);
+  sort_like(own, [&](const onnx::AttributeProto& each) {
+    const auto place = places.find(each.name());
+    return place != places.end() ? std::optional(place->second) : std::nullopt;
+  });
+}
+
 }  // namespace
 
 Model aligned(Model model, const Model& like) {
-  const Index pattern(like);
-  const Index index(model);
-  const Matching matching(index, pattern, false);
-  const auto id_of = [&](const auto* item) -> std::optional<size_t> {
-    const auto* partner = item != nullptr ? matching.of(*item) : nullptr;
-    return partner != nullptr ? std::optional(partner->id) : std::nullopt;
-  };
+  const Index pattern(like, Registry::built_in().get());
+  const Index index(model, Registry::built_in().get());
+  const Correspondence alignment(pattern, index);
   const auto sort_values = [&](auto& items) {
-    sort_like(items, [&](const auto& item) { return id_of(index.value_of({&item, Role::Name})); });
+    sort_like(items, [&](const auto& item) -> std::optional<size_t> {
+      const Value* value = index.value_of({&item, Role::Name});
+      if (value != nullptr && value->producer == nullptr) return alignment.place_of(*value);
+      const Value* partner = value != nullptr ? alignment.of(*value) : nullptr;
+      return partner != nullptr ? std::optional(partner->id) : std::nullopt;
+    });
   };
   for (const Scope& scope : index.scopes()) {
     auto& nodes = scope.graph != nullptr ? *editable(scope.graph).mutable_node()
                                          : *editable(scope.function).mutable_node();
-    sort_like(nodes, [&](const onnx::NodeProto& node) { return id_of(index.node_of(&node)); });
+    sort_like(nodes, [&](const onnx::NodeProto& node) {
+      return std::optional(alignment.place_of(*index.node_of(&node)));
+    });
     if (scope.graph == nullptr) continue;
     sort_values(*editable(scope.graph).mutable_initializer());
     sort_values(*editable(scope.graph).mutable_value_info());
   }
   for (const Node& node : index.nodes()) {
-    if (const Node* partner = matching.of(node)) editable(node.proto).set_name(partner->proto->name());
+    const Node* partner = alignment.of(node);
+    if (partner == nullptr) continue;
+    editable(node.proto).set_name(partner->proto->name());
+    align_attributes(node, *partner);
   }
   const auto keeps_its_name = [&](const Value& value) {
     return value.origin == Origin::Input || value.origin == Origin::Outside || !value.returns.empty() ||
-           value.sparse_initializer != nullptr || matching.of(*value.scope) == nullptr;
+           value.sparse_initializer != nullptr || alignment.of(*value.scope) == nullptr;
   };
   // The interface has the first claim to a name, then a value's partner, and last a value that has none.
   std::vector<std::string> names(index.values().size());
@@ -58,7 +87,7 @@ Model aligned(Model model, const Model& like) {
     if (keeps_its_name(value)) claim(value, value.name);
   }
   for (const Value& value : index.values()) {
-    if (const Value* partner = matching.of(value)) claim(value, partner->name);
+    if (const Value* partner = alignment.of(value)) claim(value, partner->name);
   }
   for (const Value& value : index.values()) {
     for (std::string name(value.name); names[value.id].empty(); name += " (added)") claim(value, name);

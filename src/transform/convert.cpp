@@ -1,7 +1,7 @@
 #include "onnx_lsp/transform/convert.h"
 
-#include <google/protobuf/json/json.h>
 #include <google/protobuf/text_format.h>
+#include <google/protobuf/util/json_util.h>
 #include <onnx/defs/schema.h>
 
 #include "onnx_lsp/model/halved.h"
@@ -10,7 +10,9 @@
 #include "onnx_lsp/snapshot/view.h"
 #include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/storage/half_weights.h"
+#include "onnx_lsp/storage/new_weights.h"
 #include "onnx_lsp/storage/weight_files.h"
+#include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/transform/restore.h"
 
@@ -117,8 +119,9 @@ void pin_external_data(Model& model, const Model& source, const Conversion& conv
   change_tensors(model, Storage::External, [&](onnx::TensorProto& tensor, Reference reference) {
     const std::string checksum = weights.checksum(tensor, conversion.progress.should_stop);
     weights.open(reference, tensor);
-    const fs::path file = fs::proximate(weights.external_path(reference.location),
-                                        fs::absolute(conversion.output.parent_path() / "."));
+    const fs::path file =
+        weights.external_path(reference.location)
+            .lexically_proximate(resolved(fs::absolute(conversion.output.parent_path() / ".")));
     tensor.clear_external_data();
     tensor.clear_data_location();
     refer_to_embedded(tensor, file.generic_string(), reference.offset, reference.length.value(),
@@ -150,7 +153,7 @@ std::string model_text(Model& model, const Conversion& conversion) {
   if (is_for_editor)
     model.made_from->editor = Checksum::of(conversion.window + '\0' + model.made_from->location);
   std::string text = print_text(model);
-  if (is_for_editor) remember_text(*model.made_from, text);
+  if (is_for_editor) remember_text(*model.made_from, TextAs::Read, text);
   return text;
 }
 
@@ -162,11 +165,14 @@ std::string message_text(const onnx::ModelProto& proto, Format format) {
       throw Error("the model cannot be written as textproto");
     return text;
   }
-  const auto status = google::protobuf::json::MessageToJsonString(
-      proto, &text, {.add_whitespace = true, .preserve_proto_field_names = true});
-  if (!status.ok()) throw Error("the model cannot be written as JSON: {}", printable(status.message()));
+  google::protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = options.preserve_proto_field_names = true;
+  const auto status = google::protobuf::util::MessageToJsonString(proto, &text, options);
+  const std::string fault(status.message());
+  if (!status.ok() && fault.find("too deep") == std::string::npos)
+    throw Error("the model cannot be written as JSON: {}", printable(fault));
   // Lists count as levels in JSON, so protobuf reads fewer levels of subgraph there than in a binary.
-  if (onnx::ModelProto read; !google::protobuf::json::JsonStringToMessage(text, &read).ok())
+  if (onnx::ModelProto read; !status.ok() || !google::protobuf::util::JsonStringToMessage(text, &read).ok())
     throw Error("its subgraphs or types nest too deeply for protobuf to read them back from JSON");
   return text;
 }
@@ -220,12 +226,22 @@ void convert(Model model, const Conversion& conversion, const Sink& sink, Notes&
                        : conversion.moves_weights_out ? Placing::Outside
                                                       : Placing::AsTheyAre,
                        notes, conversion.progress);
+  if (conversion.to != Format::Binary) load_new_weights(model);
   if (conversion.to != Format::Binary) settle_halved_weights(model, conversion);
   if (conversion.inline_weights) inline_weights(model, Storage::External, notes);
   if (conversion.to == Format::Binary) return write_binary(model, sink);
   if (conversion.inline_weights || !is_text) inline_weights(model, Storage::Embedded, notes);
   note_external_data(model, conversion, notes);
   write(is_text ? model_text(model, conversion) : message_text(model.proto(), conversion.to));
+}
+
+std::string brief_text(Model model, BriefExternalData external_data, const Progress& progress) {
+  std::string text;
+  Notes ignored;
+  const Conversion conversion{
+      .to = Format::Text, .is_brief = true, .external_data = external_data, .progress = progress};
+  convert(std::move(model), conversion, [&](std::string_view piece) { text += piece; }, ignored);
+  return text;
 }
 
 Notes convert(const Source& source, const Conversion& conversion, const Sink& sink) {

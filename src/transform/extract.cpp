@@ -12,7 +12,7 @@ namespace {
 /// Exporters record stack traces and paths in doc strings and metadata, of any part of a model and under any
 /// key. Loaders also leave the entries, with the model's folder, on a tensor whose data they have read in.
 void drop_annotations(google::protobuf::Message& message) {
-  if (auto* tensor = google::protobuf::DynamicCastMessage<onnx::TensorProto>(&message)) {
+  if (auto* tensor = dynamic_cast<onnx::TensorProto*>(&message)) {
     const bool is_reference = find_reference(*tensor).has_value();
     drop_if(*tensor->mutable_external_data(),
             [&](const auto& each) { return !is_reference || each.key() == "basepath"; });
@@ -55,7 +55,7 @@ class Extraction {
       if (given_.contains(value) || !needed_.insert(value).second) continue;
       if (value->producer == nullptr || !nodes_.insert(value->producer).second) continue;
       std::ranges::copy(reads(*value->producer), std::back_inserter(pending));
-      add_functions(*value->producer);
+      nodes_run_by(*value->producer, functions_);
     }
     for (const Value* value : main_.values) {
       if (needed_.contains(value) && (value->origin == Origin::Input || value->origin == Origin::Outside))
@@ -87,7 +87,8 @@ class Extraction {
              is_inferred_everywhere(*value->producer);
     });
     auto function = snapshot_.model().proto().functions().begin();
-    drop_if(*proto.mutable_functions(), [&](const auto&) { return !functions_.contains(&*function++); });
+    drop_if(*proto.mutable_functions(),
+            [&](const auto&) { return !functions_.contains(snapshot_.index().scope_of(&*function++)); });
     declare(*graph.mutable_input(), inputs_, true);
     declare(*graph.mutable_output(), outputs_, false);
     // The two keys that ONNX defines are as true of a part as of the whole.
@@ -100,17 +101,6 @@ class Extraction {
   }
 
  private:
-  void add_functions(const Node& start) {
-    for (std::vector<const Node*> pending{&start}; !pending.empty();) {
-      const Node& node = *pending.back();
-      pending.pop_back();
-      std::vector<const Scope*> scopes = node.bodies;
-      if (node.callee != nullptr && functions_.insert(node.callee->function).second)
-        scopes.push_back(node.callee);
-      for (const Scope* scope : scopes) std::ranges::copy(scope->nodes, std::back_inserter(pending));
-    }
-  }
-
   /// A node that is kept for one of its results may also give one that is now an input.
   void hide_cut_results(onnx::GraphProto& graph) const {
     for (const Value* input : inputs_) {
@@ -137,7 +127,7 @@ class Extraction {
       if (!facts.has_type() || (facts.kind == Kind::Tensor && !facts.shape))
         notes_.push_back(fmt::format("the {} of {} is not known, and onnx.checker asks for one",
                                      facts.has_type() ? "rank" : "type", quote(value->name)));
-      info.set_name(value->name);
+      info.set_name(std::string(value->name));
       info.clear_type();
       write_type(facts, *info.mutable_type());
     }
@@ -153,7 +143,7 @@ class Extraction {
   absl::flat_hash_set<const Value*> returned_;
   absl::flat_hash_set<const Value*> needed_;
   absl::flat_hash_set<const Node*> nodes_;
-  absl::flat_hash_set<const onnx::FunctionProto*> functions_;
+  absl::flat_hash_set<const Scope*> functions_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "onnx_lsp/transform/restore.h"
 #include <absl/strings/str_split.h>
+#include <google/protobuf/reflection.h>
 #include "onnx_lsp/analysis/matching.h"
 #include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/model/elements.h"
@@ -359,7 +360,7 @@ Model restore_fields_from_base(const Model& model, Notes& notes, const std::file
     if (!model.made_from->is_optional) {
       notes.push_back(
           fmt::format("{} is missing, so what only it holds, such as node metadata, is left out; if it has "
-                      "moved, name it with `--base`",
+                      "moved, put it beside the text",
                       quote(model.made_from->location)));
     }
     return edited;

@@ -3,8 +3,8 @@
 
 #include <cstdlib>
 
+#include "lsp/protocol/transport.h"
 #include "lsp/server.h"
-#include "lsp/transport.h"
 #include "onnx_lsp/ide/edit/formatting.h"
 #include "onnx_lsp/ide/hover.h"
 #include "onnx_lsp/ide/outline.h"

@@ -6,6 +6,7 @@ import re
 import subprocess
 import threading
 
+from support.systems import from_wine, to_wine
 from support.tool import EXECUTABLE
 
 CAPABILITIES = {
@@ -45,7 +46,7 @@ class Client:
     def _read(self):
         while header := self.process.stdout.readline():
             self.process.stdout.readline()
-            self.incoming.put(json.loads(self.process.stdout.read(int(header.split(b":")[1]))))
+            self.incoming.put(json.loads(from_wine(self.process.stdout.read(int(header.split(b":")[1])))))
         self.incoming.put(None)
 
     def write(self, data):
@@ -53,7 +54,7 @@ class Client:
         self.process.stdin.flush()
 
     def send(self, message):
-        body = message if isinstance(message, bytes) else json.dumps({"jsonrpc": "2.0", **message}).encode()
+        body = message if isinstance(message, bytes) else to_wine(json.dumps({"jsonrpc": "2.0", **message}).encode())
         self.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
 
     def notify(self, method, params=None):

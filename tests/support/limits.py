@@ -4,6 +4,7 @@ import ctypes
 import os
 import resource
 
+from support.systems import IS_EMULATED
 from support.tool import IS_SANITIZED, run
 
 
@@ -12,8 +13,8 @@ def capped(*arguments, megabytes=1024, seconds=30, **options):
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
         resource.setrlimit(resource.RLIMIT_DATA, (megabytes << 20, megabytes << 20))
 
-    # A sanitizer reserves terabytes of addresses.
-    return run(*arguments, preexec_fn=None if IS_SANITIZED else apply_caps, **options)
+    # A sanitizer reserves terabytes of addresses, and an emulator has needs of its own.
+    return run(*arguments, preexec_fn=None if IS_SANITIZED or IS_EMULATED else apply_caps, **options)
 
 
 def obey_permissions():

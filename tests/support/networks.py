@@ -84,3 +84,22 @@ def stumps(count, threshold_at_5000=0.5):
     )
     opsets = [helper.make_opsetid("", 21), helper.make_opsetid("ai.onnx.ml", 3)]
     return helper.make_model(graph, ir_version=10, opset_imports=opsets)
+
+
+def decoder(count=24, past="past_key_values.{at}.{part}", present="present.{at}.{part}", batch="batch_size"):
+    """A text of a decoder with a cache for each of `count` layers, of 2 heads of 8 floats."""
+    inputs, outputs, nodes = [f"float[{batch}, 2, sequence_length, 8] x0"], [f"x{count}"], []
+    for at in range(count):
+        scope = f"/layers.{at}/attention"
+        for part in ("key", "value"):
+            number = 2 * at + (part == "value")
+            old, new = (each.format(at=at, part=part, number=number) for each in (past, present))
+            inputs.append(f'float[{batch}, 2, past_sequence_length, 8] "{old}"')
+            outputs.append(f'"{new}"')
+            nodes.append(f'["{scope}/{part}"] "{new}" = Concat <axis = 2> ("{old}", x{at})')
+        nodes.append(f"""["{scope}/Transpose"] t{at} = Transpose <perm = [0, 1, 3, 2]> ({outputs[-2]})
+          ["{scope}/MatMul"] s{at} = MatMul (x{at}, t{at})
+          ["{scope}/Softmax"] p{at} = Softmax (s{at})
+          ["{scope}/MatMul_1"] x{at + 1} = MatMul (p{at}, {outputs[-1]})""")
+    body = "\n".join(nodes)
+    return f"{HEADER}decoder ({', '.join(inputs)}) => ({', '.join(outputs)}) {{\n{body}\n}}"

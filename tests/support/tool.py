@@ -7,6 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 EXECUTABLE = os.environ.get("ONNX_LSP", str(ROOT / "build/bin/onnx-lsp"))
+# Under an emulator, EXECUTABLE is a script that starts this.
+PROGRAM = Path(os.environ.get("ONNX_LSP_EXECUTABLE", EXECUTABLE))
 # Then each run takes many times as long, and the tests take a sample of their inputs.
 IS_SANITIZED = "ONNX_LSP_SANITIZED" in os.environ
 HEADER = '<ir_version: 10, opset_import: ["" : 21]>\n'
@@ -17,7 +19,10 @@ def run(*arguments, stdin=None, code=0, **options):
     data = stdin.encode() if isinstance(stdin, str) else stdin
     done = subprocess.run([EXECUTABLE, *map(str, arguments)], input=data, capture_output=True, timeout=300, **options)
     done.stderr = done.stderr.decode()
-    assert code is None or done.returncode in (code if isinstance(code, tuple) else (code,)), done.stderr
+    assert code is None or done.returncode in (code if isinstance(code, tuple) else (code,)), (
+        done.returncode,
+        done.stderr,
+    )
     return done
 
 

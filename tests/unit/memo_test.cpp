@@ -7,7 +7,7 @@ namespace onnx_lsp {
 namespace {
 
 /// No two of its nodes are alike.
-constexpr std::string_view model = R"(<ir_version: 10, opset_import: ["" : 21, "other" : 1]>
+constexpr std::string_view first_version = R"(<ir_version: 10, opset_import: ["" : 21, "other" : 1]>
   g (float[n, 4] x, float[1, 2, w] signal, float[3, 2, 5] kernel) => () {
     a = Relu (x)
     b = Transpose (a)
@@ -24,7 +24,7 @@ class Versions : public testing::Test {
  protected:
   /// The model with one replacement, as the next version of a document.
   const Snapshot& edit(std::string_view from = "", std::string_view to = "") {
-    const auto text = std::make_shared<Text>(absl::StrReplaceAll(model, {{from, to}}));
+    const auto text = std::make_shared<Text>(absl::StrReplaceAll(first_version, {{from, to}}));
     return versions_.emplace_back(parse_source(text, Format::Text), AnalysisOptions{.memo = &memo_});
   }
   size_t applied(std::string_view from = "", std::string_view to = "") {

@@ -1,7 +1,7 @@
 // A text is half typed most of the time.
 #include <gtest/gtest.h>
 #include <cstdlib>
-#include "lsp/handlers.h"
+#include "lsp/features/handlers.h"
 #include "onnx_lsp/support/error.h"
 
 namespace onnx_lsp {

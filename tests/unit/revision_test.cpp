@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <random>
 
+#include "onnx_lsp/model/codes/structure.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/shapes/memo.h"
 

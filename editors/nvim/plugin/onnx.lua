@@ -14,8 +14,8 @@ end
 
 vim.api.nvim_create_user_command("OnnxMerge", function(given)
   local path = given.args == "" and vim.api.nvim_buf_get_name(0) or vim.fn.fnamemodify(given.args, ":p")
-  require("onnx").merge(vim.api.nvim_get_current_buf(), path)
-end, { nargs = "?", complete = "file", desc = "Keep the edits to a model that has changed or moved" })
+  require("onnx").merge(vim.api.nvim_get_current_buf(), path, given.bang)
+end, { bang = true, nargs = "?", complete = "file", desc = "Keep the edits to a model that has changed or moved" })
 
 vim.api.nvim_create_autocmd("FileType", {
   group = group,

@@ -1,56 +1,33 @@
 import * as vscode from "vscode";
 
-import { compareWith, registerComparisons } from "./compare";
-import { registerDifferences } from "./differences";
-import { bindDimensions, registerBindingsItem } from "./dimensions";
-import { compareDumps, type DumpPair, registerPasting } from "./dumps";
-import { Files, registerCursorKeeper } from "./files";
-import { Graphs } from "./graph";
+import { type About, command, editorFor, modelCommand } from "./commands";
+import { registerComparisons } from "./comparing/compare";
+import { registerDifferences } from "./comparing/differences";
+import { bindDimensions, registerBindingsItem } from "./viewing/dimensions";
+import { compareDumps, type DumpPair, registerPasting } from "./viewing/dumps";
+import { Files, registerCursorKeeper } from "./saving/files";
+import { Graphs } from "./viewing/graph";
 import { reveal } from "./links";
 import { reporting } from "./messages";
-import { registerOpener } from "./opener";
-import { registerRebasing } from "./rebase";
-import { type Options, Rewriter, rewrites } from "./rewriting";
-import { Runs } from "./running";
+import { registerOpener } from "./viewing/opener";
+import { registerRebasing } from "./saving/rebase";
+import { Rewriter } from "./rewriting/rewriting";
+import { Runs } from "./running/running";
 import { holdsModels, models, Server } from "./server";
-import { Shown } from "./shown";
+import { Shown } from "./viewing/shown";
 import { registerStatus } from "./status";
-import { registerSummaries, showSummary } from "./summary";
-import { switchView } from "./views";
-import { editAsText, exportModel, extractSelection, registerExtractAction, registerSaveAs } from "./writing";
+import { registerSummaries, showSummary } from "./viewing/summary";
+import { registerViewActions } from "./viewing/view_actions";
+import { switchView } from "./viewing/views";
+import {
+  editAsText,
+  exportModel,
+  extractSelection,
+  registerExtractAction,
+  registerSaveAs,
+} from "./saving/writing";
 
 let running: Server[] = [];
-
-/** Registers a command. If it fails, the user is told `failure` and the reason. */
-function command<Given extends unknown[]>(
-  name: string,
-  failure: string,
-  run: (...given: Given) => unknown,
-): vscode.Disposable {
-  return vscode.commands.registerCommand(name, (...given: Given) => reporting(failure, () => run(...given)));
-}
-
-/** A menu gives a command the document's URI, and a code lens the server's name for it. */
-type About = vscode.Uri | { textDocument?: { uri: string } } | undefined;
-
-/** Finds the model that a command is about: the one in the active editor, or else in any that is in sight. */
-function editorFor(about: About): vscode.TextEditor {
-  const uri = about instanceof vscode.Uri ? about.toString() : about?.textDocument?.uri;
-  const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors].filter(
-    (each) => each && vscode.languages.match(models, each.document),
-  );
-  const editor = editors.find((each) => each?.document.uri.toString() === uri) ?? editors[0];
-  if (!editor) throw new Error("open an ONNX model first");
-  return editor;
-}
-
-function modelCommand(
-  name: string,
-  failure: string,
-  run: (editor: vscode.TextEditor, about: About) => unknown,
-): vscode.Disposable {
-  return command(name, failure, (about: About) => run(editorFor(about), about));
-}
 
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("ONNX", { log: true });
@@ -63,7 +40,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const files = new Files(server);
   const graphs = new Graphs(server, shown, context.extensionUri);
   const runs = new Runs(server);
-  const rewriter = new Rewriter(server);
+
   const startFor = (document: vscode.TextDocument): void => {
     // A server that does not start has already told the user, so the failure is ignored here.
     if (vscode.languages.match(models, document)) server.start().catch(() => undefined);
@@ -75,8 +52,7 @@ export function activate(context: vscode.ExtensionContext): void {
     files.reloadViews();
   };
   const notShown = "The model cannot be shown";
-  const notRun = "The model was not run";
-  const notRewritten = "The model was not rewritten";
+
   const notCompared = "The models were not compared";
   const notRestarted = "The server was not restarted";
   context.subscriptions.push(
@@ -85,6 +61,8 @@ export function activate(context: vscode.ExtensionContext): void {
     files.register(),
     graphs.register(),
     runs.register(),
+    new Rewriter(server, context.extensionUri).register(),
+    registerViewActions(server),
     registerCursorKeeper(),
     registerOpener(),
     registerComparisons(server),
@@ -120,20 +98,6 @@ export function activate(context: vscode.ExtensionContext): void {
     ),
     modelCommand("onnx.graph", "The graph cannot be shown", (editor) => graphs.show(editor)),
     modelCommand("onnx.summary", "The summary cannot be shown", showSummary),
-    modelCommand("onnx.run", notRun, (editor) => runs.run(editor)),
-    modelCommand("onnx.runWith", notRun, (editor) => runs.runWith(editor)),
-    modelCommand("onnx.runAgainst", notRun, (editor) => runs.runAgainst(editor)),
-    modelCommand("onnx.profile", notRun, (editor) => runs.run(editor, { profile: true })),
-    modelCommand("onnx.forgetRun", "The run was not cleared", (editor) => runs.forget(editor)),
-    modelCommand("onnx.rewrite", notRewritten, (editor, options) =>
-      rewriter.rewrite(editor, options as Options),
-    ),
-    ...Object.entries(rewrites).map(([name, given]) =>
-      modelCommand(name, notRewritten, (editor) => rewriter.rewrite(editor, given)),
-    ),
-    command("onnx.compare", notCompared, (uri?: vscode.Uri) =>
-      compareWith(uri instanceof vscode.Uri ? uri : editorFor(undefined).document.uri),
-    ),
     command("onnx.compareDumps", notCompared, (pair: DumpPair) => compareDumps(server, pair)),
     command("onnx.reveal", notShown, reveal),
     command("onnx.restart", notRestarted, restart),

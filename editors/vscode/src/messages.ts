@@ -10,6 +10,11 @@ export function inert(message: string): string {
   return message.replaceAll("](", "] (");
 }
 
+/** A name comes from a model, and `$(…)` in it would be drawn as an icon. */
+export function withoutIcons(name: string): string {
+  return name.replaceAll("$(", "\\$(");
+}
+
 export function describe(error: unknown): string {
   return inert(error instanceof Error ? error.message : String(error));
 }

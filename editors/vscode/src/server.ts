@@ -103,7 +103,8 @@ export class Server {
     }, patience);
     return result
       .catch((error: unknown) => {
-        if (error instanceof ResponseError && error.data) this.baseFailed.fire(error.data as BaseProblem);
+        const problem = error instanceof ResponseError ? (error.data as BaseProblem | undefined) : undefined;
+        if (problem?.uri) this.baseFailed.fire(problem);
         throw new Error(describe(error), { cause: error });
       })
       .finally(() => {

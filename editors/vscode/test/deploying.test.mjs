@@ -8,12 +8,18 @@ import { Editor, eventually } from "./editor.mjs";
 const editor = new Editor();
 const at = (name) => join(editor.folder, name);
 
+/** Reaches the word by the keyboard, since a hover may lie over it. */
 async function quickFix(word, title) {
-  await editor.click(word, word);
+  await editor.page.mouse.move(640, 5);
+  await editor.find(word);
+  await editor.page.keyboard.press("ArrowLeft");
+  const offer = editor.page.locator(".action-widget .monaco-list-row.focused", { hasText: title });
   await eventually(async () => {
+    // The list is not filled again while it is open, and the server may have had nothing to offer yet.
+    await editor.page.keyboard.press("Escape");
     await editor.page.keyboard.press("Control+.");
-    await editor.page.getByText(title).waitFor({ timeout: 3000 });
-  }, 10);
+    await offer.waitFor({ timeout: 5000 });
+  }, 20);
   await editor.screenshot(title);
   await editor.page.keyboard.press("Enter");
 }

@@ -28,6 +28,7 @@ const vscode = {
     fire = (events) => this.fired.push(...events);
   },
   window: {
+    tabGroups: { all: [] },
     showSaveDialog: async () => chosen,
     showErrorMessage: (message) => said.push(message),
     showInformationMessage: (message) => said.push(message),
@@ -54,7 +55,7 @@ function load(...names) {
   return module.exports;
 }
 
-const ours = load("uris", "links", "writing", "messages", "files");
+const ours = load("uris", "links", "saving/writing", "messages", "saving/files");
 
 for (const [kind, model, serversName] of [
   ["a drive", "file:///c%3A/my%20m%C3%B6dels/a%23b.onnx", "onnx:/C:/my%20m%C3%B6dels/a%23b.onnx.onnxir"],

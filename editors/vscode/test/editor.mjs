@@ -88,7 +88,7 @@ export class Editor {
         join(
           root,
           "dist",
-          readdirSync(join(root, "dist")).find((name) => name.endsWith(".vsix")),
+          readdirSync(join(root, "dist")).find((name) => name.endsWith("linux-x64.vsix")),
         ),
       ],
       { env, stdio: "pipe" },

@@ -3,10 +3,12 @@ import { copyFileSync, readFileSync, symlinkSync, writeFileSync } from "node:fs"
 import { join } from "node:path";
 import { after, afterEach, before, test } from "node:test";
 
-import { Editor, eventually, root } from "./editor.mjs";
+import { Editor, root } from "./editor.mjs";
 
 const editor = new Editor();
 const file = (name) => join(editor.folder, name);
+const onLine = (number) =>
+  editor.page.locator(".editor-instance .active-line-number", { hasText: String(number) }).waitFor();
 const hostile = '<img src=x onerror="document.body.remove()">';
 const models = { pointcloud_script: "Tile", unet_dynamo: "Concat", llama_script: "layers.0" };
 
@@ -33,9 +35,11 @@ after(() => editor.stop());
 test("the graph opens, and selection goes both ways", async () => {
   await editor.showGraph("net.onnxtxt");
   await editor.box("Sigmoid").click();
-  await editor.page.locator(".editor-instance .active-line-number", { hasText: "4" }).waitFor();
+  await onLine(4);
   await editor.page.keyboard.press("ArrowUp");
   await editor.selected("Relu").waitFor();
+  // The text follows the graph a moment later, and would take the cursor back from the next click.
+  await onLine(3);
   await editor.click("Add", "Add");
   await editor.selected("Add").waitFor();
 });
@@ -52,10 +56,8 @@ test("a hostile name stays text in the page, the SVG and the hover", async () =>
   assert.equal(await editor.webview().locator("img").count(), 0);
   await editor.webview().getByRole("button", { name: "Export SVG" }).click();
   await editor.answer(file("net.svg"));
-  await eventually(() =>
-    assert.match(readFileSync(file("net.svg"), "utf8"), /<text [^>]*fill="rgb[^>]*>&lt;img src=x/),
-  );
   await editor.toast("Wrote net.svg").waitFor();
+  assert.match(readFileSync(file("net.svg"), "utf8"), /<text [^>]*fill="rgb[^>]*>&lt;img src=x/);
   assert.match(readFileSync(file("net.svg"), "utf8"), /viewBox="0 0 /);
   assert.doesNotMatch(readFileSync(file("net.svg"), "utf8"), /stroke-width="3px"/);
   assert.ok((await editor.hover("Relu", "img", "FLOAT")).includes(hostile));
@@ -74,11 +76,13 @@ test("the keys work as soon as the graph has the focus, and go round a value's c
   await editor.click("Relu", "Relu");
   await editor.selected("Relu").waitFor();
   await editor.tab("Graph of").click();
-  await eventually(async () => assert.ok(await editor.webview().locator("#canvas:focus").isVisible()));
+  await editor.webview().locator("#canvas:focus").waitFor();
   await editor.page.keyboard.press("ArrowDown");
   await editor.selected("Sigmoid").waitFor();
+  await onLine(4);
   await editor.page.keyboard.press("ArrowRight");
   await editor.selected("Add").waitFor();
+  await onLine(5);
   await editor.page.keyboard.press("/");
   await editor.webview().locator("#search:focus").waitFor();
 });

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { copyFileSync, existsSync } from "node:fs";
+import { copyFileSync, existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, afterEach, before, test } from "node:test";
 
@@ -7,11 +7,19 @@ import { command, Editor, eventually, root } from "./editor.mjs";
 
 const editor = new Editor();
 const at = (name) => join(editor.folder, name);
-const press = (name) => editor.page.locator(".notification-toast").getByRole("button", { name }).click();
+const press = (name) => editor.webview().getByRole("button", { name }).click();
+const box = () => editor.page.locator(".quick-input-box input");
+
+function write(name, graph) {
+  writeFileSync(at("source.onnxtxt"), `<ir_version: 10, opset_import: ["" : 21]>\n${graph}`);
+  command("convert", at("source.onnxtxt"), "-o", at(name));
+}
 
 before(async () => {
   command("rewrite", join(root, "examples/classifier.onnxtxt"), "-o", at("static.onnx"), "--dim", "batch=1");
   copyFileSync(join(root, "examples/pointcloud.onnx"), at("pointcloud.onnx"));
+  write("mean.onnx", "g (float[1, 4] x, float gain) => (y) { a = Mul (x, gain)  y = ReduceMean (a) }");
+  write("typo.onnx", "g (float[1, 4] x) => (float[1, 4] y) { a = Relu (x)  y = Sigmod (a) }");
   await editor.start();
 });
 afterEach((context) => editor.finish(context));
@@ -28,10 +36,10 @@ test("one action frees a batch, undo takes it back, and the saved model runs at 
     await editor.page.getByText("Free this size, as 'batch'").waitFor({ timeout: 3000 });
   }, 10);
   await editor.page.keyboard.press("Enter");
-  await editor.page.locator(".monaco-diff-editor .line-insert").first().waitFor();
+  await editor.webview().locator("ins mark", { hasText: "batch" }).first().waitFor();
   await editor.screenshot("rewrite");
   await press("Apply");
-  await editor.page.locator(".monaco-diff-editor").waitFor({ state: "detached" });
+  await editor.tab("Rewrite static.onnx").waitFor({ state: "detached" });
   await editor.line("[batch, 1, 8").waitFor();
   await editor.click("opset_import", "opset_import");
   await editor.page.keyboard.press("Control+z");
@@ -46,14 +54,101 @@ test("one action frees a batch, undo takes it back, and the saved model runs at 
   });
 });
 
-test("a binary is simplified into a new file, after its difference is shown", async () => {
+test("a review has the verdict, the figures and a folded difference, and stays until it is answered", async () => {
   await editor.closeAll();
   await editor.open("pointcloud.onnx", "ir_version");
   await editor.command("ONNX: Simplify");
-  await editor.page.locator(".monaco-diff-editor .line-delete").first().waitFor();
+  const page = editor.webview();
+  await page.getByText("Verified: the outputs agree").waitFor();
+  await page.getByRole("row", { name: /^Multiply-accumulates/ }).waitFor();
+  await page.locator("del", { hasText: "= Expand" }).first().waitFor();
+  await editor.screenshot("review");
+  await page.getByText("Weights and constants").click();
+  const unchanged = await page.locator("div.line").count();
+  await page
+    .getByRole("button", { name: /unchanged lines/ })
+    .first()
+    .click();
+  assert.ok((await page.locator("div.line").count()) > unchanged);
+
+  await press("Save As…");
+  await editor.page.locator(".quick-input-title", { hasText: "Save the rewritten model" }).waitFor();
+  await box().press("Escape");
+  await editor.tab("pointcloud.onnx.onnxir").click();
+  await editor.tab("Simplify pointcloud.onnx").click();
   assert.ok(!existsSync(at("small.onnx")));
-  await press("Save As");
+  await press("Save As…");
   await editor.answer(at("small.onnx"));
+  await editor.tab("Simplify pointcloud.onnx").waitFor({ state: "detached" });
   await editor.page.locator(".tab.active", { hasText: "small.onnx" }).waitFor();
   assert.doesNotMatch(command("convert", at("small.onnx")), /::Expand/);
+});
+
+test("a picker checks as you type, and a refusal goes to its node", async () => {
+  await editor.closeAll();
+  await editor.command("Notifications: Clear All Notifications");
+  await editor.open("mean.onnx", "ReduceMean");
+  await editor.command("ONNX: Fix or Free the Sizes of Inputs…");
+  await editor.pick("FLOAT [1, 4]");
+  await editor.page.locator(".quick-input-title", { hasText: "The shape of x" }).waitFor();
+  assert.equal(await box().inputValue(), "1, 4");
+  await box().fill("batch");
+  await editor.page.locator(".quick-input-message", { hasText: "cannot have the shape" }).waitFor();
+  await box().press("Enter");
+  await editor.screenshot("picker");
+  await box().fill("batch, 4");
+  await box().press("Enter");
+  await editor.pick("Review the Change");
+  await editor.webview().getByText("(ReduceMean)").waitFor();
+  await editor.page.locator(".squiggly-warning").waitFor();
+  const lines = command("convert", at("mean.onnx")).split("\n");
+  await editor.cursorOnLine(lines.findIndex((line) => line.includes("::ReduceMean")) + 1);
+  await editor.screenshot("refusal");
+  await press("Close");
+  await editor.page.locator(".squiggly-warning").waitFor({ state: "detached" });
+});
+
+test("a view's rewrite is applied to its text, and a review of a text that has changed is not", async () => {
+  await editor.command("ONNX: Change the Opset…");
+  await editor.page.locator(".quick-input-title", { hasText: "from 21" }).waitFor();
+  await editor.pick("19");
+  await press("Apply");
+  await editor.line('["" : 19]').waitFor();
+  await editor.page.locator(".tab.active.dirty", { hasText: "mean.onnx.onnxtxt" }).waitFor();
+
+  await editor.command("ONNX: Make an Input Constant…");
+  await editor.pick("gain");
+  await editor.page.locator(".quick-input-title", { hasText: "The value of gain" }).waitFor();
+  await box().fill("2.5");
+  await box().press("Enter");
+  await editor.webview().locator("del", { hasText: "input float gain" }).waitFor();
+  await editor.tab("mean.onnx.onnxtxt").click();
+  await editor.click("opset_import", "opset_import");
+  await editor.replace("Mul", "Div");
+  await editor.tab("Make an input constant").click();
+  await press("Rewrite Again");
+  await eventually(async () => assert.equal(await editor.tab("Make an input constant").count(), 1));
+  await editor.webview().getByRole("button", { name: "Apply" }).waitFor();
+  await press("Discard");
+  await editor.tab("Make an input constant").waitFor({ state: "detached" });
+  await editor.tab("mean.onnx.onnxtxt").click();
+  await editor.line("float gain)").waitFor();
+  await editor.command("File: Revert File");
+  await editor.page.locator(".tab.dirty").waitFor({ state: "detached" });
+});
+
+test("a view offers its text's quick fix, from a problem's hover and from the keyboard", async () => {
+  await editor.closeAll();
+  await editor.open("typo.onnx", "Sigmod");
+  await editor.hover("Sigmod", "Sigmod", "Quick Fix…");
+  await editor.page.locator(".monaco-hover:visible").getByText("Quick Fix…").click();
+  await editor.page.locator(".quick-input-list").getByText("Change to 'Sigmoid'").waitFor();
+  await editor.screenshot("view actions");
+  await box().press("Escape");
+  await editor.click("Sigmod", "Sigmod");
+  await editor.page.keyboard.press("Control+.");
+  await editor.pick("Change to 'Sigmoid'");
+  await editor.line("= Sigmoid (a)").waitFor();
+  await editor.page.keyboard.press("Control+s");
+  await eventually(() => assert.match(command("convert", at("typo.onnx")), /::Sigmoid/));
 });

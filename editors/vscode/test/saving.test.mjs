@@ -128,14 +128,19 @@ test("edits are merged into a model that was exported again, and follow it when 
   copyFileSync(original, file("again.onnx"));
   await editAsText("again.onnx");
   await editor.replace("= Relu ", "= Sigmoid ");
+  await save();
+  await editor.replace("= Add ", "= Sub ");
   const exported = command("convert", original, "--to", "text", "--inline-weights");
   writeFileSync(file("export.onnxtxt"), exported.replace("= GlobalAveragePool", "= GlobalMaxPool"));
   command("convert", file("export.onnxtxt"), "-o", file("again.onnx"));
   await editor.page.keyboard.press("Control+s");
-  await editor.page.getByRole("button", { name: "Merge My Edits" }).waitFor();
+  await editor.page.getByRole("button", { name: "Merge Only Unsaved Edits" }).waitFor();
+  await editor.toast("Failed to save").waitFor();
   await editor.screenshot("merge offer");
   await editor.page.getByRole("button", { name: "Merge My Edits" }).click();
   await editor.page.locator(".statusbar", { hasText: "now fit the model" }).waitFor();
+  await editor.toast("Failed to save").waitFor({ state: "detached", timeout: 5000 });
+  await editor.replace("= Sub ", "= Add ");
   await save();
   assert.match(changes("again.onnx"), /^[^\n]*Relu → Sigmoid\n.*→ GlobalMaxPool\n$/);
 
@@ -160,8 +165,39 @@ test("edits are merged into a model that was exported again, and follow it when 
   await editor.answer(file("moved.onnx"));
   await editor.page.locator(".tab", { hasText: "renamed.onnx.onnxtxt" }).waitFor({ state: "detached" });
   await save();
-  assert.match(changes("moved.onnx"), /Tanh\n.*Elu\n/);
+  assert.deepEqual(
+    changes("moved.onnx")
+      .match(/\w+(?=\n)/g)
+      .sort(),
+    ["Elu", "GlobalMaxPool", "Sigmoid", "Tanh"],
+  );
   assert.ok(!existsSync(file("again.onnx")) && !existsSync(file("renamed.onnx")));
+});
+
+test("a merge that leaves an error says so, and goes there", async () => {
+  const write = (nodes) => {
+    const text = `<ir_version: 10, opset_import: ["" : 21]>\ng (float[2] x) => (float[2] y) { ${nodes} }`;
+    writeFileSync(file("export.onnxtxt"), text);
+    command("convert", file("export.onnxtxt"), "-o", file("clash.onnx"));
+  };
+  write("a = Relu (x)  y = Neg (a)");
+  await editAsText("clash.onnx");
+  await editor.replace("x) =>", "image) =>");
+  await editor.replace("x)", "image)");
+  await save();
+  await editor.replace("Relu", "Tanh");
+  write("a = Relu (x)  b = Add (a, x)  y = Neg (b)");
+  await editor.page.keyboard.press("Control+s");
+  await editor.page.getByRole("button", { name: "Merge My Edits" }).click();
+  await editor.toast("the new model has an error").waitFor();
+  await editor.line("Tanh (image)").waitFor();
+  await editor.cursorOnLine(8);
+  await editor.screenshot("merge error");
+  // A message that stays would take the next test's Escape.
+  await editor.command("Notifications: Clear All Notifications");
+  await editor.toast("the new model has an error").waitFor({ state: "detached" });
+  await editor.command("File: Revert File");
+  await editor.page.locator(".tab.dirty").waitFor({ state: "detached" });
 });
 
 test("Save As from a text file writes a binary, even over the model that holds its weights", async () => {

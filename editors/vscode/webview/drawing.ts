@@ -1,4 +1,4 @@
-import type { Box, Picture } from "../src/picture";
+import type { Box, Picture } from "../src/viewing/picture";
 import { type Area, type Layout, linesOf, metrics, type Point, titleOf } from "./layout";
 
 /** Makes an SVG element. A model's text only ever becomes a text node in it, and never markup. */
@@ -17,9 +17,10 @@ function drawBox(box: Box, at: number, picture: Picture, layout: Layout): SVGEle
   const { x, y, width, height } = layout.boxes[at] ?? layout.size;
   const isEnd = box.kind === "input" || box.kind === "output";
   const left = layout.indents[at] ?? metrics.padding;
-  const classes = ["box", box.kind, box.family && `family-${box.family}`, box.error && "error"]
-    .filter(Boolean)
-    .join(" ");
+  const faults = [box.error, ...box.findings.map(({ message }) => message)].filter(Boolean);
+  const isError = box.error !== "" || box.findings.some(({ kind }) => kind === "run-failed");
+  const severity = isError ? "error" : faults.length > 0 && "warning";
+  const classes = ["box", box.kind, box.family && `family-${box.family}`, severity].filter(Boolean).join(" ");
   const drawn = element(
     "g",
     {
@@ -30,22 +31,43 @@ function drawBox(box: Box, at: number, picture: Picture, layout: Layout): SVGEle
       "data-box": at,
       transform: `translate(${x},${y})`,
     },
-    ...(box.error ? [element("title", {}, box.error)] : []),
+    ...(severity ? [element("title", {}, faults.join("\n"))] : []),
     element("rect", { width, height, rx: isEnd ? 13 : 5 }),
     element("text", { class: "title", x: left, y: 17.5 }, titleOf(box, picture)),
     ...linesOf(box).map((line, row) =>
       element("text", { class: "line", x: left, y: metrics.title + 8 + row * metrics.line }, line),
     ),
-    ...(box.error
+    ...(severity
       ? [element("circle", { cx: width, r: 7 }), element("text", { class: "mark", x: width, y: 4 }, "!")]
       : []),
   );
-  if (box.heat !== undefined) {
-    drawn.classList.add("tinted");
-    // The root keeps a small share in sight beside the largest.
-    drawn.style.setProperty("--heat", String(Math.sqrt(box.heat)));
-  }
+  if (box.heat !== undefined) tint(drawn, box.heat);
   return drawn;
+}
+
+function tint(drawn: SVGElement, heat: number): void {
+  drawn.classList.add("tinted");
+  // The root keeps a small share in sight beside the largest.
+  drawn.style.setProperty("--heat", String(Math.sqrt(heat)));
+}
+
+const legendHeight = 52;
+
+/** Draws a tint's legend just above a drawing, with a ramp that is coloured as the boxes are. */
+function drawLegend({ title, most }: NonNullable<Picture["legend"]>): SVGElement {
+  const [steps, step, left] = [12, 10, 24];
+  const ramp = Array.from({ length: steps }, (_, at) => {
+    const swatch = element("g", {}, element("rect", { x: left + at * step, y: 30, width: step, height: 10 }));
+    tint(swatch, at / (steps - 1));
+    return swatch;
+  });
+  return element(
+    "g",
+    { class: "legend", transform: `translate(0,${-legendHeight})` },
+    element("text", { class: "title", x: 12, y: 20 }, title),
+    element("text", { x: 12, y: 39 }, most ? "0" : "none in sight"),
+    ...(most ? [...ramp, element("text", { x: left + steps * step + 6, y: 39 }, most)] : []),
+  );
 }
 
 /** Spells the SVG path through some points, with its corners rounded. */
@@ -78,10 +100,15 @@ export function draw(picture: Picture, layout: Layout): SVGElement {
   return element("g", {}, arrow, ...boxes.filter(isFrame), ...edges, ...boxes.filter((box) => !isFrame(box)));
 }
 
-/** Writes the drawing as an SVG file that stands alone, in the colours that are on screen. */
-export function toSvg(drawing: SVGElement, { width, height }: Area): string {
+/** Writes the drawing as an SVG file that stands alone, with its legend and in the colours that are on screen. */
+export function toSvg(drawing: SVGElement, size: Area, { legend }: Picture): string {
+  // The legend is in the page for as long as it takes to measure it and to read its colours.
+  const key = legend && drawing.appendChild(drawLegend(legend) as SVGGElement);
+  const top = key ? legendHeight : 0;
+  const width = Math.ceil(Math.max(size.width, key ? key.getBBox().width + 24 : 0));
+  const height = size.height + top;
   const copy = drawing.cloneNode(true) as SVGElement;
-  copy.removeAttribute("transform");
+  copy.setAttribute("transform", `translate(0,${top})`);
   const copies = copy.querySelectorAll("*");
   // Few viewers know the notation that a mixed colour is computed to, so a pixel says what it is.
   const pixel = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
@@ -102,6 +129,7 @@ export function toSvg(drawing: SVGElement, { width, height }: Area): string {
       copies[at]?.setAttribute(name, style.getPropertyValue(name));
   });
   selected?.setAttribute("aria-selected", "true");
+  key?.remove();
   copies.forEach((each) => each.removeAttribute("aria-selected"));
   const { fontFamily, backgroundColor } = getComputedStyle(document.body);
   const background = element("rect", { width, height, fill: backgroundColor });

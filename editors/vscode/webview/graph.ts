@@ -1,4 +1,4 @@
-import type { FromPage, Picture, ToPage } from "../src/picture";
+import type { FromPage, Picture, ToPage } from "../src/viewing/picture";
 import { Camera } from "./camera";
 import { draw, toSvg } from "./drawing";
 import { isOpen, type Layout, layOut } from "./layout";
@@ -45,7 +45,13 @@ function markSelected(at: number, shouldReveal: boolean): void {
   if (area && shouldReveal) camera.reveal(area);
 }
 
-const tintNames: Record<string, string> = { time: "Time", error: "Error", nan: "NaN", none: "No tint" };
+const tintNames: Record<string, string> = {
+  time: "Time",
+  added: "Added error",
+  error: "Error",
+  nan: "NaN",
+  none: "No tint",
+};
 
 function showLegend({ tints, tint = "none", legend }: Picture): void {
   const choice = find<HTMLSelectElement>("tint");
@@ -199,7 +205,9 @@ find("tint").addEventListener("change", () =>
 find("fit").addEventListener("click", () => shown && camera.fit(shown.layout.size));
 find("export").addEventListener(
   "click",
-  () => shown && host.postMessage({ kind: "export", svg: toSvg(shown.drawing, shown.layout.size) }),
+  () =>
+    shown &&
+    host.postMessage({ kind: "export", svg: toSvg(shown.drawing, shown.layout.size, shown.picture) }),
 );
 window.addEventListener("message", ({ data }: MessageEvent<ToPage>) => {
   if ("picture" in data) void showLatest(data.picture);

@@ -1,6 +1,6 @@
 import ELK, { type ElkExtendedEdge, type ElkNode } from "elkjs/lib/elk-api";
 
-import type { Box, Picture } from "../src/picture";
+import type { Box, Picture } from "../src/viewing/picture";
 
 export interface Point {
   x: number;

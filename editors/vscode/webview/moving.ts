@@ -1,4 +1,4 @@
-import type { Picture } from "../src/picture";
+import type { Picture } from "../src/viewing/picture";
 import type { Layout } from "./layout";
 
 /**

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
 #include "onnx_lsp/model/index.h"
 
 namespace onnx_lsp {
@@ -15,6 +16,9 @@ std::vector<const Value*> captures(const Node& node);
 /// Lists the values that a node reads: its inputs, and then the outer values that its subgraphs use.
 std::vector<const Value*> reads(const Node& node);
 
+/// Lists a node, and those in its subgraphs and in the functions that it calls, at any depth. It enters no
+/// function that is in `entered`, and adds those that it enters.
+std::vector<const Node*> nodes_run_by(const Node& start, absl::flat_hash_set<const Scope*>& entered);
 /// Whether running the node, with its subgraphs and the functions that it calls, draws random numbers.
 bool is_random(const Node& start);
 
@@ -34,6 +38,10 @@ std::vector<bool> find_shape_values(const Index& index);
 /// Finds the nodes that the data of an input flows through, and not only its shape. The result has a flag for
 /// each node id.
 std::vector<bool> find_data_nodes(const Index& index);
+/// Walks from some values to all that they are computed from, into subgraphs too. `reach` is called each time
+/// that the walk comes to a value, and returns whether to go on to what the value's producer needs. It must
+/// return false for a value that it has seen.
+void walk_upstream(std::vector<const Value*> pending, absl::FunctionRef<bool(const Value&)> reach);
 /// Finds the nodes that an output of their scope depends on. The result has a flag for each node id.
 std::vector<bool> find_live_nodes(const Index& index);
 

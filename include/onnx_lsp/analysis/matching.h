@@ -30,4 +30,7 @@ class Matching {
   absl::flat_hash_map<const void*, const void*> partners_;
 };
 
+/// Whether a node would do the same without the attribute. Some tools write every default, and others none.
+bool is_redundant(const Node& node, const onnx::AttributeProto& attribute);
+
 }  // namespace onnx_lsp

@@ -25,6 +25,8 @@ class CompactPage {
   void end_with_type(std::string type, const Part& type_part, const Part& whole);
   /// Puts a line without marks before the current one, and wraps it if it is long.
   void insert_above(const std::string& text);
+  /// Adds a whole line without marks, and wraps it if it is long.
+  void add_wrapped(int depth, const std::string& text);
 
   /// Writes the lines that wait, and gives the offset at which the next one will start.
   TextOffset flush();

@@ -4,6 +4,7 @@
 // rule of its is copied here. Only its optimiser is shown the whole graph, with few of the weights.
 
 #include "onnx_lsp/analysis/checks/checks.h"
+#include "onnx_lsp/model/codes/deploying.h"
 #include "onnx_lsp/snapshot/snapshot.h"
 
 namespace onnx_lsp {
@@ -26,18 +27,6 @@ class Target {
   /// and the pass that is the cause, if only its optimiser makes it refuse.
   virtual std::optional<std::string> refusal_by_optimizer(const Snapshot& snapshot,
                                                           const ShouldStop& should_stop) = 0;
-};
-
-/// A way round a missing kernel. A diagnostic of `codes::target_kernel` carries one in its suggestion.
-struct Detour {
-  /// The runtime takes the node with the dtype `wide` in the place of `narrow`. Both are 0 if it does not.
-  int narrow = 0;
-  int wide = 0;
-  /// An opset at which the runtime takes the node, or 0.
-  int opset = 0;
-
-  [[nodiscard]] std::string suggestion() const;
-  static Detour of(const Diagnostic& diagnostic);
 };
 
 /// Reports each version and each node that the target refuses, each node that falls back to the CPU, and a

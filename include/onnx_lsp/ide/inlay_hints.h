@@ -13,6 +13,8 @@ struct InlayHint {
   std::string label;
   /// Whether the hint is a result's type or a tensor's numbers, and not the name of an operator's input.
   bool is_type;
+  /// Plain text that defines the short names in the label, or empty.
+  std::string tooltip;
 };
 
 /// Gives the hints in a range: the types of results, the numbers that narrow floats hold, and the names of

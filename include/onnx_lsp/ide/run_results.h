@@ -17,7 +17,10 @@ std::vector<InlayHint> range_hints(const Snapshot& snapshot, const LastRun& run,
 /// notes.
 std::vector<Diagnostic> run_diagnostics(const Snapshot& snapshot, const LastRun& run);
 
-/// Lists the tints that a run can give, of `time`, `error` and `nan`, the most telling first.
+/// Gives the same findings as marks for a picture.
+std::vector<NodeFinding> node_findings(const LastRun& run);
+
+/// Lists the tints that a run can give, of `time`, `added`, `error` and `nan`, the most telling first.
 std::vector<std::string_view> tints_of(const RunResults& results);
 /// Measures each node for one of the tints that `tints_of` lists.
 Tint measure_nodes(const Snapshot& snapshot, const LastRun& run, std::string_view tint);

@@ -19,6 +19,15 @@ struct Related {
   std::optional<TextRange> range;
 };
 
+/// The changes with which a target would take a node that it refuses.
+struct Workaround {
+  /// It takes the node with the dtype `wide` in the place of `narrow`. Both are 0 if no dtype helps.
+  int narrow = 0;
+  int wide = 0;
+  /// An opset at which it takes the node, or 0.
+  int opset = 0;
+};
+
 /// A fault in the user's model.
 struct Diagnostic {
   Code code;
@@ -27,14 +36,13 @@ struct Diagnostic {
   Part part;
   Severity severity = code.severity;
   std::vector<Related> related;
-  /// What a fix needs beyond the code and the part: the name that was meant, or the type that is right.
+  /// The name or the word that was probably meant, for a fix. It is empty if there is none.
   std::string suggestion;
+  Workaround workaround;
   /// The place of a fault in the text itself, such as a syntax error, which has no part.
   std::optional<TextRange> range;
 };
 
-inline Diagnostic syntax_error(TextRange range, std::string message) {
-  return {.code = codes::syntax, .message = std::move(message), .range = range};
-}
+Diagnostic syntax_error(TextRange range, std::string message);
 
 }  // namespace onnx_lsp

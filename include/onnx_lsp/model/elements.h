@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -17,6 +18,10 @@ bool is_integer(int dtype);
 /// Whether the dtype is a float of any width. A complex dtype is not one.
 bool is_float(int dtype);
 bool is_complex(int dtype);
+
+inline std::span<const std::int64_t> dims_of(const onnx::TensorProto& tensor) {
+  return {tensor.dims().data(), static_cast<size_t>(tensor.dims_size())};
+}
 
 /// Counts a tensor's elements. Returns nothing if a dimension is negative, or the count overflows.
 std::optional<std::int64_t> element_count(const onnx::TensorProto& tensor);

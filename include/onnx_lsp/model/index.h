@@ -95,6 +95,11 @@ struct Value {
 /// undefined one.
 using Values = absl::InlinedVector<const Value*, 3>;
 
+/// Gives an entry of such a list, or null if the list is shorter.
+inline const Value* value_at(const Values& values, size_t position) {
+  return position < values.size() ? values[position] : nullptr;
+}
+
 /// A node of a scope, with its inputs, outputs and operator resolved.
 struct Node {
   /// The node's place in `Index::nodes`, for tables that are kept beside the index.

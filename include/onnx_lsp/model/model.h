@@ -35,6 +35,8 @@ struct BaseLine {
   std::string editor;
 };
 
+class ScratchFolder;
+
 /// All that is known of a model beside its `ModelProto`.
 struct Provenance {
   /// The folder that the paths in the model's weight references start from.
@@ -47,6 +49,10 @@ struct Provenance {
   std::optional<BaseLine> made_from;
   /// The absolute path of the file that the model was read from. It is empty for a text that has no file.
   std::filesystem::path path;
+  /// The file of the weights that a rewrite has made, and its folder, which goes with the last model that has
+  /// it.
+  std::filesystem::path new_weights;
+  std::shared_ptr<const ScratchFolder> new_weights_folder;
   /// Whether the model was read from a binary, so that its embedded references are ours and need no checksum.
   bool is_binary = false;
   /// Whether the model is a text without a model's header. Its opsets, and the functions that it calls, may
@@ -105,7 +111,7 @@ class Model : public Provenance {
   Memory borrowed_;
   std::vector<Memory> adopted_;
   Memory arena_ = make_memory();
-  onnx::ModelProto* proto_ = google::protobuf::Arena::Create<onnx::ModelProto>(arena_.get());
+  onnx::ModelProto* proto_ = onnx::ModelProto::default_instance().New(arena_.get());
 };
 
 /// Calls `visit` on each graph in a node's attributes, with the attribute.

@@ -23,6 +23,10 @@ constexpr std::string_view omitted_key = "omitted";
 /// The key in `external_data`, and in a base line, whose value is a checksum.
 constexpr std::string_view checksum_key = "xxh3";
 
+/// The location of an embedded reference into `Provenance::new_weights`. No file or text that we write has
+/// it.
+constexpr std::string_view new_weights_location = "<new weights>";
+
 /// Where the data of a tensor is, if the tensor does not hold it.
 enum class Storage : std::uint8_t {
   /// The data is in a file of ONNX's own external data.

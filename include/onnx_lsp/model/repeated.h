@@ -9,7 +9,7 @@ namespace onnx_lsp {
 /// Drops the items that `is_dropped` chooses, which is asked once about each, in order. The other items keep
 /// their order and their addresses.
 template <class Item, class IsDropped>
-void drop_if(Repeated<Item>& items, const IsDropped& is_dropped) {
+void drop_if(Repeated<Item>& items, IsDropped is_dropped) {
   int kept = 0;
   for (int at = 0; at < items.size(); ++at) {
     if (!is_dropped(items.Get(at))) items.SwapElements(kept++, at);

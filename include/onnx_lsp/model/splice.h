@@ -30,8 +30,6 @@ struct Splice {
   std::vector<const Node*> new_nodes;
   /// The new nodes, and all that use the results of the old nodes or of the new.
   std::vector<const Node*> changed_nodes;
-  /// The values that the old nodes or the new ones use.
-  std::vector<const Value*> used_values;
   std::vector<const Node*> removed_nodes;
   std::vector<const Value*> removed_values;
   /// Whether any of the old nodes or the new is a call of a function.

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/model/diagnostic.h"
 #include "onnx_lsp/model/index.h"
 #include "onnx_lsp/operators/facts.h"

@@ -26,6 +26,55 @@ enum class Family : std::uint8_t {
   Quantization,
   Movement
 };
+constexpr std::array family_names{"arithmetic", "layer",      "attention",    "normalization",
+                                  "reduction",  "activation", "quantization", "movement"};
+
+/// A fact about what an operator computes, on which passes and analyses rely.
+enum class Trait : std::uint8_t {
+  /// Each element of the result comes from the same place in the inputs, which are broadcast.
+  Elementwise,
+  /// Each entry of the first input's first axis is computed alone, and that axis is first in each result.
+  PerSample,
+  /// Each element of the result is a copy of an element of the first input.
+  Copying,
+  /// The result has all the elements of the first input, in their order, in another shape.
+  Reshaping,
+  /// The result sums up the first input along the axes that the node names.
+  Reducing,
+  /// The result depends on the input's shape, and not on its elements.
+  Measuring,
+  /// The size of the result, and not only its contents, comes from the contents of an input. Such a result is
+  /// data, even if all of the inputs are shape values.
+  Generating,
+  /// The inputs after the first give the coordinates at which the first is sampled.
+  Sampling,
+  /// The operator draws random numbers, at least in training.
+  Random,
+  /// A rounding error in an input may give another angle, index, size or decision, or grow near a pole.
+  Magnifying,
+  /// There is a square, an exponential or a running total inside, which a runtime may keep in float16.
+  Accumulating,
+  /// A huge or a tiny input gives a result of a usual size, unless float32 overflows too.
+  Bounded,
+  /// The result's dtype does not follow the input's, so a float16 input needs no Cast.
+  TakesAnyFloat,
+  /// A runtime fuses the node with its neighbour, which it cannot do once the node is folded or shared.
+  FusedByRuntime,
+};
+
+/// A set of traits.
+class Traits {
+ public:
+  constexpr Traits(std::initializer_list<Trait> traits = {}) {
+    for (const Trait each : traits) bits_ |= bit_of(each);
+  }
+  [[nodiscard]] constexpr bool contains(Trait trait) const { return (bits_ & bit_of(trait)) != 0; }
+
+ private:
+  static constexpr std::uint32_t bit_of(Trait trait) { return 1U << static_cast<unsigned>(trait); }
+
+  std::uint32_t bits_ = 0;
+};
 
 /// The words that a string attribute may be, which a schema gives only in prose. Where several of these name
 /// one attribute, their words add up.
@@ -55,7 +104,9 @@ struct Operator {
   /// The names of the operators that the record serves, separated by spaces.
   std::string_view names;
   std::string_view domain;
+  /// A record that names no family is of this one.
   Family family = Family::Arithmetic;
+  Traits traits;
   /// The schema, for an operator outside the standard. If the standard took the operator in later, this
   /// serves the opsets before that.
   std::optional<OperatorSignature> signature;
@@ -70,15 +121,17 @@ struct Operator {
   std::vector<Choices> choices;
   /// What to use in the place of a deprecated operator.
   std::string_view successor;
-  /// Whether the size of the result, and not only its contents, comes from the contents of an input. Such a
-  /// result is data, even if all of the inputs are shape values.
-  bool makes_data_from_sizes = false;
   /// Set for an operator that a project declares. Only the types and shapes of its results are known, and
   /// nothing of what it computes.
   std::optional<DeclaredAt> declared_at;
 };
 
 using Operators = std::vector<Operator>;
+
+/// Whether a node's operator has a trait. That of a null node, a call or an unknown operator has none.
+inline bool has_trait(const Node* node, Trait trait) {
+  return node != nullptr && node->record != nullptr && node->record->traits.contains(trait);
+}
 
 /// Whether an integer attribute of the operator holds a dtype, as Cast's `to` does.
 bool is_dtype_attribute(const onnx::OpSchema& schema, std::string_view attribute);

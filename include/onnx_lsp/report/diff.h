@@ -25,9 +25,28 @@ struct Difference {
   std::string harm;
 };
 
+/// How closely the tensors of two models are compared.
+struct DiffSettings {
+  /// Tensors of floats are equal if all of their elements are within this of each other.
+  double tolerance = 0;
+  bool reads_external_data = true;
+};
+
 /// Lists the differences in what two models compute, and in their interfaces and headers. Inner names, node
-/// order and node metadata do not count, nor do tensors of floats whose elements are all within `tolerance`.
-std::vector<Difference> diff(const Snapshot& before, const Snapshot& after, double tolerance = 0);
+/// order and node metadata do not count. What is added follows what it replaces.
+std::vector<Difference> diff(const Snapshot& before, const Snapshot& after,
+                             const DiffSettings& settings = {});
+/// Whether a tensor's elements are compared. What a text leaves out is unknown, and no difference.
+bool has_data_to_compare(const onnx::TensorProto& tensor, bool reads_external_data);
+
+/// Whether a difference is in a field of the header that has no bearing on a run.
+bool is_of_metadata(const Difference& difference);
+/// Whether all of two models' differences are of metadata. It reads no more weights than it must.
+bool differ_at_most_in_metadata(const Snapshot& before, const Snapshot& after, const DiffSettings& settings);
+/// Says in which metadata two models differ that have no other difference. The text is empty if in none.
+std::string metadata_note(const Snapshot& before, const Snapshot& after, const DiffSettings& settings);
+/// Gives a sentence to append to a claim that two models are alike, if some weights were not compared.
+std::string unread_note(const Snapshot& before, const Snapshot& after, const DiffSettings& settings);
 
 /// Lists the differences in the inputs and outputs alone, and says of each whether it would break a caller.
 std::vector<Difference> diff_interfaces(const Snapshot& before, const Snapshot& after);

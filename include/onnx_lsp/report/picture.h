@@ -4,6 +4,16 @@
 
 namespace onnx_lsp {
 
+/// Something that a run found at a node, which marks the boxes that hold the node.
+struct NodeFinding {
+  const Node* node;
+  /// The code of the finding's diagnostic, such as `run-failed`.
+  std::string_view kind;
+  /// The few words that the box shows.
+  std::string label;
+  std::string message;
+};
+
 /// The boxes and edges to draw of a model's graph. They have no coordinates: a layout gives them those.
 struct Picture {
   struct Box {
@@ -29,8 +39,10 @@ struct Picture {
     int beyond = 0;
     /// Whether the box is drawn only because details are shown.
     bool is_detail = false;
-    /// The box's measure in the picture's tint, which is 0 if there is none.
+    /// The box's measure in the picture's tint, which is 0 if there is none, and negative if it is not known.
     double amount = 0;
+    /// The findings in the box, the gravest first. They point into the viewpoint.
+    std::vector<const NodeFinding*> findings;
   };
 
   /// A flow of data between two boxes, which are given by their indices.
@@ -56,7 +68,7 @@ struct Picture {
 
 /// A measure of each node by which a picture is coloured.
 struct Tint {
-  /// The measure of each node, by node id.
+  /// The measure of each node, by node id. It is negative for a node that could not be measured.
   std::vector<double> amounts;
   /// Whether a box of many nodes has the sum of their measures, and not the largest.
   bool adds_up = false;
@@ -86,6 +98,8 @@ struct Viewpoint {
   std::string centre;
   /// The measure to give each box, or null.
   const Tint* tint = nullptr;
+  /// The findings to mark, the gravest first.
+  std::vector<NodeFinding> findings;
 };
 
 Picture draw(const Snapshot& snapshot, const Viewpoint& viewpoint);
@@ -122,7 +136,7 @@ struct PictureErrors {
 };
 /// Gives a box its title, lines and family. `facts_of` gives the facts of the node's inputs and results.
 void describe_node(const Node& node, const std::vector<Showing>& showing,
-                   absl::FunctionRef<const Facts&(const Value&)> facts_of, Picture::Box& box);
+                   absl::FunctionRef<Facts(const Value&)> facts_of, Picture::Box& box);
 /// Gives the node that runs a scope: the one that holds it, or a function's first call. It may be null.
 const Node* caller_of(const Scope& scope);
 /// Cuts a picture down to what is near one box, if it has too many boxes to lay out.

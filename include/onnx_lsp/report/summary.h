@@ -2,6 +2,7 @@
 
 // Sums a model up: its properties, interface, modules, operators and cost.
 
+#include "onnx_lsp/analysis/cache.h"
 #include "onnx_lsp/analysis/cost.h"
 #include "onnx_lsp/snapshot/snapshot.h"
 
@@ -43,6 +44,10 @@ struct Summary {
 
   /// Gives the peak of activation bytes. If `rename` is given, the formula has the symbols that it gives.
   [[nodiscard]] Figure peak(const std::function<Dim(const Dim& symbol)>& rename = {}) const;
+  // The two below may infer the model once more, so they are worked out only when asked for.
+  [[nodiscard]] Cache cache() const;
+  /// Says why there may be more limits on the sizes than were found, or gives an empty text.
+  [[nodiscard]] std::string gap_in_sizes() const;
 };
 
 /// Spells the main figures of a summary on one line.

@@ -12,8 +12,9 @@ class Tables {
  public:
   explicit Tables(bool is_markdown) : is_markdown_(is_markdown) {}
 
-  /// Adds a table, unless it has no rows.
-  void add(const Cells& head, std::vector<Cells> rows);
+  /// Adds a table, unless it has no rows. In Markdown, the last cell of each row leads to that row's entry of
+  /// `links`, if it has one that is not empty.
+  void add(const Cells& head, std::vector<Cells> rows, const Cells& links = {});
 
   std::string text;
 

@@ -16,6 +16,6 @@ std::optional<Refusal> first_error(const Snapshot& snapshot, std::string_view le
 
 /// Analyses a model, after mending the errors that ONNX Runtime overlooks or that have a safe fix. Each mend
 /// is counted in `changes`. Throws `Refusal` if an error is left.
-std::unique_ptr<const Snapshot> without_errors(Model model, const RewriteHost& host, Changes& changes);
+std::unique_ptr<const Snapshot> without_errors(Model model, const ShouldStop& should_stop, Changes& changes);
 
 }  // namespace onnx_lsp

@@ -3,7 +3,7 @@
 // Rewrites the nodes that ONNX Runtime computes rightly, but infers or optimises wrongly once it knows their
 // sizes and constants. A pass that makes more of those known must do this.
 
-#include "onnx_lsp/rewrite/draft.h"
+#include "onnx_lsp/editing/draft.h"
 
 namespace onnx_lsp {
 

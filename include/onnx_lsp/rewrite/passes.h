@@ -1,8 +1,9 @@
 #pragma once
 
-// Declares the passes of a rewrite, and the steps of simplifying. Each has a file of its own.
+// Declares the passes of a rewrite. The rules of simplifying are listed in simplify/simplify.cpp.
 
-#include "onnx_lsp/rewrite/nodes.h"
+#include "onnx_lsp/editing/nodes.h"
+#include "onnx_lsp/rewrite/rewrite.h"
 
 namespace onnx_lsp {
 
@@ -17,12 +18,12 @@ void resolve_known_ifs(Draft& draft);
 
 // Each pass commits its edits, and throws `Refusal` if it cannot keep what the model computes.
 
-void replace_weights(Draft& draft, const std::vector<std::string>& weights);
+void replace_weights(Draft& draft, const std::vector<GivenValue>& weights);
 /// Turns inputs into constants.
-void set_inputs(Draft& draft, const std::vector<std::string>& settings);
+void set_inputs(Draft& draft, const std::vector<GivenValue>& settings);
 
-/// Splits `INPUT=REST`, and finds that input of the main graph. Throws `Error` if there is none.
-std::pair<const Value*, std::string> split_at_input(const Index& index, const std::string& argument);
+/// Finds an input of the main graph. Throws `Error` if there is none.
+const Value& input_named(const Index& index, const std::string& name);
 
 /// What became of the sizes of the inputs that were numbers.
 struct Resizing {
@@ -33,7 +34,7 @@ struct Resizing {
   std::optional<Model> with_free_sizes;
 };
 /// Fixes, renames and frees the sizes of the inputs.
-Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<std::string>& shapes);
+Resizing resize_inputs(Draft& draft, const Bindings& dims, const std::vector<NewShape>& shapes);
 void change_opset(Draft& draft, int opset);
 void write_shapes(Draft& draft);
 
@@ -53,24 +54,11 @@ void settle_known_sizes(Draft& draft);
 /// Corrects each declared size that is another number than the inferred one.
 void correct_declarations(Draft& draft);
 
-// Each rule below looks at one node that is understood. It returns true if it has recorded an edit, after
-// which every value that is still there means what it did.
+// These rules of simplifying serve other passes too. Each returns true if it has recorded an edit.
 
-/// Puts constants in the place of results whose integers are all known.
-bool fold_known_contents(Draft& draft, const Node& node);
 bool drop_no_op(Draft& draft, const Node& node);
-/// Gives a Reshape or an Expand a constant in the place of a target that is computed.
-bool settle_target(Draft& draft, const Node& node);
-/// Makes one node of a chain of Transpose, Reshape and their like.
-bool merge_moves(Draft& draft, const Node& node);
-bool resolve_if(Draft& draft, const Node& node);
 /// Takes `ceil_mode` from a pool for which ONNX Runtime would infer another size than it computes.
 bool settle_pool(Draft& draft, const Node& node);
-bool fold_batch_normalization(Draft& draft, const Node& node);
-bool fuse_reciprocal(Draft& draft, const Node& node);
-/// Makes one Split of the Slice nodes that divide an axis among them.
-bool fuse_slices(Draft& draft, const Node& node);
-bool drop_zero_states(Draft& draft, const Node& node);
 
 /// Finds the constants and nodes of a scope that repeat earlier ones. It must be shown the nodes in order.
 class Duplicates {

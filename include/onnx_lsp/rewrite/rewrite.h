@@ -2,6 +2,7 @@
 
 // Rewrites a model so that it computes what it did, or refuses to.
 
+#include "onnx_lsp/editing/outcome.h"
 #include "onnx_lsp/runtime/plain_run.h"
 #include "onnx_lsp/snapshot/snapshot.h"
 
@@ -16,17 +17,22 @@ enum class Verifying : std::uint8_t {
   Off,
 };
 
+/// The shape that an input is to have. A number fixes a size, a symbol frees it, and an unknown leaves it.
+struct NewShape {
+  std::string input;
+  Dims sizes;
+};
+
 /// What the user asks of a rewrite.
 struct RewriteRequest {
   bool inlines_functions = false;
-  /// The weights to replace, each as `NAME=FILE`.
-  std::vector<std::string> weights;
-  /// The inputs to turn into constants, each as `INPUT=VALUE`.
-  std::vector<std::string> settings;
+  /// The weights to replace.
+  std::vector<GivenValue> weights;
+  /// The inputs to turn into constants.
+  std::vector<GivenValue> settings;
   /// The sizes to fix, by their symbols.
   Bindings dims;
-  /// The new shapes of inputs, each as `INPUT=D,…`, where a `D` is a number or a name.
-  std::vector<std::string> shapes;
+  std::vector<NewShape> shapes;
   bool simplifies = false;
   /// The opset of the default domain to go to, or 0 to stay.
   int opset = 0;
@@ -40,21 +46,6 @@ struct RewriteRequest {
   /// The runtime to use, and any sample inputs.
   RunRequest run;
 };
-
-/// The exception for a rewrite that might change what the model computes, or that no model can express.
-struct Refusal : Error {
-  explicit Refusal(const std::string& reason) : Error("{}", reason) {}
-  /// Makes a refusal whose message starts with the node.
-  Refusal(const Node& at, std::string_view reason);
-
-  /// The node's name and operator, and the name of its first result. All are empty if no node is the cause.
-  std::string name;
-  std::string op;
-  std::string result;
-};
-
-/// How often each kind of change was made, in the order in which each first was.
-using Changes = std::vector<std::pair<std::string, int>>;
 
 /// What is known of a result from running it.
 struct Verification {
@@ -87,19 +78,15 @@ struct RewriteHost {
   /// Both of these are empty if the model is not trusted, and then none of its nodes is run.
   RunModel run;
   RunPlain run_plain;
-  /// Gives the model with the safe fixes for its errors made, and lists their titles. It gives nothing if
-  /// there is no such fix.
-  std::function<std::optional<Model>(std::vector<std::string>& titles)> fix;
   Progress progress;
 };
 
 /// Makes the changes that a request asks for. Throws `Refusal`, or `Error` if the request makes no sense.
 Rewritten rewrite(Model model, const RewriteRequest& request, const RewriteHost& host);
 
-/// Gives inputs a value each, from arguments of the form `INPUT=VALUE`. An input stays one, with that value
-/// as its default. Returns the inputs' names. Throws `Error` if there is no such input, or the value does not
-/// fit it.
-std::vector<std::string> set_defaults(Model& model, const std::vector<std::string>& settings);
+/// Gives inputs a value each. An input stays one, with that value as its default. Throws `Error` if there is
+/// no such input, or the value does not fit it.
+void set_defaults(Model& model, const std::vector<GivenValue>& settings);
 
 /// Says what a rewrite changed, with a line for each kind of change, and then gives its verdict.
 std::string changes_text(const Rewritten& rewritten);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <span>
 
+#include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/model.h"
 
 namespace onnx_lsp {
@@ -19,7 +20,7 @@ struct TensorView {
 
   /// Views a tensor that holds its numbers in `raw_data`, as all that these functions give do.
   static TensorView of(const onnx::TensorProto& tensor) {
-    return {tensor.data_type(), tensor.dims(), tensor.raw_data(),
+    return {tensor.data_type(), dims_of(tensor), tensor.raw_data(),
             tensor.data_type() == onnx::TensorProto::STRING ? &tensor.string_data() : nullptr};
   }
   [[nodiscard]] std::int64_t count() const;
@@ -27,6 +28,9 @@ struct TensorView {
 
 /// Spells a dtype and a shape, as in `FLOAT [1, 3]`.
 std::string array_type(int dtype, std::span<const std::int64_t> shape);
+inline std::string array_type(const onnx::TensorProto& tensor) {
+  return array_type(tensor.data_type(), dims_of(tensor));
+}
 
 /// Quotes the first few of some arrays' names, for a message.
 std::string some_names(const std::vector<std::string>& names);

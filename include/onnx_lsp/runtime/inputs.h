@@ -11,9 +11,11 @@ namespace onnx_lsp {
 /// The tensor of each input that is fed to a run, in the order of the graph's inputs.
 using Feeds = std::vector<std::pair<const Value*, onnx::TensorProto>>;
 
-/// Reads, checks and makes up the inputs of a model, and notes in `results` the sizes and what was made up.
-/// Throws `Error`, saying what was expected, if a name, a dtype or a shape is wrong.
+/// Reads, checks and makes up the inputs of a model, and notes in `results` the sizes and each input's
+/// source. Throws `Error`, saying what was expected, if a name, a dtype or a shape is wrong.
 Feeds find_feeds(const Snapshot& snapshot, const RunRequest& request, RunResults& results);
+/// Reads and checks the inputs as `find_feeds` does, but leaves those that are made up without elements.
+Feeds outline_feeds(const Snapshot& snapshot, const RunRequest& request, RunResults& results);
 /// Gives another model the same inputs, by name or else by position, in its own dtypes.
 Feeds feeds_for(const Snapshot& other, const Feeds& feeds);
 /// Lists the inputs that a run must be fed: those of the main graph that have no initializer.

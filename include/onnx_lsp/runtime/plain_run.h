@@ -12,8 +12,7 @@ namespace onnx_lsp {
 struct PlainRun {
   /// The path of the binary.
   std::string model;
-  /// The runtime's level of graph optimisation: `none`, `basic`, `extended`, or `all`, which is its default.
-  std::string optimization = "none";
+  Optimization optimization = Optimization::None;
   /// The runtime's names for the passes of its optimiser that are not to run.
   std::vector<std::string> disabled_passes;
   /// A file of tensors for each run. With none, the model is only loaded.

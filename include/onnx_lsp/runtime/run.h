@@ -3,9 +3,11 @@
 // Describes a run of a model: what is asked of it, and what it finds. Values and nodes are known by their ids
 // in the model's index, which is the same in the process that asks and in the one that runs.
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace onnx_lsp {
@@ -27,16 +29,31 @@ enum class Spread : std::uint8_t {
   Zero,
 };
 
+/// The runtime's levels of graph optimisation. `All` is its default.
+enum class Optimization : std::uint8_t { None, Basic, Extended, All };
+constexpr std::array<std::string_view, 4> optimization_names{"none", "basic", "extended", "all"};
+constexpr std::string_view format_as(Optimization level) {
+  return optimization_names[static_cast<size_t>(level)];
+}
+
+/// A tensor that the user gives for an input or a weight.
+struct GivenValue {
+  std::string name;
+  /// The path of a file, or a literal, which is read in the dtype of the value that it is for.
+  std::string source;
+  bool is_file = false;
+};
+
 /// What the user asks of a run.
 struct RunRequest {
-  /// Inputs that are given one by one, each as `NAME=FILE` or `NAME=LITERAL`.
-  std::vector<std::string> inputs;
+  /// Inputs that are given one by one.
+  std::vector<GivenValue> inputs;
   /// A file or a folder of inputs, or empty.
   std::string inputs_path;
-  /// The sizes of dynamic dimensions, for inputs that are made up.
+  /// The sizes of dynamic dimensions, for inputs that are made up. A given input's own sizes come first.
   std::map<std::string, std::int64_t, std::less<>> dims;
-  /// The shapes of inputs that are made up, each as `INPUT=D,…`.
-  std::vector<std::string> shapes;
+  /// The shapes of inputs that are made up, by their names.
+  std::map<std::string, std::vector<std::int64_t>> shapes;
   std::uint64_t seed = 0;
   Spread spread = Spread::Tame;
   /// The values that the user has named.
@@ -49,8 +66,7 @@ struct RunRequest {
   double atol = 1e-5;
   double rtol = 1e-3;
   bool profiles = false;
-  /// The runtime's level of graph optimisation: `none`, `basic`, `extended` or `all`.
-  std::string optimization = "none";
+  Optimization optimization = Optimization::None;
   /// The path of ONNX Runtime's library. If it is empty, the one that comes with the executable is used.
   std::string library;
   /// The execution providers to try before the CPU's.
@@ -110,16 +126,28 @@ struct Finding {
   explicit operator bool() const { return !message.empty(); }
 };
 
+/// Where an input that the user gave came from.
+struct GivenInput {
+  int value = no_id;
+  bool is_file = false;
+  /// The path of the file, or the literal.
+  std::string source;
+  /// The dtype that the input was given in. It was converted if the model takes another.
+  int dtype = 0;
+};
+
 /// Where the time of a run without probes went.
 struct Profile {
-  /// The number of runs that the times are the mean of. It is 0 if there is no profile.
+  /// The number of runs that the times are the medians of. It is 0 if there is no profile.
   int runs = 0;
-  std::string optimization;
+  Optimization optimization = Optimization::None;
   double seconds = 0;
   /// The time of each node, by node id. That of a node with subgraphs includes theirs.
   std::vector<double> node_seconds;
   /// The time of each operator as the runtime ran it, which may be one that it fused.
   std::map<std::string, double> operator_seconds;
+  /// How much the nodes' times varied: the sum of their interquartile ranges over the sum of their medians.
+  double noise = 0;
 };
 
 /// How a run with the runtime's optimiser compares with one without it.
@@ -140,9 +168,12 @@ struct RunResults {
   std::map<std::string, std::int64_t, std::less<>> sizes;
   /// The inputs that were made up, each with a message that says how.
   std::vector<Finding> made_up;
+  std::vector<GivenInput> given;
   /// What was seen of each value, by value id.
   std::vector<Observed> values;
   Finding failure;
+  /// Whether the failure is that the run reached its limit on time.
+  bool has_timed_out = false;
   Finding first_non_finite;
   /// The values whose real shape or dtype contradicts the inferred one.
   std::vector<Finding> wrong_shapes;

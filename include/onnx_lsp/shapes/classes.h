@@ -1,6 +1,7 @@
 #pragma once
 
-// Gives equal facts one number, so that the memo can compare them cheaply.
+// Interns the facts of values: equal facts get one number, their class, which the memo compares and hashes in
+// their place.
 
 #include <absl/container/flat_hash_map.h>
 #include <deque>
@@ -10,35 +11,38 @@
 
 namespace onnx_lsp {
 
-/// The number that is shared by tensors of which the same is claimed, whatever caused their unknowns. Facts
-/// that have no class get 0.
+/// The number that tensors share if their inferred dtype, shape and contents are equal. Which node left a
+/// part unknown does not count. Facts that are not interned have the number 0.
 using FactsClass = std::uint32_t;
 
-/// Numbers facts, and keeps the numbers from one run of inference to the next. Each run has symbols of its
-/// own, whose least values it raises, so a class's facts are restated in those before the run sees them.
+/// The table of classes, which lasts from one run of inference to the next. Each run makes its own object for
+/// a symbol, and raises that symbol's lower bound as it learns. So a class from an earlier run must be
+/// restated with this run's symbols before it is used.
 class FactsClasses {
  public:
   struct Entry {
-    /// The facts of the class. The causes in them may be from an earlier run, and must not be followed.
+    /// The facts of the class. They may point to nodes of an earlier version of the model, which are gone.
     Facts facts;
     /// The symbols that the facts name, each once.
     absl::InlinedVector<AtomPtr, 2> symbols;
     /// Whether the dtype, the shape and any contents are all known.
     bool is_whole = false;
+    /// The last run that used the class.
     std::uint64_t last_run = 0;
   };
 
   /// Begins a run, in which there may be at most `capacity` classes.
   void start_run(size_t capacity);
-  /// Gives the class of some facts, which may be new. Returns 0 if they can have none, or there is no room.
+  /// Gives the class of some facts, and adds it if it is new. Returns 0 if they cannot be interned, or the
+  /// table is full.
   FactsClass classify(const Facts& facts);
-  /// Gives the entry of a number that this run has been given.
+  /// Gives the entry of a class that `classify` or `restate` has dealt with in this run.
   [[nodiscard]] const Entry& operator[](FactsClass number) const { return entries_[number - 1]; }
   /// Gives the entry of a number from any run, with its facts restated in this run's symbols. `symbols` must
   /// include those that the facts name.
   const Entry& restate(FactsClass number, std::span<const AtomPtr> symbols);
   [[nodiscard]] size_t size() const { return by_hash_.size(); }
-  /// Frees the numbers that this run has not met.
+  /// Drops the classes that this run has not used, so that their numbers can be given again.
   void forget_unused();
 
  private:

@@ -75,7 +75,8 @@ struct AnalysisOptions {
   /// The operators that are known. An index that is analysed must have been made with the same registry.
   std::shared_ptr<const Registry> registry = Registry::built_in();
   /// If this is given, the run gathers the conditions of the nodes that it flags, by node id, and leaves out
-  /// the other nodes. It then trusts no declared shape but those of the inputs. It must have no `memo`.
+  /// the other nodes. It then trusts no declared shape but those of the inputs. Any `memo` must serve
+  /// only such runs, and only `infer`.
   const std::vector<bool>* gathers_from = nullptr;
   /// The inputs' symbols that may be 0, as the length of a cache may. Any other is taken to be at least 1.
   std::vector<std::string> may_be_zero;
@@ -88,6 +89,9 @@ struct AnalysisOptions {
 
 /// Infers the facts of every value, node by node, so a faulty node costs only what depends on it.
 Inference infer(const Index& index, const AnalysisOptions& options = {});
+
+/// Throws `Error` if a name that is bound is that of no dimension of the inputs.
+void require_symbols(const Inference& inference, const Bindings& bindings);
 
 /// Infers a model whose index is spliced from time to time. Each result is what `infer` gives.
 class Inferrer {

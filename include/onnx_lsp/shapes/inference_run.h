@@ -12,8 +12,8 @@
 namespace onnx_lsp {
 
 /// What a run of inference hands on to the next, if that is a run after a splice.
-struct Lasting {
-  Lasting(const Index& index, const AnalysisOptions& options)
+struct InferenceState {
+  InferenceState(const Index& index, const AnalysisOptions& options)
       : symbols(index, options, result), budget(evaluation_budget + std::ssize(index.nodes())) {}
 
   Inference result;
@@ -32,7 +32,7 @@ struct Lasting {
 
 class InferenceRun final : public Evaluator {
  public:
-  InferenceRun(const Index& index, const AnalysisOptions& options, Memo& memo, Lasting& lasting);
+  InferenceRun(const Index& index, const AnalysisOptions& options, Memo& memo, InferenceState& state);
   Inference infer();
   /// Goes on from the last run, whose result and memo are as it left them. It may throw `StartOver`.
   Inference update(const Splice& splice);
@@ -65,7 +65,7 @@ class InferenceRun final : public Evaluator {
   };
 
   [[nodiscard]] bool is_updating() const { return visits_ != nullptr && visits_->is_updating(); }
-  [[nodiscard]] size_t busy_count() const { return busy_ + findings_.count(); }
+  [[nodiscard]] size_t side_effect_count() const { return side_effects_ + findings_.count(); }
   void give_up_visits();
   /// Gives what the run has found of a value that is ready.
   [[nodiscard]] Visits::Found found(const Value& value) const;
@@ -73,7 +73,7 @@ class InferenceRun final : public Evaluator {
   void run_main();
   [[nodiscard]] Visits::Entrance entrance_to(const Scope& scope) const;
   /// Gives facts to a scope's inputs, and to its initializers too if `has_initializers` is set.
-  void run_givens(const Scope& scope, std::span<const Facts> inputs, bool has_initializers);
+  void run_inputs_and_initializers(const Scope& scope, std::span<const Facts> inputs, bool has_initializers);
   /// Runs what is due of a scope.
   void visit(const Scope& scope, std::span<const Facts> inputs);
   std::vector<Facts> run_scope(const Scope& scope, std::span<const Facts> inputs);
@@ -103,7 +103,7 @@ class InferenceRun final : public Evaluator {
 
   const Index& index_;
   const AnalysisOptions& options_;
-  Lasting& lasting_;
+  InferenceState& state_;
   Inference& result_;
   Symbols& symbols_;
   std::int64_t& budget_;
@@ -118,9 +118,10 @@ class InferenceRun final : public Evaluator {
   /// The node of another model that this run infers a function for, or null.
   const NodeFacts* outer_ = nullptr;
   /// Counts what a node does or reads beyond its inputs and results, which the memo would leave out.
-  size_t effects_ = 0;
-  /// Counts what a node does, beside its findings, that a run after a splice must have it do again.
-  size_t busy_ = 0;
+  size_t unmemoized_effects_ = 0;
+  /// Counts the nodes' side effects other than findings. A node that has one is inferred again after every
+  /// edit.
+  size_t side_effects_ = 0;
   /// The node whose rule was started last.
   const Node* running_ = nullptr;
   std::vector<NodeState> nodes_;
@@ -128,7 +129,10 @@ class InferenceRun final : public Evaluator {
   std::vector<bool> has_run_;
   /// The symbols for sizes that depend on data, each as often as a node has asked for it.
   std::vector<Dim> made_;
-  absl::flat_hash_set<Condition> required_;
+  /// Each condition that a node has needed, with whether it is among the result's.
+  absl::flat_hash_map<Condition, bool> required_;
+  /// Whether the node that is running has needed one of the result's conditions.
+  bool has_condition_ = false;
 };
 
 }  // namespace onnx_lsp

@@ -35,8 +35,9 @@ class Memo {
   /// Gives `take` each remembered output of the node, with its class if all of the output is known. Returns
   /// false if nothing is remembered.
   bool recall(absl::FunctionRef<void(size_t position, Facts, FactsClass)> take);
-  /// Remembers the outputs of the node, which must have done nothing but give them.
-  void remember(const std::vector<Facts>& outputs);
+  /// Remembers the outputs of the node, which must have done nothing but give them. A node that has put a
+  /// condition on sizes is remembered only for this run, since each run must find the condition again.
+  void remember(const std::vector<Facts>& outputs, bool has_condition);
 
  private:
   /// The facts of a node's outputs, in a form that holds for any node and any run.
@@ -45,6 +46,7 @@ class Memo {
     /// The cause of each unknown of the outputs in turn, as its place in `causes_`.
     std::string causes;
     std::uint64_t last_run = 0;
+    bool has_condition = false;
   };
 
   bool add_attribute(const onnx::AttributeProto& attribute);

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include <onnx/defs/schema.h>
 #include "onnx_lsp/operators/registry.h"
 
 namespace onnx_lsp {
@@ -14,6 +15,12 @@ std::vector<Diagnostic> check_signature(const Node& node, const onnx::OpSchema& 
 /// Checks that a call has no more inputs and outputs than its function has.
 std::vector<Diagnostic> check_call(const Node& node);
 
+/// Gives the input or the output of a schema that is at a position, where the last may be variadic. It is
+/// null if the schema has none.
+inline const onnx::OpSchema::FormalParameter* parameter_at(
+    const std::vector<onnx::OpSchema::FormalParameter>& parameters, size_t position) {
+  return parameters.empty() ? nullptr : &parameters[std::min(position, parameters.size() - 1)];
+}
 /// Whether the inputs at two positions must have one type.
 bool share_type(const onnx::OpSchema& schema, size_t first, size_t second);
 /// Whether a value with these facts may be the input that follows those `before` it.

@@ -1,6 +1,7 @@
 #pragma once
 
-// Lets a run of inference after a splice pass over the nodes that would do just what they did before.
+// Makes inference incremental: after an edit has replaced some nodes (a splice), it skips each node that
+// would give the same results as before.
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
@@ -11,18 +12,22 @@
 
 namespace onnx_lsp {
 
-/// Ends a run after a splice, when only a run of the whole model can give the right result.
+/// The exception that abandons an incremental run, when only inferring the whole model gives the right
+/// result.
 struct StartOver {};
 
-/// Keeps each time that inference ran a scope: once for the main graph, and once for each call of a function
-/// or pass over a subgraph. In the first run every node is due. In a later one, a node is due if it is new,
-/// if an input has changed, or if it was busy, which means that it did more than give its results. So all
-/// diagnostics are found again, in their order, and the facts of the nodes that are not due stand.
+/// Remembers what inference found in each visit to a scope. There is one visit for the main graph, and one
+/// for each call of a function or pass over a subgraph.
+///
+/// A node is *due* if it must be inferred again. In the first run all are. After an edit, a node is due if it
+/// is new, if the facts of an input have changed, or if it had a side effect, such as reporting a fault. So
+/// all diagnostics are found again, in their order, while the other nodes keep their facts.
 class Visits {
  public:
-  /// How a run has come to a scope. If that differs from the last run, all of the scope's nodes are due.
+  /// The context in which a scope is visited. If that differs from the last run, all of the scope's nodes are
+  /// due.
   struct Entrance {
-    /// The frame, without its attributes.
+    /// Which call this is, and whether the scope is sure to run. Its pointer to attributes is not set.
     Frame frame;
     /// The attributes that a call gives, and whether it leaves out each input.
     NodeFacts::Attributes attributes;
@@ -31,7 +36,7 @@ class Visits {
     bool operator==(const Entrance&) const = default;
   };
 
-  /// What a run has found of a value.
+  /// A value's facts, their class, and whether its declaration says just those.
   struct Found {
     const Facts& facts;
     FactsClass number = 0;
@@ -41,33 +46,37 @@ class Visits {
   /// `result` has the facts of the main graph's values. The first run fills in all of it by itself.
   Visits(const Index& index, const FactsClasses& classes, Inference& result);
 
-  /// Begins a run after a splice.
+  /// Begins an incremental run, in which the nodes that the splice has added are due.
   void start_update(const Splice& splice);
-  /// Ends such a run, and puts into the result what has changed of subgraphs and functions.
+  /// Ends an incremental run, and copies the changed facts of subgraphs and functions into the result.
   void finish_update();
   [[nodiscard]] bool is_updating() const { return is_updating_; }
-  /// Notes that the run depends on more than is kept here. This ends a run after a splice, with `StartOver`.
+  /// Marks the model as one that cannot be inferred incrementally. In an incremental run, throws `StartOver`.
   void give_up();
   [[nodiscard]] bool has_given_up() const { return has_given_up_; }
 
-  /// Whether a function that is inferred by itself has anything that is due.
+  /// Whether a function has anything due in its visit without a call.
   [[nodiscard]] bool is_due(const Scope& function) const;
-  /// Begins a visit. Returns whether all of its inputs and initializers are due. Those of its inputs that it
-  /// is given always are.
+  /// Begins a visit. Returns whether the scope's initializers and declared inputs must be inferred again. The
+  /// inputs that a call or a loop passes in always are.
   bool enter(const Scope& scope, Entrance entrance);
-  /// Notes that an input or an initializer of the scope is busy.
-  void keep_givens_due() { running_.back().visit->has_busy_givens = true; }
+  /// Marks the scope's inputs and initializers to be inferred again after every edit, since one had a side
+  /// effect.
+  void always_infer_inputs() { running_.back().visit->always_infers_inputs = true; }
   /// Gives the next node that is due in the visit, or null if there is none.
   const Node* next_node();
-  /// Notes something that the node does to all later ones, such as making a symbol. A later run starts over
-  /// unless the node does the same in it.
-  void note_lasting(std::string_view what) { running_.back().lasting.append(what).push_back('\n'); }
-  void finish_node(bool is_busy);
+  /// Records an effect of the running node on all later ones, such as making a symbol. An incremental run
+  /// starts over if the node's effects then differ.
+  void note_global_effect(std::string_view what) {
+    running_.back().global_effects.append(what).push_back('\n');
+  }
+  void finish_node(bool has_side_effects);
   void leave();
 
-  /// Gives what the visits that are running have found of a value that is ready.
+  /// Gives the facts of a value whose producer has run, from the current visit or one around it.
   [[nodiscard]] Found find(const Value& value) const;
-  /// Keeps what the innermost visit has found of one of its values. If that is new, the value's uses are due.
+  /// Stores the facts of a value of the current visit. If they have changed, the nodes that read it become
+  /// due.
   void keep(const Value& value, const Found& found);
 
  private:
@@ -80,15 +89,15 @@ class Visits {
     bool is_as_declared = false;
   };
 
-  /// What a node did in a visit, beside giving its results.
+  /// A node's effects on later nodes, and the visits that it made to subgraphs or to a function.
   struct Record {
-    std::string lasting;
+    std::string global_effects;
     std::vector<std::unique_ptr<Visit>> visits;
   };
 
   struct Visit {
     const Scope* scope = nullptr;
-    /// The visit and the node that led to this one, and how many others that node led to first.
+    /// The visit and the node from which this visit was made, and its position among that node's visits.
     Visit* parent = nullptr;
     const Node* owner = nullptr;
     size_t ordinal = 0;
@@ -97,26 +106,27 @@ class Visits {
     absl::flat_hash_map<const Node*, Record> records;
     /// The nodes that are due in the next visit. There may be repeats.
     std::vector<const Node*> due;
-    bool has_busy_givens = false;
+    bool always_infers_inputs = false;
   };
 
   struct Running {
     Visit* visit = nullptr;
-    /// The visit, if it is not kept.
+    /// Owns the visit, if later runs will not need it.
     std::unique_ptr<Visit> passing;
     bool is_whole = false;
     /// A heap of the nodes that are due, with the first on top. It is not used if all are.
     std::vector<const Node*> queue;
     const Node* node = nullptr;
-    /// What the node has done so far.
-    std::string lasting;
+    /// The running node's effects on later nodes, so far.
+    std::string global_effects;
     size_t visit_count = 0;
   };
 
   [[nodiscard]] Found found_in(const Visit& visit, const Value& value) const;
-  /// Gives the place in which the next visit is kept, which is empty if it is new.
+  /// Gives the stored visit that the running node makes next. It is null if no earlier run made that visit.
   std::unique_ptr<Visit>& place_of_next(const Scope& scope);
-  /// Makes a node due in the visits to its scope that `owner` has led to from `visit`, at any depth.
+  /// Makes a node of a subgraph due in each visit that `owner`, a node of `visit`, has made to it, at any
+  /// depth.
   static void make_due_inside(const Visit& visit, const Node& owner, const Node& node);
   void drop(Record& record, size_t first_visit);
   void note_all_changed(const Scope& scope);

@@ -10,7 +10,7 @@
 #include "onnx_lsp/shapes/inference.h"
 #include "onnx_lsp/snapshot/source.h"
 #include "onnx_lsp/snapshot/view.h"
-#include "onnx_lsp/syntax/stretch.h"
+#include "onnx_lsp/syntax/onnx_text/stretch.h"
 
 namespace onnx_lsp {
 
@@ -129,5 +129,11 @@ class Snapshot {
 
 /// Words a note for someone who writes out a model that has errors. Returns nothing if the model has none.
 std::optional<std::string> errors_note(const Snapshot& snapshot);
+
+/// Analyses a model that is in memory with the operators of a snapshot, and with no dimension bound.
+inline std::unique_ptr<const Snapshot> snapshot_of(Model model, const Snapshot& like) {
+  return std::make_unique<const Snapshot>(source_of(std::move(model)),
+                                          AnalysisOptions{.registry = like.shared_registry()});
+}
 
 }  // namespace onnx_lsp

@@ -25,6 +25,13 @@ struct Source : Lowered {
   bool is_compact = false;
 };
 
+/// Makes the source of a model that is in memory.
+inline Source source_of(Model model) {
+  Source source;
+  source.model = std::move(model);
+  return source;
+}
+
 /// Opens a file or a pipe for reading. The path `-` means standard input.
 Bytes open_bytes(const std::filesystem::path& path);
 /// Reads all the bytes of a text. Throws `Error`, having read none, if the text is over the limit.
@@ -39,10 +46,9 @@ Source read_source(const std::filesystem::path& path, const std::filesystem::pat
 /// How a parse can be stopped, and what it may reuse from earlier versions of its text.
 struct ParseOptions {
   ShouldStop should_stop;
-  /// The tree of the text's last version, which has been told of the edits since. It becomes the tree of this
-  /// version.
+  /// If this is given, it gets the syntax tree.
   Tree* tree = nullptr;
-  /// The lines that are kept from an earlier version. For a long text, they take the place of the tree.
+  /// The lines that are kept from an earlier version, which a long text does not parse again.
   KeptLines* kept = nullptr;
 };
 

@@ -67,10 +67,14 @@ class History {
   std::filesystem::path folder_;
 };
 
-/// Keeps the text that an editor's window has read from a model or saved to it, to merge later edits from.
-/// A failure to keep it is no error.
-void remember_text(const BaseLine& base, std::string_view text);
+/// The two versions of an editor's text that are kept: as it was read from its model, and as it was last
+/// saved.
+enum class TextAs : std::uint8_t { Read, Saved };
+
+/// Keeps a text of an editor's window, to merge later edits from. A text that is read anew has not been
+/// saved. A failure to keep it is no error.
+void remember_text(const BaseLine& base, TextAs version, std::string_view text);
 /// Gives the text that was last remembered under this base line, or nothing if none is kept.
-std::optional<std::string> remembered_text(const BaseLine& base);
+std::optional<std::string> remembered_text(const BaseLine& base, TextAs version);
 
 }  // namespace onnx_lsp

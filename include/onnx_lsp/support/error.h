@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdint>
 #include <functional>
 #include <stdexcept>
 #include <string>
@@ -12,6 +13,9 @@
 
 namespace onnx_lsp {
 
+/// What the user can do about an error, which a terminal and an editor each put in their own words.
+enum class Remedy : std::uint8_t { None, GiveInput, GiveAllInputs, ChooseRuntime };
+
 /// The exception for a request that cannot be served. A fault in a model that can be read is a `Diagnostic`
 /// instead.
 class Error : public std::runtime_error {
@@ -19,6 +23,11 @@ class Error : public std::runtime_error {
   template <class... Args>
   explicit Error(fmt::format_string<Args...> format, Args&&... args)
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+  template <class... Args>
+  Error(Remedy remedy, fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)), remedy(remedy) {}
+
+  Remedy remedy = Remedy::None;
 };
 
 /// What the user should be told of work that was done.

@@ -91,9 +91,19 @@ void remove_unfinished_files();
 /// Ends the process at once, without running destructors, and leaves no unfinished file.
 [[noreturn]] void exit_process(int code);
 
+/// Whether a path that a model or a project gives is on a Windows share of another computer than `folder`'s.
+/// Merely asking for such a file sends the user's credentials there.
+bool is_on_another_host(const std::filesystem::path& path, const std::filesystem::path& folder);
+/// Joins a folder and a path that a model gives. The result is never on another computer.
+std::filesystem::path path_from(const std::filesystem::path& folder, const std::filesystem::path& given);
+
 /// Replaces `path` with what `write` gives its sink, or on any failure leaves it as it was. Follows a
 /// symbolic link, and keeps the file's permissions.
 void replace_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& write);
+
+/// Adds bytes to the end of a scratch file, which it creates if need be, and gives their offset. Throws
+/// `Error` if it cannot.
+std::uint64_t append_to_file(const std::filesystem::path& path, std::string_view bytes);
 
 /// Computes the 64-bit XXH3 checksum of the bytes that are added, and spells it as 16 hexadecimal digits.
 class Checksum {

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string_view>
+#include "onnx_lsp/support/error.h"
 
 namespace onnx_lsp {
 
@@ -14,6 +15,7 @@ struct Lookalike {
   /// What to do if a model was meant, and if an input was. Each follows the name, with its own punctuation.
   std::string_view for_model;
   std::string_view for_input;
+  Remedy remedy_for_input = Remedy::None;
 };
 
 /// `find_lookalike` needs no more of a file than this many bytes.

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace onnx_lsp {
@@ -14,15 +15,25 @@ namespace onnx_lsp {
 void prepare_process();
 /// Sets up the heap, before any other thread starts. A process that lasts wants memory reused, and one that
 /// does one task wants it quickly.
-void prepare_heap(bool is_lasting);
+void prepare_heap(bool is_long_lived);
 /// Calls `clean_up`, on a thread of its own, when the user or the system ends the process, as with Ctrl-C.
 /// Call it before any other thread starts.
 void on_termination(void (*clean_up)());
+/// Ends the process at once, whatever its other threads are doing.
+[[noreturn]] void end_process(int code);
+/// Says why a call has failed, in the same words on every system where it has the same cause.
+std::string words_for(const std::error_code& error);
 bool is_terminal(std::FILE* stream);
 bool is_process_alive(int process);
+/// The status of a process that a signal has ended is this plus the signal's number.
+inline constexpr int signal_status = 128;
+/// Names the crash that a process's status stands for, as in "an abort". Gives nothing for any other status.
+std::string_view crash_of(int status);
 /// Waits for some bytes of standard input, and returns how many it read. Returns 0 at the end of the input.
 size_t read_standard_input(std::span<char> buffer);
 bool write_standard_output(std::string_view bytes);
+/// Keeps standard output for `write_standard_output` alone. What any library prints goes to standard error.
+void reserve_standard_output();
 
 /// Gives the path of the running executable.
 std::filesystem::path own_executable();
@@ -32,6 +43,22 @@ void* load_symbol(const std::filesystem::path& library, const char* name);
 void volunteer_for_memory();
 /// Gives the memory that has been freed back to the system.
 void return_free_memory();
+
+/// Gives a path with its links followed, as far as it exists. On a failure, it gives an empty path.
+std::filesystem::path resolved(const std::filesystem::path& path, std::error_code& error);
+/// Does the same, and throws on a failure.
+inline std::filesystem::path resolved(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::path found = resolved(path, error);
+  if (error) throw std::filesystem::filesystem_error("cannot follow the path", path, error);
+  return found;
+}
+/// Spells a path in the letter case in which the system compares it.
+std::string comparable(const std::filesystem::path& path);
+/// Gives a command's argument in a form that `std::filesystem` understands, if it is a path.
+std::string plain_argument(std::string_view argument);
+/// Whether a name stands for a device in any folder, as NUL does on Windows.
+bool is_reserved_name(const std::filesystem::path& path);
 
 /// Opens a file for reading, and leaves others free to replace or delete it. Returns null on failure.
 std::FILE* open_file(const std::filesystem::path& path);
@@ -43,6 +70,8 @@ bool read_at(std::FILE* file, std::uint64_t offset, std::span<char> buffer);
 std::FILE* create_file(const std::filesystem::path& path, bool may_exist);
 /// Renames a file over any that has the new name. Whoever has that one open goes on reading its old bytes.
 std::error_code move_over(const std::filesystem::path& from, const std::filesystem::path& to);
+/// Lets those who may use one file use another, on a system that keeps a list of them with each file.
+void copy_access_list(const std::filesystem::path& from, const std::filesystem::path& to);
 bool is_writable(const std::filesystem::path& path);
 /// Waits until a file's bytes are on the disk.
 bool sync_file(std::FILE* file);

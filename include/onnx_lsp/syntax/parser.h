@@ -12,16 +12,6 @@
 
 namespace onnx_lsp {
 
-struct ParserTask {
-  std::string_view text;
-  Format dialect = Format::Text;
-  ShouldStop should_stop;
-  /// A tree of the text's last version, or null.
-  const TSTree* old_tree = nullptr;
-  /// Whether the tree will be edited, or be an `old_tree`. If not, it is made and freed faster.
-  bool is_for_reuse = false;
-};
-
 struct Parsed {
   std::shared_ptr<TSTree> tree;
   /// The stretches that were read as blank, because the parser was lost in them after a syntax error.
@@ -29,6 +19,6 @@ struct Parsed {
 };
 
 /// Parses a text. Throws `Cancelled` if it is asked to stop.
-Parsed run_parser(const ParserTask& task);
+Parsed run_parser(std::string_view text, Format dialect, const ShouldStop& should_stop = {});
 
 }  // namespace onnx_lsp

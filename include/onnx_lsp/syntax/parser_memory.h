@@ -12,8 +12,7 @@ class ParserMemory {
  public:
   class Use {
    public:
-    /// With a null `memory`, tree-sitter uses the ordinary heap.
-    explicit Use(ParserMemory* memory);
+    explicit Use(ParserMemory& memory);
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
     ~Use();

@@ -14,7 +14,7 @@
 
 namespace onnx_lsp {
 
-/// A text of this many bytes is parsed in parts, and never from its last tree.
+/// A text of this many bytes is parsed in parts.
 constexpr TextOffset long_text = 64 << 10;
 
 /// A node of a syntax tree. It may be null.
@@ -50,15 +50,13 @@ class Syntax {
   const Vocabulary* vocabulary_ = nullptr;
 };
 
-/// The syntax tree of a text in one of the two dialects. Its next parse reuses what edits leave of it.
+/// The syntax tree of a text in one of the two dialects.
 class Tree {
  public:
-  /// Tells the tree of an edit to its text.
-  void edit(TextRange replaced, size_t new_length);
+  Tree() = default;
   /// Parses a text as if it did not have the ranges in `skipped`, which are in order.
-  void parse(const Text& text, Format dialect, const ShouldStop& should_stop = {},
-             std::span<const TextRange> skipped = {});
-  void clear() { *this = {}; }
+  Tree(const Text& text, Format dialect, const ShouldStop& should_stop = {},
+       std::span<const TextRange> skipped = {});
 
   [[nodiscard]] Format dialect() const { return dialect_; }
   /// Gives the stretches that were read as blank, because the parser was lost in them after a syntax error.
@@ -68,12 +66,7 @@ class Tree {
   }
 
  private:
-  void parse_short(const Text& text, const ShouldStop& should_stop);
-  void parse_long(const Text& text, const ShouldStop& should_stop, std::span<const TextRange> skipped);
-
   SyntaxEntries entries_;
-  /// Tree-sitter's own tree, if the next parse may reuse it.
-  std::shared_ptr<TSTree> reusable_;
   Format dialect_ = Format::Text;
   std::vector<TextRange> passed_over_;
 };

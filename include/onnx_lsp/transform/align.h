@@ -5,7 +5,8 @@
 namespace onnx_lsp {
 
 /// Gives a model the inner names and the node order of `like`, so that the texts of the two differ only where
-/// the models do.
+/// the models do. What is new stands beside what it replaces, even if that is before one of its inputs is
+/// made.
 Model aligned(Model model, const Model& like);
 
 /// Drops the declarations of inner values, but for those that contradict what is inferred. Exporters differ

@@ -49,6 +49,9 @@ void refuse_losing_weights(const Model& model, const Conversion& conversion);
 /// Throws `Error` if it needs weights that it cannot read.
 void convert(Model model, const Conversion& conversion, const Sink& sink, Notes& notes);
 
+/// Spells a model as a text to compare, in which a weight is its checksum.
+std::string brief_text(Model model, BriefExternalData external_data, const Progress& progress);
+
 /// Converts a source, and returns the notes for the user. A binary, textproto or JSON also gets the fields
 /// that only the text's base holds.
 Notes convert(const Source& source, const Conversion& conversion, const Sink& sink);

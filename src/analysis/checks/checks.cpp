@@ -1,7 +1,9 @@
 #include "onnx_lsp/analysis/checks/checks.h"
 
 #include <algorithm>
-#include <future>
+#include "onnx_lsp/model/codes/data.h"
+#include "onnx_lsp/model/codes/structure.h"
+#include "onnx_lsp/support/threads.h"
 
 namespace onnx_lsp {
 namespace {
@@ -30,8 +32,7 @@ bool follow_names(const Splice& splice, NodeNames& names) {
 
 }  // namespace
 
-Checks::Checks(const Index& index, const Registry& registry)
-    : index_(index), registry_(registry), unused_(index) {
+Checks::Checks(const Index& index, const Registry& registry) : index_(index), registry_(registry) {
   suspects_.nodes.reserve(index.nodes().size());
   for (const Node& node : index.nodes()) suspects_.nodes.push_back(&node);
   for (const Scope& scope : index.scopes()) suspects_.scopes.insert(&scope);
@@ -45,7 +46,6 @@ bool Checks::note(const Splice& splice) {
   nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
   if (!follow_names(splice, node_names_)) suspects_.scopes.insert(splice.scope);
   if (splice.has_calls) of_functions_.reset();
-  unused_.note(splice);
 
   if (!of_tensors_ || weight_files_.have_changed()) {
     of_tensors_.reset();
@@ -78,25 +78,25 @@ void Checks::check_flow(bool is_whole, Verdict& verdict) {
   // A fault often leaves something unused, and that is not news.
   if (is_whole && !index_.model().is_open && index_.model().unparsed_words.empty() &&
       !has_any(found, {codes::undefined_value, codes::missing_output, codes::redefined_value}))
-    unused_.report(!has_any(found, {codes::use_before_definition, codes::cycle, codes::outer_output}), found);
+    check_unused(index_, found);
 }
 
 Diagnostics Checks::run(bool is_whole, absl::FunctionRef<const Diagnostics&()> infer) {
   constexpr size_t many_nodes = 1000;
   Verdict of_operators;
   Verdict of_flow;
-  auto others =
-      std::async(suspects_.nodes.size() > many_nodes ? std::launch::async : std::launch::deferred, [&] {
-        check_operators(index_, registry_, suspects_, of_operators);
-        check_flow(is_whole, of_flow);
-      });
-  const Diagnostics& inferred = infer();
-  others.get();
+  const Diagnostics* inferred = nullptr;
+  run_both([&] { inferred = &infer(); },
+           [&] {
+             check_operators(index_, registry_, suspects_, of_operators);
+             check_flow(is_whole, of_flow);
+           },
+           suspects_.nodes.size() > many_nodes);
   suspects_ = std::move(of_flow.again);
   std::ranges::copy(of_operators.again.nodes, std::back_inserter(suspects_.nodes));
 
   Diagnostics found = std::move(of_operators.found);
-  found.insert(found.end(), inferred.begin(), inferred.end());
+  found.insert(found.end(), inferred->begin(), inferred->end());
   for (Diagnostic& each : found) {
     if (each.severity == Severity::Error && is_past_knowledge(index_, each.part))
       each.severity = Severity::Warning;

@@ -4,6 +4,7 @@
 
 #include "onnx_lsp/analysis/checks/checks.h"
 #include "onnx_lsp/analysis/flow.h"
+#include "onnx_lsp/model/codes/structure.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "onnx_lsp/analysis/checks/checks.h"
-#include "onnx_lsp/model/prefetch.h"
+#include "onnx_lsp/model/codes/structure.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/support/suggest.h"
 
@@ -167,7 +167,6 @@ void check_operators(const Index& index, const Registry& registry, const Suspect
   if (!index.model().is_fragment) check_versions(index, verdict.found);
   OperatorCheck check(index, registry, verdict.found);
   for (const Node* node : suspects.nodes) {
-    prefetch_after(*node);
     if (!check.check(*node)) verdict.again.nodes.push_back(node);
   }
 }

@@ -5,7 +5,7 @@
 
 #include "onnx_lsp/analysis/checks/checks.h"
 #include "onnx_lsp/analysis/flow.h"
-#include "onnx_lsp/model/prefetch.h"
+#include "onnx_lsp/model/codes/structure.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/support/suggest.h"
 
@@ -36,7 +36,6 @@ class StructureCheck {
     absl::flat_hash_map<const Scope*, std::vector<const Node*>> with_undefined;
     absl::flat_hash_map<const Scope*, std::vector<const Value*>> too_late;
     for (const Node* node : suspects.nodes) {
-      prefetch_after(*node);
       const auto is_late = [&](const Value* value) { return value != nullptr && !is_ready(*value, *node); };
       const bool has_undefined = has_undefined_input(*node);
       if (has_undefined) with_undefined[node->scope].push_back(node);
@@ -91,6 +90,13 @@ class StructureCheck {
     return suggestion;
   }
 
+  /// Whether a function only declares an operator of a project: it computes nothing, and no graph calls it.
+  [[nodiscard]] bool is_bare_declaration(const Scope& scope) const {
+    return scope.function != nullptr && !index_.model().proto().has_graph() &&
+           std::ranges::all_of(
+               scope.nodes, [](const Node* node) { return node->proto->op_type() == "OptionalHasElement"; });
+  }
+
   void undefined_values(const Scope& scope, std::span<const Node* const> users) {
     absl::flat_hash_map<std::string_view, size_t> reported;
     const auto report = [&](const std::string& name, const Part& part, const Node* user) {
@@ -112,6 +118,7 @@ class StructureCheck {
           report(node->proto->input(position), {node->proto, Role::Input, position}, node);
       }
     }
+    if (is_bare_declaration(scope)) return;
     for (int position = 0; std::cmp_less(position, scope.outputs.size()); ++position) {
       if (scope.outputs[position] == nullptr)
         report(scope.output_name(position), {scope.proto(), Role::Output, position}, nullptr);
@@ -163,8 +170,6 @@ class StructureCheck {
     named.clear();
     named.reserve(scope.nodes.size());
     for (const Node* node : scope.nodes) {
-      prefetch_after(*node);
-      prefetch_names_after(scope, node->position);
       if (node->proto->name().empty()) continue;
       const auto [first, is_new] = named.try_emplace(node->proto->name(), node);
       if (is_new) continue;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "onnx_lsp/analysis/checks/checks.h"
+#include "onnx_lsp/model/codes/data.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/storage/weights.h"

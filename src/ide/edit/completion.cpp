@@ -1,4 +1,5 @@
 #include "onnx_lsp/ide/edit/completion.h"
+#include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <onnx/defs/schema.h>

@@ -36,7 +36,7 @@ constexpr auto keys = std::to_array<Key>({
 });
 
 /// Gives a text with each string cut down to its opening quote, and without comments and space.
-std::string tokens_of(std::string_view text) {
+std::string bare_tokens(std::string_view text) {
   std::string tokens;
   for (size_t at = 0; at < text.size(); ++at) {
     const char first = text[at];
@@ -80,11 +80,11 @@ std::optional<Completions> complete_header(const Snapshot& snapshot, TextOffset 
     if (body && body->end <= found.word.begin) start = std::max(start, body->end);
   }
   if (cursor - start > longest_header) return std::nullopt;
-  const std::string before = tokens_of(text.slice({start, found.word.begin}));
+  const std::string before = bare_tokens(text.slice({start, found.word.begin}));
   const std::string_view line = text.slice({text.line(text.line_of(cursor)).begin, cursor});
   const bool is_in_prose = std::ranges::count(line, '"') % 2 == 1 || absl::StrContains(line, '#');
   if (before.empty() && start == 0 && !is_in_prose && text.size() < longest_header &&
-      tokens_of(text.slice({found.word.end, text.size()})).empty()) {
+      bare_tokens(text.slice({found.word.end, text.size()})).empty()) {
     found.items.push_back(new_model());
     return found;
   }

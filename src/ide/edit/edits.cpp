@@ -48,9 +48,7 @@ std::string Editor::value(std::string_view name) const {
   return name.empty() ? "None" : "%\"" + printable(name) + "\"";
 }
 
-std::string Editor::type(const Facts& facts) const {
-  onnx::TypeProto type;
-  write_type(facts, type);
+std::string Editor::type(const onnx::TypeProto& type) const {
   return is_display_ ? "<" + display_type(type) + ">" : text_type(type);
 }
 
@@ -61,16 +59,6 @@ std::string Editor::attribute(const onnx::AttributeProto& attribute) const {
 std::string Editor::operator_of(const onnx::NodeProto& node) const {
   return is_display_ ? node.domain() + "::" + operator_name("", node.op_type(), node.overload())
                      : text_operator(node);
-}
-
-std::string Editor::fresh_name(const std::string& stem) const {
-  for (int count = 1;; ++count) {
-    std::string name = count == 1 ? stem : fmt::format("{}_{}", stem, count);
-    const auto has_it = [&](const Scope& scope) { return scope.names.contains(name); };
-    if (std::ranges::none_of(snapshot_.index().scopes(), has_it) &&
-        (given_names == nullptr || given_names->insert(name).second))
-      return name;
-  }
 }
 
 std::string Editor::node_text(const onnx::NodeProto& node) const {
@@ -99,15 +87,83 @@ void Editor::replace_node(const Node& node, const onnx::NodeProto& with) {
   replace(statement(node), node_text(with));
 }
 
-void Editor::insert_node(const onnx::NodeProto& added, const Node& before) {
-  const TextOffset begin = map_.locate({before.proto}).begin;
-  replace(TextRange{begin, begin}, node_text(added) + gap_before(text_, begin));
+Edits Editor::spell(const ChangeSet& changes) {
+  const Index& index = snapshot_.index();
+  const auto values = index.values();
+  for (const auto& [node, before, changed, after, is_removed, turn] : changes.nodes() | std::views::values) {
+    const TextRange own = map_.locate({node->proto});
+    const TextOffset end = own_lines(own).value_or(own).end;
+    const std::string gap = gap_before(text_, own.begin);
+    for (const auto& each : before) replace(TextRange{own.begin, own.begin}, node_text(each) + gap);
+    if (changed) spell_node(*node, *changed);
+    for (const auto& each : after) replace(TextRange{end, end}, gap + node_text(each));
+  }
+  for (const auto& [key, declared] : changes.types()) {
+    const Value& value = values[key.first];
+    replace({value.declarations[key.second], Role::Type}, type(declared));
+    // The display dialect repeats the type at the value's producer, and where the value is returned.
+    if (value.producer != nullptr)
+      replace({value.producer->proto, Role::Type, value.position}, type(declared));
+    for (const auto& [scope, position] : value.returns)
+      replace({scope->proto(), Role::Type, position}, type(declared));
+  }
+  for (const auto& [place, name] : changes.outputs()) {
+    for (const Role role : {Role::Output, Role::Returned})
+      replace({index.scopes()[place.first].proto(), role, place.second}, value(name));
+  }
+  for (const auto& each : changes.imports()) add_opset(each);
+  for (const auto& [scope, order] : changes.orders()) spell_order(index.scopes()[scope], order);
+  return finish();
 }
 
-void Editor::insert_node_after(const onnx::NodeProto& added, const Node& after) {
-  const TextRange own = map_.locate({after.proto});
-  const TextOffset end = own_lines(own).value_or(own).end;
-  replace(TextRange{end, end}, gap_before(text_, own.begin) + node_text(added));
+void Editor::spell_node(const Node& node, const onnx::NodeProto& changed) {
+  const onnx::NodeProto& old = *node.proto;
+  if (changed.name() != old.name())
+    replace({&old, Role::Name}, is_display_ ? changed.name() : text_name(changed.name()));
+  if (changed.op_type() != old.op_type()) replace({&old, Role::Operator}, operator_of(changed));
+  for (int at = 0; at < old.output_size(); ++at) {
+    if (changed.output(at) == old.output(at)) continue;
+    replace({&old, Role::Output, at}, value(changed.output(at)));
+    replace({&old, Role::Type, at}, type({}));
+  }
+  std::vector<std::string> added;
+  for (int at = 0; at < changed.input_size(); ++at) {
+    if (at >= old.input_size()) added.push_back(value(changed.input(at)));
+    if (at < old.input_size() && changed.input(at) != old.input(at))
+      replace({&old, Role::Input, at}, value(changed.input(at)));
+  }
+  spell_attributes(node, changed);
+  if (!added.empty()) append(map_.locate({&old, Role::InputList}), fmt::to_string(fmt::join(added, ", ")));
+}
+
+/// One attribute may have been added, removed or renamed, or have another string.
+void Editor::spell_attributes(const Node& node, const onnx::NodeProto& changed) {
+  const auto is_same = [](const auto& a, const auto& b) { return a.name() == b.name() && a.s() == b.s(); };
+  const auto [old, now] = std::ranges::mismatch(node.proto->attribute(), changed.attribute(), is_same);
+  if (changed.attribute_size() < node.proto->attribute_size()) return remove_attribute(node, *old);
+  if (now == changed.attribute().end()) return;
+  if (old != node.proto->attribute().end()) {
+    return old->name() != now->name()
+               ? replace({&*old, Role::Name}, now->name())
+               : replace({&*old, Role::Data}, is_display_ ? python_repr(now->s()) : text_string(now->s()));
+  }
+  if (const auto list = map_.find({node.proto, Role::AttributeList})) return append(*list, attribute(*now));
+  const TextOffset end = map_.locate(is_display_ ? Part{node.proto} : Part{node.proto, Role::Operator}).end;
+  replace(TextRange{end, end}, is_display_ ? " {" + attribute(*now) + "}" : " <" + attribute(*now) + ">");
+}
+
+/// A node moves with its comments, if each node has lines of its own.
+void Editor::spell_order(const Scope& scope, const std::vector<int>& order) {
+  std::vector<TextRange> bare;
+  std::vector<TextRange> lines;
+  for (const Node* node : scope.nodes) {
+    bare.push_back(map_.locate({node->proto}));
+    if (const auto own = own_lines(bare.back())) lines.push_back(*own);
+  }
+  const auto& places = lines.size() == bare.size() ? lines : bare;
+  for (int place = 0; std::cmp_less(place, order.size()); ++place) {
+    if (order[place] != place) replace(places[place], std::string(text_.slice(places[order[place]])));
+  }
 }
 
 void Editor::append(TextRange list, const std::string& item) {
@@ -120,43 +176,29 @@ void Editor::append(TextRange list, const std::string& item) {
           end == list.begin + 1 ? item : (text_.str()[end - 1] == ',' ? "" : ",") + gap + item);
 }
 
-void Editor::add_attribute(const Node& node, const onnx::AttributeProto& added) {
-  if (const auto list = map_.find({node.proto, Role::AttributeList})) return append(*list, attribute(added));
-  const TextOffset end = map_.locate(is_display_ ? Part{node.proto} : Part{node.proto, Role::Operator}).end;
-  replace(TextRange{end, end}, is_display_ ? " {" + attribute(added) + "}" : " <" + attribute(added) + ">");
-}
-
-void Editor::add_input(const Node& node, int position, std::string_view name) {
-  if (position < node.proto->input_size()) return replace({node.proto, Role::Input, position}, value(name));
-  std::string items;
-  for (int gap = node.proto->input_size(); gap < position; ++gap) items += value("") + ", ";
-  append(map_.locate({node.proto, Role::InputList}), items + value(name));
-}
-
 void Editor::add_output(const Value& added) {
   // A size that comes from a binding holds at that binding only.
   const Facts facts = snapshot_.facts(added).mapped(
       [&](const Dim& size) { return snapshot_.inference().is_bound ? Dim() : size; });
+  onnx::TypeProto declared;
+  write_type(facts, declared);
   const void* graph = added.scope->proto();
   const auto list = map_.find({graph, Role::OutputList});
   if (!list) return;
-  if (!is_display_) return append(*list, (facts.has_type() ? type(facts) + " " : "") + value(added.name));
-  append(*list, value(added.name) + type(facts));
+  if (!is_display_) return append(*list, (facts.has_type() ? type(declared) + " " : "") + value(added.name));
+  append(*list, value(added.name) + type(declared));
   if (const auto last = map_.find({graph, Role::Type, static_cast<int>(added.scope->outputs.size()) - 1}))
-    replace(TextRange{last->end, last->end}, ", " + value(added.name) + type(facts));
+    replace(TextRange{last->end, last->end}, ", " + value(added.name) + type(declared));
 }
 
-void Editor::add_opset(const Opsets& opsets, const std::string& domain, int version) {
+void Editor::add_opset(const ChangeSet::Import& import) {
+  const auto& [scope, domain, version] = import;
   const auto entry = is_display_ ? fmt::format("{}: {}", python_repr(domain), version)
                                  : fmt::format("{} : {}", text_string(domain), version);
-  if (const auto list = map_.find({&opsets, Role::OpsetList})) return append(*list, entry);
-  for (const Scope& scope : snapshot_.index().scopes()) {
-    const void* owner = scope.function != nullptr ? scope.proto() : &snapshot_.model().proto();
-    const auto header =
-        scope.owner == nullptr && scope.opsets == &opsets ? map_.find({owner, Role::Header}) : std::nullopt;
-    if (header)
-      append(*header, is_display_ ? "opset_imports={" + entry + "}" : "opset_import: [" + entry + "]");
-  }
+  if (const auto list = map_.find({scope->opsets, Role::OpsetList})) return append(*list, entry);
+  const void* owner = scope->function != nullptr ? scope->proto() : &snapshot_.model().proto();
+  if (const auto header = map_.find({owner, Role::Header}))
+    append(*header, is_display_ ? "opset_imports={" + entry + "}" : "opset_import: [" + entry + "]");
 }
 
 std::optional<TextRange> Editor::own_lines(TextRange range) const {

@@ -14,7 +14,7 @@ std::string formatted(const Source& source, const Tree& tree) {
   if (source.has_line_prefixes) throw Error("formatting would drop the prefix that the log has on each line");
   std::string result = lay_out(tree, *source.text);
   if (result == source.text->str()) return result;
-  // Line ends decide what is a log and where a name ends, so the result is read back source it is trusted.
+  // Line ends decide what is a log and where a name ends, so the result is read back before it is trusted.
   const Source after = parse_source(std::make_shared<Text>(result), source.format);
   if (!after.errors.empty() ||
       after.model.proto().SerializeAsString() != source.model.proto().SerializeAsString())

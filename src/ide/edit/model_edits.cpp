@@ -2,9 +2,12 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
+#include "onnx_lsp/ide/edit/comments.h"
 #include "onnx_lsp/ide/edit/model_edits.h"
 #include "onnx_lsp/print/text.h"
+#include "onnx_lsp/support/alignment.h"
 #include "onnx_lsp/support/spelling.h"
+#include "onnx_lsp/syntax/tokens.h"
 #include "onnx_lsp/transform/inlining.h"
 
 namespace onnx_lsp {
@@ -23,11 +26,7 @@ struct Item {
 using Items = std::vector<Item>;
 
 void add_declarations(const Repeated<onnx::ValueInfoProto>& list, Items& items) {
-  for (const auto& each : list) {
-    const bool has_type = each.type().value_case() != onnx::TypeProto::VALUE_NOT_SET;
-    items.push_back(
-        {&each, "d" + each.name(), (has_type ? text_type(each.type()) + " " : "") + text_name(each.name())});
-  }
+  for (const auto& each : list) items.push_back({&each, "d" + each.name(), text_declaration(each)});
 }
 
 Items declarations(const Repeated<onnx::ValueInfoProto>& list) {
@@ -39,12 +38,29 @@ Items declarations(const Repeated<onnx::ValueInfoProto>& list) {
 Items locals(const GraphProto& graph) {
   Items items;
   for (const auto& each : graph.initializer())
-    items.push_back({&each, "i" + each.name(), text_tensor(each, text_name(each.name()))});
+    items.push_back(
+        {&each, "i" + each.name(), text_tensor(each, text_name(each.name()), NarrowFloats::AsNumbers)});
   for (const auto& each : graph.sparse_initializer())
     items.push_back(
         {&each.values(), "s" + each.values().name(), text_sparse(each, text_name(each.values().name()))});
   add_declarations(graph.value_info(), items);
   return items;
+}
+
+std::string node_text(const NodeProto& node, const std::string& margin) {
+  return text_node(node, margin, NarrowFloats::AsNumbers);
+}
+
+/// A node is the one that it was if it has the same name, or the same operator and first result. Of the
+/// rest, it is one with the same operator, and last of all one with the same first result.
+Alignment pair_nodes(const Repeated<NodeProto>& before, const Repeated<NodeProto>& after) {
+  const auto result = [](const NodeProto& node) { return node.output().empty() ? "" : node.output(0); };
+  Alignment pairs(before.size(), after.size());
+  pairs.pair_by(before, after, [&](const NodeProto& node) { return node.op_type() + " " + result(node); });
+  pairs.pair_by(before, after, [](const NodeProto& node) { return node.name(); });
+  pairs.pair_by(before, after, [](const NodeProto& node) { return node.op_type(); });
+  pairs.pair_by(before, after, result);
+  return pairs;
 }
 
 class TextChanger {
@@ -73,6 +89,11 @@ class TextChanger {
     edits_.push_back({range, absl::StrReplaceAll(text, {{"\n", text_.line_end()}})});
   }
 
+  /// Spells an entry anew, and keeps the comments that are in it.
+  void respell(TextRange range, std::string_view text) {
+    replace(range, with_comments_of(text_.slice(range), text, margin_at(range.begin)));
+  }
+
   [[nodiscard]] bool is_blank(TextRange range) const {
     return absl::StripAsciiWhitespace(text_.slice(range)).empty();
   }
@@ -88,8 +109,13 @@ class TextChanger {
     return is_blank({text_.line(text_.line_of(at)).begin, at}) ? "\n" + margin_at(at) : " ";
   }
 
-  /// Removes a range, with its lines if nothing else is on them.
+  /// Removes a range but for its comments, with its lines if nothing else is on them.
   void remove(TextRange range) {
+    if (const std::string comments = with_comments_of(text_.slice(range), "", margin_at(range.begin));
+        !comments.empty()) {
+      const bool ends_line = is_blank({range.end, text_.line(text_.line_of(range.end)).end});
+      return replace(range, ends_line ? absl::StripTrailingAsciiWhitespace(comments) : comments);
+    }
     const TextOffset begin = text_.line(text_.line_of(range.begin)).begin;
     const std::uint32_t last = text_.line_of(range.end);
     const bool is_alone = is_blank({begin, range.begin}) && is_blank({range.end, text_.line(last).end});
@@ -101,11 +127,15 @@ class TextChanger {
     const auto header = map_.find({&old_, Role::Header});
     if (header && model.ir_version() != old_.ir_version()) {
       const std::string_view spelt = text_.slice(*header);
-      const size_t begin = spelt.find_first_of("0123456789", spelt.find("ir_version"));
-      if (begin != std::string_view::npos)
-        replace({header->begin + static_cast<TextOffset>(begin),
-                 header->begin + static_cast<TextOffset>(spelt.find_first_not_of("0123456789", begin))},
+      const Tokens tokens = tokens_of(spelt);
+      const auto number =
+          std::find_if(std::ranges::find(tokens, "ir_version", &Token::text), tokens.end(),
+                       [](const Token& each) { return absl::ascii_isdigit(each.text.front()); });
+      if (number != tokens.end()) {
+        const auto begin = static_cast<TextOffset>(header->begin + (number->text.data() - spelt.data()));
+        replace({begin, static_cast<TextOffset>(begin + number->text.size())},
                 std::to_string(model.ir_version()));
+      }
     }
     const auto opsets = [](const onnx::ModelProto& each) {
       return absl::StrJoin(each.opset_import(), ", ", [](std::string* text, const auto& opset) {
@@ -113,7 +143,7 @@ class TextChanger {
       });
     };
     if (opsets(model) != opsets(old_))
-      replace(map_.locate({&old_.opset_import(), Role::OpsetList}), "[" + opsets(model) + "]");
+      respell(map_.locate({&old_.opset_import(), Role::OpsetList}), "[" + opsets(model) + "]");
   }
 
   /// Gives the place of the comma that follows an entry, past any comments, if there is one.
@@ -141,7 +171,7 @@ class TextChanger {
                                : entries.empty()                  ? ""
                                                                   : "<" + entries + ">";
       if (!before.empty() || !added.empty())
-        replace(whole.value_or(TextRange{place, place}), whole ? text : text + " ");
+        respell(whole.value_or(TextRange{place, place}), whole ? text : text + " ");
       return;
     }
     std::ranges::sort(before, {}, [&](const Item& each) { return map_.locate({each.owner}); });
@@ -150,7 +180,7 @@ class TextChanger {
       const TextRange range = map_.locate({each.owner});
       const auto comma = comma_after(range.end);
       const bool is_last = &each == last;
-      if (is_kept(each) && wanted.at(each.key) != each.text) replace(range, wanted.at(each.key));
+      if (is_kept(each) && wanted.at(each.key) != each.text) respell(range, wanted.at(each.key));
       for (const std::string_view text : is_last ? added : std::vector<std::string_view>())
         replace({range.end, range.end}, "," + gap_at(range.begin) + std::string(text));
       const bool takes_comma = comma && is_blank({range.end, *comma});
@@ -164,43 +194,21 @@ class TextChanger {
     list({&before, Role::InputList}, declarations(before.input()), declarations(after.input()), 0);
     list({&before, Role::OutputList}, declarations(before.output()), declarations(after.output()), 0);
     list({&before, Role::InitializerList}, locals(before), locals(after), body.begin);
-    // A node is the one that it was if it has the same first result, or else the same name.
-    absl::flat_hash_map<std::string, int> positions;
-    const auto keys = [](const NodeProto& node) {
-      return std::array{node.output().empty() || node.output(0).empty() ? "" : "r" + node.output(0),
-                        node.name().empty() ? "" : "n" + node.name()};
-    };
-    for (int at = 0; at < before.node_size(); ++at) {
-      for (const std::string& key : keys(before.node(at))) positions[key] = key.empty() ? -1 : at;
-    }
-    int next = 0;
-    std::vector<const NodeProto*> waiting;
-    const auto settle = [&](int until) {
+    for (const Alignment::Gap& gap : pair_nodes(before.node(), after.node()).gaps()) {
+      const int next = static_cast<int>(gap.old_begin);
       const TextOffset place =
           next < before.node_size() ? map_.locate({&before.node(next)}).begin : body.end - 1;
       const TextOffset line = text_.line(text_.line_of(place)).begin;
-      const bool starts_line = is_blank({line, place});
-      const std::string margin = margin_at(place) + (next < before.node_size() ? "" : "  ");
-      for (const NodeProto* each : std::exchange(waiting, {}))
-        starts_line ? replace({line, line}, margin + text_node(*each, margin) + "\n")
-                    : replace({place, place}, text_node(*each, margin) + " ");
-      for (; next < until; ++next) remove(map_.locate({&before.node(next)}));
-    };
-    for (const NodeProto& each : after.node()) {
-      int found = -1;
-      for (const std::string& key : keys(each)) {
-        if (const auto known = positions.find(key);
-            found < 0 && known != positions.end() && known->second >= next)
-          found = known->second;
+      for (size_t at = gap.new_begin; at < gap.new_end; ++at) {
+        const std::string margin = margin_at(place) + (next < before.node_size() ? "" : "  ");
+        const std::string added = node_text(after.node(at), margin);
+        is_blank({line, place}) ? replace({line, line}, margin + added + "\n")
+                                : replace({place, place}, added + " ");
       }
-      if (found < 0) {
-        waiting.push_back(&each);
-        continue;
-      }
-      settle(found);
-      node(before.node(next++), each);
+      for (size_t at = gap.old_begin; at < gap.old_end; ++at) remove(map_.locate({&before.node(at)}));
+      if (std::cmp_less(gap.old_end, before.node_size()))
+        node(before.node(gap.old_end), after.node(gap.new_end));
     }
-    settle(before.node_size());
   }
 
   void node(const NodeProto& before, const NodeProto& after) {
@@ -213,7 +221,7 @@ class TextChanger {
     };
     const TextRange range = map_.locate({&before});
     if (without_bodies(before, bodies[0]) != without_bodies(after, bodies[1]))
-      return replace(range, text_node(after, margin_at(range.begin)));
+      return respell(range, node_text(after, margin_at(range.begin)));
     for (size_t at = 0; at < bodies[0].size(); ++at) graph(*bodies[0][at], *bodies[1][at]);
   }
 

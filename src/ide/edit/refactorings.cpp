@@ -24,7 +24,7 @@ Action bypass(const Snapshot& snapshot, const Node& node) {
     identity.set_name(node.proto->name());
     identity.set_op_type("Identity");
     identity.add_input(node.proto->input(0));
-    identity.add_output(result.name);
+    identity.add_output(std::string(result.name));
     editor.replace_node(node, identity);
   }
   return {fmt::format("Bypass this {}", printable(node.proto->op_type())), editor.finish()};

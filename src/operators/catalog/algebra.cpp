@@ -171,6 +171,7 @@ Dims gemm_shape(const NodeFacts& node, int first, int second, int addend) {
 
 Operators algebra_operators() {
   using enum Family;
+  using enum Trait;
   return {
       {.names = "MatMul", .family = Layer, .shape = matmul({.second = 1}), .macs = matmul_macs},
       {.names = "MatMulInteger",
@@ -191,14 +192,15 @@ Operators algebra_operators() {
        .family = Layer,
        .shape = [](NodeFacts& node) { Einsum(node).apply(); },
        .macs = einsum_macs},
-      {.names = "Det", .family = Arithmetic, .shape = det},
+      {.names = "Det", .traits = {Accumulating}, .shape = det},
       {.names = "NegativeLogLikelihoodLoss",
-       .family = Arithmetic,
+       .traits = {Accumulating},
        .check = check_loss,
        .shape = loss,
        .choices = {{"reduction", "none sum mean"}}},
       {.names = "SoftmaxCrossEntropyLoss",
        .family = Activation,
+       .traits = {Accumulating},
        .check = check_loss,
        .shape = loss,
        .choices = {{"reduction", "none sum mean"}}},

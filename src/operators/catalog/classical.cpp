@@ -140,15 +140,19 @@ void check_tf_idf(NodeFacts& node) {
   require_attribute(node, "max_skip_count", 0, INT64_MAX);
 }
 
+void tree_targets(NodeFacts& node) {
+  node.set_shape(0, {rows(node), node.attribute("n_targets") != nullptr ? node.integer("n_targets") : Dim()});
+}
+
 }  // namespace
 
 Operators classical_operators() {
   using enum Family;
+  using enum Trait;
   return {
-      {.names = "Binarizer Imputer Scaler", .domain = ml, .family = Arithmetic, .shape = same_shape},
+      {.names = "Binarizer Imputer Scaler", .domain = ml, .shape = same_shape},
       {.names = "CategoryMapper LabelEncoder",
        .domain = ml,
-       .family = Arithmetic,
        .shape = same_shape,
        .holdings = vocabulary_holdings},
       {.names = "Normalizer",
@@ -158,50 +162,38 @@ Operators classical_operators() {
        .choices = {{"norm", "MAX L1 L2"}}},
       {.names = "LinearClassifier SVMClassifier",
        .domain = ml,
-       .family = Arithmetic,
        .shape = classifier,
        .macs = uncounted_macs,
        .holdings = machine_holdings},
       {.names = "TreeEnsembleClassifier",
        .domain = ml,
-       .family = Arithmetic,
+       .traits = {Magnifying},
        .shape = classifier,
        .holdings = tree_holdings,
        .successor = "TreeEnsemble"},
       {.names = "LinearRegressor",
        .domain = ml,
-       .family = Arithmetic,
        .shape = [](NodeFacts& node) { node.set_shape(0, {rows(node), node.integer("targets")}); },
        .macs = uncounted_macs,
        .holdings = machine_holdings},
       {.names = "SVMRegressor",
        .domain = ml,
-       .family = Arithmetic,
        .shape = [](NodeFacts& node) { node.set_shape(0, {rows(node), 1}); },
        .macs = uncounted_macs,
        .holdings = machine_holdings},
       {.names = "TreeEnsemble",
        .domain = ml,
-       .family = Arithmetic,
-       .shape =
-           [](NodeFacts& node) {
-             node.set_shape(
-                 0, {rows(node), node.attribute("n_targets") != nullptr ? node.integer("n_targets") : Dim()});
-           },
+       .traits = {Magnifying},
+       .shape = tree_targets,
        .holdings = tree_holdings},
       {.names = "TreeEnsembleRegressor",
        .domain = ml,
-       .family = Arithmetic,
-       .shape =
-           [](NodeFacts& node) {
-             node.set_shape(
-                 0, {rows(node), node.attribute("n_targets") != nullptr ? node.integer("n_targets") : Dim()});
-           },
+       .traits = {Magnifying},
+       .shape = tree_targets,
        .holdings = tree_holdings,
        .successor = "TreeEnsemble"},
       {.names = "OneHotEncoder",
        .domain = ml,
-       .family = Arithmetic,
        .shape =
            [](NodeFacts& node) {
              node.set_shape(0, node.shape(0) + Dims{length_of(node, {"cats_int64s", "cats_strings"})});
@@ -209,7 +201,6 @@ Operators classical_operators() {
        .holdings = vocabulary_holdings},
       {.names = "DictVectorizer",
        .domain = ml,
-       .family = Arithmetic,
        .shape =
            [](NodeFacts& node) {
              node.set_shape(0, {1, length_of(node, {"int64_vocabulary", "string_vocabulary"})});
@@ -217,22 +208,19 @@ Operators classical_operators() {
        .holdings = vocabulary_holdings},
       {.names = "ArrayFeatureExtractor",
        .domain = ml,
-       .family = Arithmetic,
        .check = [](NodeFacts& node) { require_elements(node, 1, 0, node.dim(0, -1) - 1); },
        .shape = array_feature_extractor},
-      {.names = "FeatureVectorizer", .domain = ml, .family = Arithmetic, .shape = feature_vectorizer},
+      {.names = "FeatureVectorizer", .domain = ml, .shape = feature_vectorizer},
       {.names = "TfIdfVectorizer",
-       .family = Arithmetic,
        .check = check_tf_idf,
        .shape = tf_idf,
        .holdings = vocabulary_holdings,
        .choices = {{"mode", "TF IDF TFIDF"}}},
       {.names = "Tokenizer",
        .domain = microsoft,
-       .family = Arithmetic,
        .signature = from_runtime("Splits strings into tokens."),
        .shape = tokenizer},
-      {.names = "ZipMap", .domain = ml, .family = Arithmetic},
+      {.names = "ZipMap", .domain = ml},
       {.names = "CastMap", .domain = ml, .family = Quantization},
   };
 }

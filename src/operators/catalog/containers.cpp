@@ -168,17 +168,17 @@ void optional_get_element(NodeFacts& node) {
 Operators containers_operators() {
   using enum Family;
   return {
-      {.names = "SequenceEmpty", .family = Arithmetic, .shape = sequence_empty},
-      {.names = "SequenceConstruct", .family = Arithmetic, .shape = sequence_construct},
-      {.names = "SequenceInsert", .family = Arithmetic, .shape = sequence_insert},
-      {.names = "SequenceErase", .family = Arithmetic, .shape = sequence_erase},
-      {.names = "SequenceAt", .family = Arithmetic, .shape = sequence_at},
-      {.names = "SequenceLength", .family = Arithmetic, .shape = sequence_length},
+      {.names = "SequenceEmpty", .shape = sequence_empty},
+      {.names = "SequenceConstruct", .shape = sequence_construct},
+      {.names = "SequenceInsert", .shape = sequence_insert},
+      {.names = "SequenceErase", .shape = sequence_erase},
+      {.names = "SequenceAt", .shape = sequence_at},
+      {.names = "SequenceLength", .shape = sequence_length},
       {.names = "SplitToSequence", .family = Movement, .shape = split_to_sequence},
       {.names = "ConcatFromSequence", .family = Movement, .shape = concat_from_sequence},
-      {.names = "Optional", .family = Arithmetic, .shape = optional},
-      {.names = "OptionalHasElement", .family = Arithmetic, .shape = optional_has_element},
-      {.names = "OptionalGetElement", .family = Arithmetic, .shape = optional_get_element},
+      {.names = "Optional", .shape = optional},
+      {.names = "OptionalHasElement", .shape = optional_has_element},
+      {.names = "OptionalGetElement", .shape = optional_get_element},
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/operators/catalog.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -254,15 +255,11 @@ void sequence_map(NodeFacts& node) {
 }  // namespace
 
 Operators control_operators() {
-  using enum Family;
   return {
-      {.names = "If",
-       .family = Arithmetic,
-       .check = [](NodeFacts& node) { require_one_element(node, 0); },
-       .shape = if_},
-      {.names = "Loop", .family = Arithmetic, .shape = [](NodeFacts& node) { LoopRule(node).apply(); }},
-      {.names = "Scan", .family = Arithmetic, .shape = scan},
-      {.names = "SequenceMap", .family = Arithmetic, .shape = sequence_map},
+      {.names = "If", .check = [](NodeFacts& node) { require_one_element(node, 0); }, .shape = if_},
+      {.names = "Loop", .shape = [](NodeFacts& node) { LoopRule(node).apply(); }},
+      {.names = "Scan", .shape = scan},
+      {.names = "SequenceMap", .shape = sequence_map},
   };
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/operators/catalog.h"
 
@@ -168,42 +169,35 @@ void check_affine_grid(NodeFacts& node) {
 
 Operators generators_operators() {
   using enum Family;
+  using enum Trait;
   return {
       {.names = "Constant", .family = Movement, .shape = constant},
-      {.names = "Shape", .family = Movement, .shape = shape},
-      {.names = "Size", .family = Arithmetic, .shape = size},
+      {.names = "Shape", .family = Movement, .traits = {Measuring, TakesAnyFloat}, .shape = shape},
+      {.names = "Size", .traits = {Measuring, TakesAnyFloat}, .shape = size},
       {.names = "ConstantOfShape",
        .family = Movement,
+       .traits = {Generating},
        .check = [](NodeFacts& node) { require_rank(node, 0, 1, INT_MAX); },
-       .shape = constant_of_shape,
-       .makes_data_from_sizes = true},
-      {.names = "Range", .family = Arithmetic, .shape = range, .makes_data_from_sizes = true},
-      {.names = "OneHot", .family = Arithmetic, .shape = one_hot, .makes_data_from_sizes = true},
+       .shape = constant_of_shape},
+      {.names = "Range", .traits = {Magnifying, Generating}, .shape = range},
+      {.names = "OneHot", .traits = {Magnifying, Generating}, .shape = one_hot},
       {.names = "EyeLike",
-       .family = Arithmetic,
-       .shape = [](NodeFacts& node) { node.set_shape(0, node.shape(0, 2, 2)); },
-       .makes_data_from_sizes = true},
+       .traits = {Generating},
+       .shape = [](NodeFacts& node) { node.set_shape(0, node.shape(0, 2, 2)); }},
       {.names = "Multinomial",
-       .family = Arithmetic,
+       .traits = {Random, Magnifying},
        .shape =
            [](NodeFacts& node) { node.set_shape(0, {node.shape(0, 2, 2)[0], node.integer("sample_size")}); }},
-      {.names = "HannWindow HammingWindow BlackmanWindow",
-       .family = Arithmetic,
-       .shape = window,
-       .makes_data_from_sizes = true},
-      {.names = "MelWeightMatrix",
-       .family = Arithmetic,
-       .shape = mel_weight_matrix,
-       .makes_data_from_sizes = true},
+      {.names = "HannWindow HammingWindow BlackmanWindow", .traits = {Generating}, .shape = window},
+      {.names = "MelWeightMatrix", .traits = {Generating}, .shape = mel_weight_matrix},
       {.names = "AffineGrid",
-       .family = Arithmetic,
+       .traits = {Magnifying, Generating},
        .check = check_affine_grid,
-       .shape = affine_grid,
-       .makes_data_from_sizes = true},
-      {.names = "DFT", .family = Arithmetic, .check = check_dft, .shape = dft},
-      {.names = "STFT", .family = Arithmetic, .check = check_stft, .shape = stft},
-      {.names = "RandomNormal", .family = Normalization},
-      {.names = "RandomUniform", .family = Arithmetic},
+       .shape = affine_grid},
+      {.names = "DFT", .traits = {Accumulating}, .check = check_dft, .shape = dft},
+      {.names = "STFT", .traits = {PerSample, Accumulating}, .check = check_stft, .shape = stft},
+      {.names = "RandomNormal", .family = Normalization, .traits = {Random}},
+      {.names = "RandomUniform", .traits = {Random}},
   };
 }
 

@@ -254,6 +254,7 @@ Dims gather_shape(const NodeFacts& node, std::int64_t axis) {
 
 Operators indexing_operators() {
   using enum Family;
+  using enum Trait;
   return {
       {.names = "Gather", .family = Movement, .shape = gather},
       {.names = "GatherElements",
@@ -276,12 +277,12 @@ Operators indexing_operators() {
        .check = check_scatter_nd,
        .shape = scatter_nd,
        .choices = {{"reduction", "none add mul max min"}}},
-      {.names = "TopK", .family = Reduction, .shape = top_k},
-      {.names = "NonZero", .family = Arithmetic, .shape = non_zero},
-      {.names = "Compress", .family = Arithmetic, .shape = compress},
-      {.names = "Unique", .family = Arithmetic, .shape = unique},
+      {.names = "TopK", .family = Reduction, .traits = {Magnifying}, .shape = top_k},
+      {.names = "NonZero", .traits = {Magnifying}, .shape = non_zero},
+      {.names = "Compress", .shape = compress},
+      {.names = "Unique", .traits = {Magnifying}, .shape = unique},
       {.names = "NonMaxSuppression",
-       .family = Arithmetic,
+       .traits = {Magnifying},
        .check = check_non_max_suppression,
        .shape = [](NodeFacts& node) { node.set_shape(0, {node.new_symbol("num_selected"), 3}); }},
       {.names = "StringSplit", .family = Movement, .shape = string_split},
@@ -289,10 +290,7 @@ Operators indexing_operators() {
        .family = Normalization,
        .shape = string_normalizer,
        .choices = {{"case_change_action", "LOWER UPPER NONE"}}},
-      {.names = "ImageDecoder",
-       .family = Arithmetic,
-       .shape = image_decoder,
-       .choices = {{"pixel_format", "RGB BGR Grayscale"}}},
+      {.names = "ImageDecoder", .shape = image_decoder, .choices = {{"pixel_format", "RGB BGR Grayscale"}}},
   };
 }
 

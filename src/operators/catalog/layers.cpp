@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/operators/catalog.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -213,6 +214,20 @@ Dim attention_macs(const NodeShapes& shapes) {
   return (elements(shapes.input(Query)) + elements(shapes.output())) * keys;
 }
 
+template <int Gates>
+Operator recurrent_layer(std::string_view name) {
+  return {.names = name,
+          .family = Family::Layer,
+          .check = [](NodeFacts& node) { check_recurrent_layer(node, {.count = Gates}); },
+          .shape =
+              [](NodeFacts& node) {
+                recurrent(node, node.dim(2, 2));
+                node.agree(node.dim(0, 2), node.shape(1, 3, 3)[2], 0, 1, "the input size");
+              },
+          .macs = recurrent_macs,
+          .choices = {{"direction", "forward reverse bidirectional"}}};
+}
+
 }  // namespace
 
 void recurrent(NodeFacts& node, Dim hidden) {
@@ -228,65 +243,56 @@ void recurrent(NodeFacts& node, Dim hidden) {
 
 Operators layers_operators() {
   using enum Family;
+  using enum Trait;
   return {
-      {.names = "Softmax LogSoftmax Hardmax", .family = Activation, .shape = along_axis},
+      {.names = "Softmax", .family = Activation, .traits = {Bounded}, .shape = along_axis},
+      {.names = "LogSoftmax", .family = Activation, .traits = {Accumulating}, .shape = along_axis},
+      {.names = "Hardmax", .family = Activation, .traits = {Magnifying, Bounded}, .shape = along_axis},
       {.names = "LpNormalization",
        .family = Normalization,
+       .traits = {Accumulating},
        .check = [](NodeFacts& node) { require_attribute(node, "p", 1, 2); },
        .shape = along_axis},
-      {.names = "BatchNormalization InstanceNormalization", .family = Normalization, .shape = per_channel},
+      {.names = "BatchNormalization", .family = Normalization, .traits = {PerSample}, .shape = per_channel},
+      {.names = "InstanceNormalization",
+       .family = Normalization,
+       .traits = {PerSample, Accumulating},
+       .shape = per_channel},
       {.names = "LayerNormalization",
        .family = Normalization,
+       .traits = {Accumulating},
        .signature = from_runtime("Normalises the last axes."),
        .shape = layer_normalization},
-      {.names = "RMSNormalization", .family = Normalization, .shape = layer_normalization},
+      {.names = "RMSNormalization",
+       .family = Normalization,
+       .traits = {Accumulating},
+       .shape = layer_normalization},
       {.names = "SimplifiedLayerNormalization",
        .family = Normalization,
        .signature = from_runtime("Divides by the root mean square of the last axes."),
        .shape = layer_normalization},
       {.names = "GroupNormalization",
        .family = Normalization,
+       .traits = {PerSample, Accumulating},
        .check = check_group_normalization,
        .shape = same_shape,
        .successor = "opset 21"},
       {.names = "LRN",
        .family = Normalization,
+       .traits = {PerSample, Accumulating},
        .check = [](NodeFacts& node) { require_rank(node, 0, 2, INT_MAX); },
        .shape = same_shape},
       {.names = "RotaryEmbedding", .family = Attention, .check = check_rotary_embedding, .shape = same_shape},
-      {.names = "DynamicQuantizeLinear", .family = Quantization, .shape = dynamic_quantize},
-      {.names = "RNN",
-       .family = Layer,
-       .check = [](NodeFacts& node) { check_recurrent_layer(node, {.count = 1}); },
-       .shape =
-           [](NodeFacts& node) {
-             recurrent(node, node.dim(2, 2));
-             node.agree(node.dim(0, 2), node.shape(1, 3, 3)[2], 0, 1, "the input size");
-           },
-       .macs = recurrent_macs,
-       .choices = {{"direction", "forward reverse bidirectional"}}},
-      {.names = "GRU",
-       .family = Layer,
-       .check = [](NodeFacts& node) { check_recurrent_layer(node, {.count = 3}); },
-       .shape =
-           [](NodeFacts& node) {
-             recurrent(node, node.dim(2, 2));
-             node.agree(node.dim(0, 2), node.shape(1, 3, 3)[2], 0, 1, "the input size");
-           },
-       .macs = recurrent_macs,
-       .choices = {{"direction", "forward reverse bidirectional"}}},
-      {.names = "LSTM",
-       .family = Layer,
-       .check = [](NodeFacts& node) { check_recurrent_layer(node, {.count = 4}); },
-       .shape =
-           [](NodeFacts& node) {
-             recurrent(node, node.dim(2, 2));
-             node.agree(node.dim(0, 2), node.shape(1, 3, 3)[2], 0, 1, "the input size");
-           },
-       .macs = recurrent_macs,
-       .choices = {{"direction", "forward reverse bidirectional"}}},
+      {.names = "DynamicQuantizeLinear",
+       .family = Quantization,
+       .traits = {Magnifying},
+       .shape = dynamic_quantize},
+      recurrent_layer<1>("RNN"),
+      recurrent_layer<3>("GRU"),
+      recurrent_layer<4>("LSTM"),
       {.names = "Attention",
        .family = Attention,
+       .traits = {PerSample},
        .check = check_attention,
        .shape = attention,
        .macs = attention_macs},
@@ -297,11 +303,8 @@ Operators layers_operators() {
        .macs = uncounted_macs},
       {.names = "LinearAttention", .family = Attention, .shape = linear_attention, .macs = uncounted_macs},
       {.names = "CausalConvWithState", .family = Layer, .shape = causal_conv, .macs = uncounted_macs},
-      {.names = "Adagrad Adam Momentum",
-       .domain = "ai.onnx.preview.training",
-       .family = Arithmetic,
-       .shape = optimizer},
-      {.names = "Gradient", .domain = "ai.onnx.preview.training", .family = Arithmetic, .shape = gradient},
+      {.names = "Adagrad Adam Momentum", .domain = "ai.onnx.preview.training", .shape = optimizer},
+      {.names = "Gradient", .domain = "ai.onnx.preview.training", .shape = gradient},
   };
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/operators/catalog.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -315,20 +316,26 @@ Dims concat_shape(const NodeFacts& node, const std::vector<int>& inputs) {
 
 Operators movement_operators() {
   using enum Family;
+  using enum Trait;
   return {
       {.names = "Concat", .family = Movement, .shape = concat},
       {.names = "Split", .family = Movement, .check = require_lists_after_first, .shape = split},
-      {.names = "Slice", .family = Movement, .check = require_lists_after_first, .shape = slice},
-      {.names = "Expand", .family = Movement, .shape = expand, .makes_data_from_sizes = true},
-      {.names = "Tile", .family = Movement, .shape = tile, .makes_data_from_sizes = true},
+      {.names = "Slice",
+       .family = Movement,
+       .traits = {Copying},
+       .check = require_lists_after_first,
+       .shape = slice},
+      {.names = "Expand", .family = Movement, .traits = {Copying, Generating}, .shape = expand},
+      {.names = "Tile", .family = Movement, .traits = {Copying, Generating}, .shape = tile},
       {.names = "Pad", .family = Movement, .shape = pad, .choices = {{"mode", "constant reflect edge wrap"}}},
       {.names = "CenterCropPad",
        .family = Movement,
+       .traits = {Generating},
        .check = require_lists_after_first,
-       .shape = center_crop_pad,
-       .makes_data_from_sizes = true},
+       .shape = center_crop_pad},
       {.names = "Resize",
        .family = Movement,
+       .traits = {Sampling, Generating},
        .shape = resize,
        .choices = {{"mode", "nearest linear"},
                    {"mode", "cubic", since(11)},
@@ -336,19 +343,15 @@ Operators movement_operators() {
                     "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric "
                     "tf_half_pixel_for_nn tf_crop_and_resize"},
                    {"nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil"},
-                   {"keep_aspect_ratio_policy", "stretch not_larger not_smaller"}},
-       .makes_data_from_sizes = true},
+                   {"keep_aspect_ratio_policy", "stretch not_larger not_smaller"}}},
       {.names = "Upsample",
        .family = Movement,
+       .traits = {Sampling, Generating},
        .shape = resize,
        .choices = {{"mode", "nearest linear"}, {"mode", "bilinear"}},
-       .successor = "Resize",
-       .makes_data_from_sizes = true},
-      {.names = "Trilu", .family = Arithmetic, .check = require_scalars_after_first, .shape = same_shape},
-      {.names = "ReverseSequence",
-       .family = Arithmetic,
-       .check = check_reverse_sequence,
-       .shape = same_shape},
+       .successor = "Resize"},
+      {.names = "Trilu", .check = require_scalars_after_first, .shape = same_shape},
+      {.names = "ReverseSequence", .check = check_reverse_sequence, .shape = same_shape},
       {.names = "TensorScatter",
        .family = Movement,
        .check = check_tensor_scatter,

@@ -104,15 +104,21 @@ Dims reduced_shape(const NodeFacts& node, const std::optional<Dims>& given) {
 
 Operators reductions_operators() {
   using enum Family;
+  using enum Trait;
   return {
-      {.names = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
-                "ReduceSum ReduceSumSquare",
+      {.names = "ReduceL1 ReduceMax ReduceMean ReduceMin ReduceSum",
        .family = Reduction,
+       .traits = {Reducing},
        .check = require_lists_after_first,
        .shape = reduce},
-      {.names = "ArgMax ArgMin", .family = Reduction, .shape = arg_extreme},
-      {.names = "CumSum", .family = Reduction, .shape = cumulative},
-      {.names = "CumProd", .family = Arithmetic, .shape = cumulative},
+      {.names = "ReduceL2 ReduceLogSum ReduceLogSumExp ReduceProd ReduceSumSquare",
+       .family = Reduction,
+       .traits = {Reducing, Accumulating},
+       .check = require_lists_after_first,
+       .shape = reduce},
+      {.names = "ArgMax ArgMin", .family = Reduction, .traits = {Reducing, Magnifying}, .shape = arg_extreme},
+      {.names = "CumSum", .family = Reduction, .traits = {Accumulating}, .shape = cumulative},
+      {.names = "CumProd", .traits = {Accumulating}, .shape = cumulative},
   };
 }
 

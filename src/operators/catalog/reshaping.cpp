@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/operators/batch.h"
 #include "onnx_lsp/operators/catalog.h"
 #include "onnx_lsp/support/spelling.h"
@@ -196,25 +197,35 @@ void space_to_depth(NodeFacts& node) {
 
 Operators reshaping_operators() {
   using enum Family;
+  using enum Trait;
   return {
-      {.names = "Identity", .family = Movement, .shape = identity},
+      {.names = "Identity", .family = Movement, .traits = {Elementwise, Copying}, .shape = identity},
       {.names = "MemcpyFromHost MemcpyToHost",
-       .family = Arithmetic,
        .signature = from_runtime("Copies a value between the host and a device."),
        .shape = identity},
-      {.names = "Reshape", .family = Movement, .check = require_lists_after_first, .shape = reshape},
-      {.names = "Flatten", .family = Movement, .shape = flatten},
-      {.names = "Squeeze", .family = Movement, .check = require_lists_after_first, .shape = squeeze},
+      {.names = "Reshape",
+       .family = Movement,
+       .traits = {Copying, Reshaping},
+       .check = require_lists_after_first,
+       .shape = reshape},
+      {.names = "Flatten", .family = Movement, .traits = {Copying, Reshaping}, .shape = flatten},
+      {.names = "Squeeze",
+       .family = Movement,
+       .traits = {Copying, Reshaping},
+       .check = require_lists_after_first,
+       .shape = squeeze},
       {.names = "Unsqueeze",
        .family = Movement,
+       .traits = {Copying, Reshaping},
        .check = [](NodeFacts& node) { require_rank(node, 1, 0, 1); },
        .shape = unsqueeze},
-      {.names = "Transpose", .family = Movement, .shape = transpose},
+      {.names = "Transpose", .family = Movement, .traits = {Copying}, .shape = transpose},
       {.names = "DepthToSpace",
        .family = Movement,
+       .traits = {PerSample},
        .shape = depth_to_space,
        .choices = {{"mode", "DCR CRD"}}},
-      {.names = "SpaceToDepth", .family = Movement, .shape = space_to_depth},
+      {.names = "SpaceToDepth", .family = Movement, .traits = {PerSample}, .shape = space_to_depth},
   };
 }
 

@@ -1,6 +1,11 @@
 -- A binary model as a buffer of ONNX text. The server reads and writes the file.
 local M = {}
 
+-- On Windows, a buffer's name and an autocommand's path may have different slashes.
+local function is_named(buffer, path)
+  return vim.fs.normalize(path) == vim.fs.normalize(vim.api.nvim_buf_get_name(buffer))
+end
+
 --- The one that was installed with this plugin, or else the one on PATH.
 ---@return string
 function M.executable()
@@ -56,17 +61,21 @@ end
 --- Makes the buffer fit its model, which has changed or has moved to `path`, and keeps the edits.
 ---@param buffer integer
 ---@param path string
-function M.merge(buffer, path)
-  local result = request("onnx/merge", { uri = vim.uri_from_fname(path), text = text_of(buffer) })
+---@param unsaved_only boolean whether to leave out the edits that were saved
+function M.merge(buffer, path, unsaved_only)
+  local result =
+    request("onnx/merge", { uri = vim.uri_from_fname(path), text = text_of(buffer), unsavedOnly = unsaved_only })
   if not result then
     return
   end
   vim.api.nvim_buf_set_lines(buffer, 0, -1, false, vim.split(result.text, "\n", { trimempty = true }))
-  if path ~= vim.api.nvim_buf_get_name(buffer) then
+  if not is_named(buffer, path) then
     vim.api.nvim_buf_set_name(buffer, path)
   end
   if result.conflicts > 0 then
-    vim.notify("The new model changed the same lines as you; they are marked with <<<<<<<", vim.log.levels.WARN)
+    vim.notify("You and the new model changed the same thing; it is marked with <<<<<<<", vim.log.levels.WARN)
+  elseif result.errors[1] then
+    vim.notify("With your edits, the new model has an error: " .. result.errors[1].message, vim.log.levels.WARN)
   end
 end
 
@@ -81,7 +90,7 @@ function M.write(buffer, path)
   for _, warning in ipairs(result and result.warnings or {}) do
     vim.notify("Saved, but " .. warning, vim.log.levels.WARN)
   end
-  if result and path == vim.api.nvim_buf_get_name(buffer) then
+  if result and is_named(buffer, path) then
     vim.bo[buffer].modified = false
     -- After :saveas, the text must name the new model as its base, so that a save notices changes to it.
     if not result.isBase then

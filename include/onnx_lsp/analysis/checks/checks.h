@@ -33,32 +33,6 @@ struct Verdict {
   Suspects again;
 };
 
-/// Finds the parts of a model that no output depends on, and follows them through splices.
-class Unused {
- public:
-  explicit Unused(const Index& index) : index_(index) {}
-
-  void note(const Splice& splice);
-  /// Reports the unused nodes, initializers and inputs, and the functions that nothing calls. `is_ordered`
-  /// says that each value is produced before all its uses.
-  void report(bool is_ordered, Diagnostics& found);
-
- private:
-  void find_all();
-  void follow_changes();
-  void judge(const Value& given);
-  [[nodiscard]] bool is_needed(const Value* value) const;
-
-  const Index& index_;
-  bool is_known_ = false;
-  absl::flat_hash_set<const Node*> nodes_;
-  /// The unused inputs and initializers.
-  absl::flat_hash_set<const Value*> givens_;
-  /// What splices have touched since the last report.
-  absl::flat_hash_set<const Node*> touched_nodes_;
-  absl::flat_hash_set<const Value*> touched_values_;
-};
-
 /// Runs all checks on a model, and after a splice on what that may have changed.
 class Checks {
  public:
@@ -85,7 +59,6 @@ class Checks {
   std::optional<Diagnostics> of_tensors_;
   /// The paths at which the weights were sought.
   FileStamps weight_files_;
-  Unused unused_;
 };
 
 // Each of the checks below finds the faults of one family.
@@ -97,6 +70,9 @@ Diagnostics check_functions(const Index& index);
 /// Checks the model's IR version and opsets, and that each node names an operator that exists in them.
 void check_operators(const Index& index, const Registry& registry, const Suspects& suspects,
                      Verdict& verdict);
+/// Reports the nodes, initializers and inputs that no output depends on, and the functions that nothing
+/// calls.
+void check_unused(const Index& index, Diagnostics& found);
 /// Checks that each tensor's data fits its shape and is where the model says, without reading any weight.
 /// Returns the paths at which it sought them.
 FileStamps check_tensors(const Index& index, Diagnostics& found);

@@ -18,11 +18,8 @@ struct Action {
 /// hold.
 std::vector<Action> quick_fixes(const Snapshot& snapshot, TextRange range,
                                 std::span<const Diagnostic> others = {});
-/// Whether a fault is of a kind that `safe_fixes` may mend.
-bool has_safe_fix(const Snapshot& snapshot, const Diagnostic& fault);
-/// Gives fixes for some of these faults that guess nothing, and change nothing that the model computes. Their
-/// edits do not overlap, so a fix that would is left for a later call.
-std::vector<Action> safe_fixes(const Snapshot& snapshot, std::span<const Diagnostic> faults);
+/// Makes changes as edits of a snapshot's text. Gives null if the text is then as it was, or does not parse.
+std::unique_ptr<const Snapshot> with_changed_text(const Snapshot& snapshot, ChangeSet changes);
 /// Gives the refactorings of the node or the value under the cursor.
 std::vector<Action> refactorings(const Snapshot& snapshot, TextOffset cursor);
 

@@ -5,7 +5,7 @@
 namespace onnx_lsp {
 
 /// Gives the edits that make an ONNX text say another model. The lines and comments of what is the same in
-/// both stay as they are. The model must have been made from the snapshot's, with its nodes in their order.
+/// both stay as they are. The model must have been made from the snapshot's.
 Edits edits_towards(const Snapshot& snapshot, const Model& model);
 /// Gives a text with some edits made, which must be in its order.
 std::string with_edits(std::string_view text, const Edits& edits);

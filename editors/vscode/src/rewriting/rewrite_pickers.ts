@@ -1,0 +1,186 @@
+// Asks for the arguments of a rewrite. Each picker shows what the model has now, and the server checks each
+// answer as it is typed.
+
+import { dirname, resolve } from "node:path";
+import * as vscode from "vscode";
+
+import { inert, withoutIcons } from "../messages";
+import type { Server } from "../server";
+import { fileOf } from "../uris";
+
+/** The options of `onnx/rewrite`, which docs/requests.md describes. */
+export type Options = Record<string, unknown>;
+
+interface Named {
+  name: string;
+  type: string;
+}
+
+interface Choices {
+  inputs: (Named & { shape: string })[];
+  weights: Named[];
+  opset: number | null;
+  oldestOpset: number;
+  newestOpset: number;
+}
+
+interface Question {
+  title: string;
+  prompt: string;
+  value?: string;
+  /** Whether a button lets the user choose a file for an answer. */
+  takesFile?: boolean;
+  /** Gives the options that an answer stands for. */
+  read: (text: string) => Options;
+}
+
+export class Pickers {
+  private readonly textDocument: { uri: string };
+  private readonly folder: string;
+
+  constructor(
+    private readonly server: Server,
+    document: vscode.TextDocument,
+  ) {
+    this.textDocument = { uri: document.uri.toString() };
+    this.folder = dirname(fileOf(document.uri).fsPath);
+  }
+
+  /** The list of inputs comes back after each change, since a batch is freed in all of them at once. */
+  async shapes(): Promise<Options | undefined> {
+    const { inputs } = await this.choices();
+    if (inputs.length === 0) throw new Error("it has no input that is a tensor");
+    const changed = new Map<string, string>();
+    const options = (shapes: Map<string, string>): Options => ({
+      shapes: [...shapes].map(([name, shape]) => `${name}=${shape}`),
+    });
+    for (;;) {
+      const items: (vscode.QuickPickItem & { input?: (typeof inputs)[0] })[] = inputs.map((input) => ({
+        input,
+        label: withoutIcons(input.name),
+        description: withoutIcons(
+          input.type + (changed.has(input.name) ? `  →  [${changed.get(input.name)}]` : ""),
+        ),
+      }));
+      if (changed.size > 0) items.unshift({ label: "$(check) Review the Change", alwaysShow: true });
+      const choice =
+        inputs.length === 1
+          ? items[0]
+          : await vscode.window.showQuickPick(items, {
+              title: "Fix or Free the Sizes of Inputs",
+              placeHolder: changed.size > 0 ? "Change another input, or go on" : "The input to change",
+              ignoreFocusOut: true,
+            });
+      if (!choice) return undefined;
+      if (!choice.input) return options(changed);
+      const { name, type, shape } = choice.input;
+      const answer = await this.ask({
+        title: `The shape of ${name}, which is ${type}`,
+        prompt: "A number fixes a size, a name frees it, and ? leaves it as it is.",
+        value: changed.get(name) ?? shape,
+        read: (text) => options(new Map(changed).set(name, text)),
+      });
+      if (answer !== undefined) changed.set(name, answer);
+      if (inputs.length === 1) return answer === undefined ? undefined : options(changed);
+    }
+  }
+
+  async constantInput(): Promise<Options | undefined> {
+    const input = await pickNamed((await this.choices()).inputs, "Make an Input Constant", "input");
+    if (!input) return undefined;
+    const read = (text: string): Options => ({
+      set: [`${input.name}=${/\.(npy|pb)$/.test(text) ? resolve(this.folder, text) : text}`],
+    });
+    const answer = await this.ask({
+      title: `The value of ${input.name}, which is ${input.type}`,
+      prompt: "Type a number, a list such as [1, 2], or the path of a .npy file.",
+      takesFile: true,
+      read,
+    });
+    return answer === undefined ? undefined : read(answer);
+  }
+
+  async weight(): Promise<Options | undefined> {
+    const weight = await pickNamed((await this.choices()).weights, "Replace a Weight", "weight");
+    if (!weight) return undefined;
+    const read = (text: string): Options => ({ weights: [`${weight.name}=${resolve(this.folder, text)}`] });
+    const answer = await this.ask({
+      title: `The new data of ${weight.name}, which is ${weight.type}`,
+      prompt: "Type the path of a .npy file, or choose one with the button above.",
+      takesFile: true,
+      read,
+    });
+    return answer === undefined ? undefined : read(answer);
+  }
+
+  async opset(): Promise<Options | undefined> {
+    const { opset: now, oldestOpset, newestOpset } = await this.choices();
+    const items = Array.from({ length: newestOpset - oldestOpset + 1 }, (_, at) => ({
+      label: String(newestOpset - at),
+      description: newestOpset - at === now ? "the model's opset now" : "",
+    }));
+    const choice = await vscode.window.showQuickPick(items, {
+      title: now === null ? "Change the Opset" : `Change the Opset from ${now}`,
+      placeHolder: "The opset to go to",
+    });
+    return choice && { opset: Number(choice.label) };
+  }
+
+  private choices(): Promise<Choices> {
+    return this.server.request<Choices>("onnx/rewriteChoices", { textDocument: this.textDocument });
+  }
+
+  /** Asks for a line, and stays open until the server finds no fault in it, or the user gives up. */
+  private ask({ title, prompt, value = "", takesFile, read }: Question): Promise<string | undefined> {
+    const box = Object.assign(vscode.window.createInputBox(), { title, prompt, value, ignoreFocusOut: true });
+    if (takesFile)
+      box.buttons = [{ iconPath: new vscode.ThemeIcon("folder-opened"), tooltip: "Choose a File…" }];
+    let checking = new vscode.CancellationTokenSource();
+    let isChoosingFile = false;
+    const isSound = async (text: string): Promise<boolean> => {
+      checking.cancel();
+      const { token } = (checking = new vscode.CancellationTokenSource());
+      const params = { textDocument: this.textDocument, ...read(text) };
+      const fault = await this.server
+        .request<string | null>("onnx/checkRewrite", params, token)
+        .catch((error: Error) => error.message);
+      if (token.isCancellationRequested) return false;
+      box.validationMessage = fault && text ? inert(fault) : undefined;
+      return !fault;
+    };
+    return new Promise<string | undefined>((answer) => {
+      box.onDidChangeValue((text) => isSound(text.trim()));
+      box.onDidAccept(async () => {
+        const text = box.value.trim();
+        if (await isSound(text)) answer(text);
+      });
+      box.onDidTriggerButton(async () => {
+        // In a browser or on a remote, the dialog takes the place of this box.
+        isChoosingFile = true;
+        const [file] =
+          (await vscode.window.showOpenDialog({
+            title,
+            defaultUri: vscode.Uri.file(this.folder),
+            filters: { Arrays: ["npy", "pb"] },
+          })) ?? [];
+        isChoosingFile = false;
+        if (file) box.value = file.fsPath;
+        box.show();
+        if (file && (await isSound(file.fsPath))) answer(file.fsPath);
+      });
+      box.onDidHide(() => isChoosingFile || answer(undefined));
+      box.show();
+    }).finally(() => box.dispose());
+  }
+}
+
+async function pickNamed(all: Named[], title: string, kind: string): Promise<Named | undefined> {
+  if (all.length === 0) throw new Error(`it has no ${kind}`);
+  const items = all.map((named) => ({
+    named,
+    label: withoutIcons(named.name),
+    description: withoutIcons(named.type),
+  }));
+  const options = { title, placeHolder: `The ${kind} to change`, matchOnDescription: true };
+  return (await vscode.window.showQuickPick(items, options))?.named;
+}

@@ -1,0 +1,85 @@
+#pragma once
+
+// Reads and edits single nodes, for the passes.
+
+#include "onnx_lsp/editing/draft.h"
+
+namespace onnx_lsp {
+
+/// Gives a node's input, or null if it has none at that position.
+inline const Value* input_of(const Node& node, size_t position) { return value_at(node.inputs, position); }
+inline const Value* result_of(const Node& node) {
+  return node.outputs.empty() ? nullptr : node.outputs.front();
+}
+/// Whether it is known what a node computes. It is not for a call, for an unknown operator, or for one that a
+/// project declares, of which only the types and shapes are known.
+bool is_understood(const Node& node);
+/// Whether a node is understood, and its operator is of the default domain.
+bool is_standard(const Node& node);
+/// Whether a node runs one of some operators of the default domain, whose names are separated by spaces.
+/// What is true of a whole kind of operators is a `Trait` in their records instead.
+bool is_op(const Node* node, std::string_view names);
+/// Whether ONNX Runtime can move a tensor of this dtype with any operator. It cannot for the narrowest ones.
+bool has_common_dtype(const Facts& facts);
+/// Whether a list of names that are separated by spaces has this one.
+bool is_among(std::string_view name, std::string_view names);
+/// Whether a node reads the value, or a scope returns it.
+inline bool is_used(const Value* value) {
+  return value != nullptr && (!value->uses.empty() || !value->returns.empty());
+}
+/// Whether one input of one node is all that needs the value.
+inline bool is_used_once(const Value& value) { return value.uses.size() == 1 && value.returns.empty(); }
+/// Whether two sets of facts have one shape, which is wholly known.
+inline bool have_one_shape(const Facts& a, const Facts& b) { return a.shape && a.shape == b.shape; }
+/// Gives sizes as integers, if all of them are.
+std::optional<Integers> as_integers(const Dims& sizes);
+/// Counts an axis from 0, where it may count from the end.
+inline std::int64_t from_start(std::int64_t axis, size_t rank) {
+  return axis < 0 ? axis + static_cast<std::int64_t>(rank) : axis;
+}
+
+/// Gives an integer attribute, or else the default of the node's schema, or else `otherwise`.
+std::int64_t integer_of(const Node& node, const std::string& name, std::int64_t otherwise = 0);
+/// Gives a float attribute, or else the default of the node's schema, or else 0.
+double real_of(const Node& node, const std::string& name);
+/// Gives a string attribute, or else the default of the node's schema, or else an empty string.
+std::string text_of(const Node& node, const std::string& name);
+/// Gives the integers of an attribute, of which there are none if the node lacks it.
+Integers integers_of(const Node& node, std::string_view name);
+/// Gives the elements of a small tensor of floats, if they are all known.
+std::optional<std::vector<double>> reals_of(const Facts& facts);
+/// Gives a list that a node has as an attribute or as an input, by its opset. It is empty if the node has
+/// neither, and there is none if it is not known.
+std::optional<Integers> list_of(const Draft& draft, const Node& node, std::string_view attribute,
+                                size_t position);
+/// Gives the permutation of a Transpose, if it is known.
+std::optional<Integers> permutation_of(const Draft& draft, const Node& node);
+
+/// Whether a tensor with `raw_data` is the same all along an axis.
+bool repeats_along(const onnx::TensorProto& tensor, size_t axis);
+
+/// The part of one axis that a Slice takes.
+struct Cutting {
+  std::int64_t axis = 0;
+  std::int64_t start = 0;
+  std::int64_t end = 0;
+  std::int64_t step = 1;
+};
+/// Gives what a Slice takes of each axis that it names, if all of it is known.
+std::optional<std::vector<Cutting>> cuttings_of(const Draft& draft, const Node& node);
+
+void set_attribute(onnx::NodeProto& node, onnx::AttributeProto attribute);
+/// Removes an attribute, and gives it if the node had it.
+std::optional<onnx::AttributeProto> take_attribute(onnx::NodeProto& node, std::string_view name);
+/// Sets an input, with omitted ones before it if need be. Omitted inputs at the end are dropped.
+void set_input(onnx::NodeProto& node, int position, const std::string& name);
+/// Gives a Squeeze, an Unsqueeze or a Split its list: as an attribute, or from opset 13 on as its second
+/// input.
+void set_list(Draft& draft, onnx::NodeProto& node, const std::string& attribute, const Integers& list);
+
+/// Gives sizes whose symbols may be 0, as they are for an empty input.
+Dims allowing_empty(Dims sizes);
+/// Finds a constant with which a Reshape gives the shape `to` from the shape `from`, using 0 and -1.
+std::optional<Integers> reshape_target(const Dims& from, const Dims& to);
+
+}  // namespace onnx_lsp

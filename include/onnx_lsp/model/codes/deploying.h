@@ -1,0 +1,42 @@
+#pragma once
+
+// The diagnostic codes for a project's settings, its target and its weights.
+
+#include "onnx_lsp/model/codes.h"
+
+namespace onnx_lsp::codes {
+
+inline constexpr Code project_settings{
+    "project-settings", Severity::Warning,
+    "The project's file of settings, or one that declares its operators, cannot be used."};
+inline constexpr Code target_version{
+    "target-version", Severity::Error,
+    "The target runtime does not take the model's IR version, or one of its opsets."};
+inline constexpr Code target_operator{"target-operator", Severity::Error,
+                                      "The target runtime does not know the operator."};
+inline constexpr Code target_kernel{
+    "target-kernel", Severity::Error,
+    "The target runtime has no kernel for the operator with these dtypes at this opset."};
+inline constexpr Code target_limit{
+    "target-limit", Severity::Error,
+    "The target runtime refuses the node for a reason of its own, which the message quotes."};
+inline constexpr Code cpu_fallback{
+    "cpu-fallback", Severity::Warning,
+    "None of the chosen execution providers takes the node, so it runs on the CPU."};
+inline constexpr Code weight_not_finite{
+    "weight-not-finite", Severity::Error,
+    "A weight holds a NaN or an infinity. An infinity that may be a mask or a bound is only a note."};
+inline constexpr Code zero_scale{"zero-scale", Severity::Error, "The scale of a quantisation holds a zero."};
+inline constexpr Code float16_overflow{"float16-overflow", Severity::Warning,
+                                       "A weight holds a number that float16 would turn into an infinity."};
+inline constexpr Code float16_underflow{"float16-underflow", Severity::Warning,
+                                        "A constant is so small that float16 would turn it into zero."};
+inline constexpr Code duplicate_weight{"duplicate-weight", Severity::Warning,
+                                       "A large weight holds the same data as another."};
+
+inline constexpr std::array deploying_family{&project_settings,  &target_version,  &target_operator,
+                                             &target_kernel,     &target_limit,    &cpu_fallback,
+                                             &weight_not_finite, &zero_scale,      &float16_overflow,
+                                             &float16_underflow, &duplicate_weight};
+
+}  // namespace onnx_lsp::codes

@@ -1,0 +1,26 @@
+# Compiles with Zig's Clang for the system that ZIG_TARGET names. ZIG is the path of zig.
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES ZIG ZIG_TARGET)
+string(REGEX MATCH "^[^-]+" CMAKE_SYSTEM_PROCESSOR ${ZIG_TARGET})
+if(ZIG_TARGET MATCHES windows)
+  set(CMAKE_SYSTEM_NAME Windows)
+  set(CMAKE_RC_COMPILER ${ZIG})
+elseif(ZIG_TARGET MATCHES macos)
+  set(CMAKE_SYSTEM_NAME Darwin)
+  set(CMAKE_INSTALL_NAME_TOOL true)
+else()
+  set(CMAKE_SYSTEM_NAME Linux)
+endif()
+
+set(CMAKE_C_COMPILER ${ZIG} cc -target ${ZIG_TARGET})
+set(CMAKE_CXX_COMPILER ${ZIG} c++ -target ${ZIG_TARGET})
+set(CMAKE_AR ${ZIG})
+set(CMAKE_USER_MAKE_RULES_OVERRIDE ${CMAKE_CURRENT_LIST_DIR}/rules.cmake)
+set(CMAKE_LINK_DEPENDS_USE_LINKER OFF)
+foreach(language C CXX)
+  # Where Arm fuses a product and a sum, a folded constant would differ in its last bit from system to system.
+  # Zig builds its C++ library again for each kind of optimisation, so even the checks of CMake get this one.
+  set(CMAKE_${language}_FLAGS_INIT "-O2 -g0 -ffunction-sections -fdata-sections -ffp-contract=off")
+endforeach()
+foreach(kind EXE MODULE)
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT -s)
+endforeach()

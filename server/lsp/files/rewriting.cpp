@@ -1,0 +1,228 @@
+#include "lsp/files/rewriting.h"
+#include "lsp/protocol/transport.h"
+#include "onnx_lsp/analysis/stored.h"
+#include "onnx_lsp/ide/edit/model_edits.h"
+#include "onnx_lsp/ide/review.h"
+#include "onnx_lsp/model/references.h"
+#include "onnx_lsp/rewrite/arguments.h"
+#include "onnx_lsp/rewrite/errors.h"
+#include "onnx_lsp/rewrite/passes.h"
+#include "onnx_lsp/storage/half_weights.h"
+#include "onnx_lsp/storage/new_weights.h"
+#include "onnx_lsp/support/spelling.h"
+#include "onnx_lsp/transform/convert.h"
+#include "requests/arguments.h"
+#include "requests/rewriting.h"
+
+namespace onnx_lsp {
+namespace {
+
+/// A text gets no more bytes of new weights than this, since it must spell each of their numbers.
+constexpr size_t most_spelt_bytes = size_t{1} << 20;
+
+RewriteRequest request_of(const Request& request) {
+  const Json& params = request.params;
+  return RewriteArguments{
+      .weights = params.value("weights", Strings()),
+      .settings = params.value("set", Strings()),
+      .shapes = params.value("shapes", Strings()),
+      .external_data = params.value("externalData", false),
+      .embed_data = params.value("embedData", false),
+      .run = {.request = request.client.run_settings},
+      .request = {.inlines_functions = params.value("inlineFunctions", false),
+                  .dims = params.value("dimensions", Bindings()),
+                  .simplifies = params.value("simplify", false),
+                  .opset = params.value("opset", 0),
+                  .to_float16 = params.value("float16", false),
+                  .writes_shapes = params.value("writeShapes", false),
+                  .verifying = !params.contains("verify")     ? Verifying::IfPossible
+                               : params.value("verify", true) ? Verifying::Required
+                                                              : Verifying::Off,
+                  .max_error = params.contains("maxError") ? std::optional(params["maxError"].get<double>())
+                                                           : std::nullopt}}
+      .read(request.snapshot.model());
+}
+
+size_t spelt_bytes(const Model& model) {
+  size_t bytes = 0;
+  for_each_tensor(
+      model, [&](const onnx::TensorProto& tensor, const std::string&) { bytes += tensor.ByteSizeLong(); });
+  return bytes;
+}
+
+/// Spells a model to be compared, with a checksum for each weight.
+std::string compared_text(Model model, const Progress& progress) {
+  for_each_tensor(model, [](const onnx::TensorProto& each, const std::string&) {
+    if (each.raw_data().size() <= largest_inline_tensor) return;
+    auto& tensor = const_cast<onnx::TensorProto&>(each);
+    set_entry(tensor, checksum_key, Checksum::of(tensor.raw_data()));
+    tensor.clear_raw_data();
+    tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  });
+  return brief_text(std::move(model), BriefExternalData::Unread, progress);
+}
+
+Json sections_json(const std::vector<DifferenceSection>& sections) {
+  constexpr std::array kinds{"same", "removed", "added"};
+  Json all = Json::array();
+  for (const DifferenceSection& section : sections) {
+    Json runs = Json::array();
+    for (const DifferenceRun& run : section.runs) {
+      Json lines = Json::array();
+      for (const DifferenceLine& line : run.lines)
+        lines.push_back({{"kind", kinds.at(static_cast<size_t>(line.kind))}, {"pieces", line.pieces}});
+      runs.push_back({{"isFolded", run.is_folded}, {"lines", std::move(lines)}});
+    }
+    all.push_back({{"title", section.title},
+                   {"isDetail", section.is_detail},
+                   {"added", section.added},
+                   {"removed", section.removed},
+                   {"changed", section.changed},
+                   {"runs", std::move(runs)}});
+  }
+  return all;
+}
+
+Json review_json(const Model& original, const Rewritten& rewritten, const ShouldStop& should_stop) {
+  // The document's own snapshot has the user's bindings, which the result does not.
+  const auto before = analysed(original.copy(), should_stop);
+  const auto after = analysed(rewritten.model.copy(), should_stop);
+  const Measures measures = measure_both(*before, *after);
+  Json review{{"changes", Json::array()},
+              {"measures", Json::array()},
+              {"sizes", measures.sizes},
+              {"sections", sections_json(rewrite_difference(*before, *after))}};
+  for (const auto& [change, count] : rewritten.changes)
+    review["changes"].push_back({{"change", change}, {"count", count}});
+  for (const auto& [name, was, now, change] : measures.rows)
+    review["measures"].push_back({{"name", name}, {"before", was}, {"after", now}, {"change", change}});
+  return review;
+}
+
+/// Finds the document's node that a refusal names. Passes may have changed its operator or its results.
+const Node* refused_node(const Snapshot& snapshot, const Refusal& refusal) {
+  const Node* best = nullptr;
+  int most = 0;
+  for (const Node& node : snapshot.index().nodes()) {
+    const onnx::NodeProto& proto = *node.proto;
+    const int named =
+        static_cast<int>(!refusal.name.empty() && proto.name() == refusal.name) +
+        static_cast<int>(!refusal.result.empty() && std::ranges::count(proto.output(), refusal.result) > 0);
+    const int score = named * (proto.op_type() == refusal.op ? 3 : 1);
+    if (score > most) best = &node;
+    most = std::max(most, score);
+  }
+  return best;
+}
+
+Rewritten run_or_refuse(const Request& request, const RewriteRequest& asked,
+                        const std::filesystem::path& output, const Progress& progress) {
+  try {
+    return rewrite_with_runner(request.snapshot.model(), asked, output,
+                               request.params.value("isTrusted", true), progress);
+  } catch (const Refusal& refusal) {
+    const Node* node = refused_node(request.snapshot, refusal);
+    const Json range =
+        node != nullptr ? request.range(request.snapshot.locate(Part{node->proto, Role::Operator})) : Json();
+    throw ProtocolError(ErrorCode::RequestFailed, refusal.what(), {{"cause", "refused"}, {"range", range}});
+  }
+}
+
+}  // namespace
+
+Json on_rewrite_choices(const Request& request) {
+  const Snapshot& snapshot = request.snapshot;
+  Json inputs = Json::array();
+  Json weights = Json::array();
+  const auto own_name = [](const std::string& name) { return Dim::symbol(name); };
+  for (const Value* input : snapshot.index().main().inputs) {
+    if (input == nullptr || input->declarations.empty() || input->initializer != nullptr) continue;
+    const onnx::TypeProto& type = input->declarations.front()->type();
+    if (!type.has_tensor_type()) continue;
+    std::vector<std::string> sizes;
+    for (const auto& size : type.tensor_type().shape().dim())
+      sizes.push_back(size.has_dim_value()              ? std::to_string(size.dim_value())
+                      : is_identifier(size.dim_param()) ? size.dim_param()
+                                                        : "?");
+    inputs.push_back({{"name", input->name},
+                      {"type", describe(facts_of(type, own_name))},
+                      {"shape", fmt::to_string(fmt::join(sizes, ", "))}});
+  }
+  for (const Value& value : snapshot.index().values()) {
+    if (const auto* stored = stored_tensor(value);
+        stored != nullptr && (value.producer == nullptr || is_weight_in_node(value)))
+      weights.push_back({{"name", value.name}, {"type", describe(facts_of(*stored))}});
+  }
+  const auto opset = imported_version(snapshot.model().proto().opset_import(), "");
+  return {{"inputs", inputs},
+          {"weights", weights},
+          {"opset", opset ? Json(*opset) : Json()},
+          {"oldestOpset", oldest_rewritten_opset},
+          {"newestOpset", newest_opset("").value_or(0)}};
+}
+
+Json on_check_rewrite(const Request& request) {
+  try {
+    const RewriteRequest asked = request_of(request);
+    require_syntax(request.snapshot.source());
+    check_values(request.snapshot.index(), asked);
+    if (!asked.dims.empty() || !asked.shapes.empty()) {
+      Draft draft({request.snapshot.model().copy()}, request.should_stop);
+      check_sizes(draft, asked.dims, asked.shapes);
+    }
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return nullptr;
+}
+
+RewriteAnswer on_rewrite(const Request& request, const std::filesystem::path& output,
+                         const Progress& progress) {
+  const Snapshot& snapshot = request.snapshot;
+  require_syntax(snapshot.source());
+  refuse_losing_weights(snapshot.model(), {.to = Format::Binary, .output = output});
+  const RewriteRequest asked = request_of(request);
+  Rewritten rewritten = run_or_refuse(request, asked, output, progress);
+  Json result{{"message", changes_text(rewritten)},
+              {"isChanged", !rewritten.changes.empty()},
+              {"verified", rewritten.verdict.is_verified},
+              {"verdict", rewritten.verdict.text},
+              {"warnings", rewritten.notes}};
+  if (!output.empty()) {
+    const auto model = std::make_shared<Model>(std::move(rewritten.model));
+    return {std::move(result), [model, output, placing = asked.placing](const Progress& saving) {
+              Notes notes;
+              convert(std::move(*model),
+                      {.to = Format::Binary,
+                       .output = output,
+                       .inline_weights = placing == Placing::Inside,
+                       .moves_weights_out = placing == Placing::Outside,
+                       .progress = saving},
+                      {}, notes);
+              return notes;
+            }};
+  }
+  load_new_weights(rewritten.model);
+  const bool fits_text = spelt_bytes(rewritten.model) + halved_bytes(rewritten.model) <=
+                         spelt_bytes(snapshot.model()) + most_spelt_bytes;
+  const bool is_review = request.params.value("review", false);
+  if (is_review) {
+    result["review"] = review_json(snapshot.model(), rewritten, progress.should_stop);
+    result["review"]["fitsText"] = fits_text;
+  }
+  if (snapshot.source().format == Format::Text && fits_text) {
+    load_halved_weights(rewritten.model);
+    const std::string& before = snapshot.text().str();
+    const Edits edits = edits_towards(snapshot, rewritten.model);
+    if (!is_review) result.update({{"before", before}, {"after", with_edits(before, edits)}});
+    result["edits"] = Json::array();
+    for (const auto& [range, text] : edits)
+      result["edits"].push_back({{"range", request.range(range)}, {"newText", text}});
+  } else if (!is_review) {
+    result.update({{"before", compared_text(snapshot.model().copy(), progress)},
+                   {"after", compared_text(std::move(rewritten.model), progress)}});
+  }
+  return {std::move(result)};
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,97 @@
+#include "requests/arguments.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
+#include "onnx_lsp/support/spelling.h"
+
+namespace onnx_lsp {
+namespace {
+
+/// Splits `NAME=REST`. The name is the shortest that a value has, or else all that is before the first `=`.
+std::pair<std::string, std::string> split_at_name(const std::string& argument, const Model& model,
+                                                  std::string_view kind,
+                                                  std::string_view example = "NAME=VALUE") {
+  size_t end = argument.find('=');
+  if (end == std::string::npos) throw Error("{} names no {}; write it as {}", quote(argument), kind, example);
+  if (argument.rfind('=') != end) {
+    const Index index(model);
+    size_t sign = end;
+    const auto has_it = [&](const Scope& scope) { return scope.names.contains(argument.substr(0, sign)); };
+    while (sign != std::string::npos && std::ranges::none_of(index.scopes(), has_it))
+      sign = argument.find('=', sign + 1);
+    if (sign != std::string::npos) end = sign;
+  }
+  return {argument.substr(0, end), argument.substr(end + 1)};
+}
+
+bool is_array_file(std::string_view text) { return text.ends_with(".npy") || text.ends_with(".pb"); }
+
+Strings sizes_in(std::string_view shape) {
+  return absl::StrSplit(shape, absl::ByAnyChar(",[]"), absl::SkipWhitespace());
+}
+
+Dim read_size(std::string_view word) {
+  if (word == "?") return {};
+  std::int64_t number = 0;
+  if (absl::SimpleAtoi(word, &number) && number >= 0) return number;
+  if (!is_identifier(word))
+    throw Error("a size is a number, a name or ?, as in batch,3,224,224, and not {}", quote(word));
+  return Dim::symbol(std::string(word));
+}
+
+}  // namespace
+
+RunRequest RunArguments::read(const Model& model) const {
+  RunRequest typed = request;
+  for (const std::string& each : inputs) {
+    const auto [name, text] = split_at_name(each, model, "input", "in x=x.npy or x=[1,2]");
+    const bool is_literal = text.starts_with('[') || text.starts_with('"') || text.starts_with('\'');
+    std::error_code ignored;
+    typed.inputs.push_back(
+        {name, text, !is_literal && (std::filesystem::exists(text, ignored) || is_array_file(text))});
+  }
+  for (const std::string& each : shapes) {
+    const auto [name, text] = split_at_name(each, model, "input", "in x=1,3,224,224");
+    auto& shape = typed.shapes[name] = {};
+    for (const std::string& size : sizes_in(text)) {
+      if (!absl::SimpleAtoi(size, &shape.emplace_back()) || shape.back() < 0)
+        throw Error("the shape of {} must be sizes, as in 1,3,224,224, not {}", quote(name), quote(text));
+    }
+  }
+  const auto level = std::ranges::find(optimization_names, optimization) - optimization_names.begin();
+  if (level == std::ssize(optimization_names))
+    throw Error("the optimization is none, basic, extended or all, not {}", quote(optimization));
+  typed.optimization = static_cast<Optimization>(level);
+  return typed;
+}
+
+std::vector<GivenValue> read_settings(const Strings& settings, const Model& model) {
+  std::vector<GivenValue> values;
+  for (const std::string& each : settings) {
+    const auto [name, text] = split_at_name(each, model, "input");
+    values.push_back({name, text, is_array_file(text)});
+  }
+  return values;
+}
+
+RewriteRequest RewriteArguments::read(const Model& model) const {
+  RewriteRequest typed = request;
+  for (const std::string& each : weights) {
+    const auto [name, file] = split_at_name(each, model, "weight");
+    typed.weights.push_back({name, file, true});
+  }
+  typed.settings = read_settings(settings, model);
+  for (const std::string& each : shapes) {
+    const auto [name, text] = split_at_name(each, model, "input");
+    Dims& sizes = typed.shapes.emplace_back(NewShape{name}).sizes;
+    for (const std::string& size : sizes_in(text))
+      sizes.push_back(read_size(absl::StripAsciiWhitespace(size)));
+  }
+  typed.placing = embed_data ? Placing::Inside : external_data ? Placing::Outside : Placing::AsTheyAre;
+  typed.run = run.read(model);
+  return typed;
+}
+
+}  // namespace onnx_lsp

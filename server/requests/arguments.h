@@ -1,0 +1,43 @@
+#pragma once
+
+// Turns what a user has typed, as flags or as the fields of a request, into the engine's typed requests. Each
+// function throws `Error` for an argument that cannot be read. The model says where a name ends, since a name
+// may have an `=` of its own.
+
+#include "onnx_lsp/rewrite/rewrite.h"
+
+namespace onnx_lsp {
+
+using Strings = std::vector<std::string>;
+
+struct RunArguments {
+  /// Each is `NAME=FILE` or `NAME=LITERAL`.
+  Strings inputs;
+  /// Each is `INPUT=D,…`.
+  Strings shapes;
+  std::string optimization = "none";
+  /// The request, as far as it needs no reading.
+  RunRequest request;
+
+  [[nodiscard]] RunRequest read(const Model& model) const;
+};
+
+struct RewriteArguments {
+  /// Each is `NAME=FILE`.
+  Strings weights;
+  /// Each is `INPUT=FILE` or `INPUT=LITERAL`.
+  Strings settings;
+  /// Each is `INPUT=D,…`, where a `D` is a number, a name or `?`.
+  Strings shapes;
+  bool external_data = false;
+  bool embed_data = false;
+  RunArguments run;
+  /// The request, as far as it needs no reading.
+  RewriteRequest request;
+
+  [[nodiscard]] RewriteRequest read(const Model& model) const;
+};
+
+std::vector<GivenValue> read_settings(const Strings& settings, const Model& model);
+
+}  // namespace onnx_lsp

@@ -1,0 +1,121 @@
+// Says in sentences what a run found.
+
+#include "onnx_lsp/model/names.h"
+#include "onnx_lsp/report/run_report.h"
+#include "onnx_lsp/runtime/recorder.h"
+#include "onnx_lsp/runtime/timing.h"
+#include "onnx_lsp/support/spelling.h"
+
+namespace onnx_lsp {
+namespace {
+
+bool was_compared(const RunResults& results) { return !results.gaps.empty() && !results.failure; }
+
+std::string comparison_verdict(const Index& index, const RunResults& results) {
+  const bool has_all_outputs = std::ranges::all_of(index.main().outputs, [&](const Value* each) {
+    return each != nullptr && results.gaps[each->id].is_compared;
+  });
+  if (has_all_outputs) return results.outputs_differ ? "The outputs differ" : "The outputs agree";
+  return results.outputs_differ ? "Not every output was compared, and some values differ"
+                                : "Not every output was compared, and those that were agree";
+}
+
+std::string comparison_text(const Snapshot& snapshot, const RunRequest& request, const RunResults& results) {
+  double worst = 0;
+  for (const Value* output : snapshot.index().main().outputs) {
+    if (output != nullptr && results.gaps[output->id].differs)
+      worst = std::max(worst, results.gaps[output->id].relative_error());
+  }
+  return fmt::format(
+      "{}{}. Values outside the tolerance: {} of the {} that were compared{}",
+      comparison_verdict(snapshot.index(), results),
+      worst > 0 && std::isfinite(worst) ? ", with a relative error of up to " + brief_number(worst) : "",
+      std::ranges::count_if(results.gaps, &Gap::differs),
+      std::ranges::count_if(results.gaps, &Gap::is_compared),
+      request.against.empty() ? "" : " with " + quote(path_beside(snapshot.model(), request.against)));
+}
+
+/// Says why the order of a profile's nodes cannot be trusted, or gives an empty text.
+std::string profile_doubt(const Profile& profile) {
+  if (is_noisy(profile))
+    return fmt::format(
+        "The machine was too noisy to rank nodes: their times varied by {:.0f}% from run to run. Profile "
+        "again "
+        "when it is idle",
+        100 * profile.noise);
+  if (profile.runs > 0 && profile.runs < least_telling_runs)
+    return fmt::format("The times are of only {}, which is too few to tell whether the machine was quiet",
+                       count_of(profile.runs, "run"));
+  return "";
+}
+
+}  // namespace
+
+std::string node_text(const Node& node) {
+  const std::string scope = node.scope->path();
+  return fmt::format("{} ({}){}", node.label(), printable(operator_name(*node.proto)),
+                     scope.empty() ? "" : " in " + printable(scope));
+}
+
+std::string Statement::located() const {
+  return node != nullptr ? fmt::format("At {}: {}", node_text(*node), text) : text;
+}
+
+Statement statement_of(const Index& index, const Finding& finding) {
+  Statement made{finding.node != no_id ? &index.nodes()[finding.node] : nullptr, finding.message};
+  if (made.node == nullptr)
+    made.text.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(made.text.front())));
+  if (!made.text.ends_with('.')) made.text += '.';
+  return made;
+}
+
+bool has_fault(const Index& index, const RunResults& results) {
+  return results.failure || results.outputs_differ || results.optimized.is_faulty ||
+         !are_outputs_finite(index, results);
+}
+
+std::vector<Statement> run_findings(const Snapshot& snapshot, const RunRequest& request,
+                                    const RunResults& results) {
+  const Index& index = snapshot.index();
+  std::vector<Statement> found;
+  const auto add = [&](const Finding& finding) {
+    if (finding) found.push_back(statement_of(index, finding));
+  };
+  const bool is_finite = are_outputs_finite(index, results);
+  const bool has_seen_outputs = std::ranges::all_of(index.main().outputs, [&](const Value* each) {
+    return each != nullptr && results.values[each->id].times > 0;
+  });
+  add(results.failure);
+  if (results.optimized.is_faulty) add({.message = results.optimized.message});
+  add(results.first_non_finite);
+  if (results.first_non_finite && is_finite && has_seen_outputs && !results.failure)
+    found.back().text += " The outputs are finite, but may be wrong.";
+  if (!is_finite && !results.first_non_finite)
+    add({.message = "An output has an infinity, which comes from a constant of the model"});
+  if (was_compared(results)) add({.message = comparison_text(snapshot, request, results)});
+  add(results.first_difference);
+  if (found.empty()) add({.message = "The model ran, and no node made a NaN or an infinity"});
+  if (!results.optimized.is_faulty) add({.message = results.optimized.message});
+  add({.message = profile_doubt(results.profile)});
+  return found;
+}
+
+std::string run_verdict(const Index& index, const RunResults& results) {
+  if (results.failure) return results.has_timed_out ? "The run was stopped" : "The run failed";
+  if (results.optimized.is_faulty) return "The runtime's optimiser breaks the model";
+  if (!are_outputs_finite(index, results)) return "An output has a NaN or an infinity";
+  if (results.first_non_finite) return "A node made a NaN or an infinity";
+  if (was_compared(results)) return comparison_verdict(index, results);
+  if (results.profile.runs == 0) return "The run found no fault";
+  return fmt::format("One run takes {}{}", time_text(results.profile.seconds),
+                     is_noisy(results.profile) ? ", on a noisy machine" : "");
+}
+
+std::string run_headline(const Snapshot& snapshot, const RunRequest& request, const RunResults& results) {
+  std::string first = run_findings(snapshot, request, results).front().located();
+  if (results.profile.runs == 0) return first;
+  return fmt::format("{} One run takes {}{}.", first, time_text(results.profile.seconds),
+                     is_noisy(results.profile) ? ", but the machine was too noisy to rank nodes" : "");
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,58 @@
+#include "onnx_lsp/rewrite/precision/casts.h"
+
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/rewrite/passes.h"
+#include "onnx_lsp/rewrite/precision/precision.h"
+#include "onnx_lsp/runtime/arrays.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::TensorProto;
+
+/// Has a Cast to float16 read what was cast to float32 for it, or has a filler make float16 itself.
+bool skip_float32(Draft& draft, const Node& cast) {
+  const Value& input = *cast.inputs.front();
+  if (draft.facts(result_of(cast)).dtype != TensorProto::FLOAT16 || !is_float32(draft, &input)) return false;
+  if (is_op(input.producer, "Cast")) {
+    const Value& source = *input.producer->inputs.front();
+    const int dtype = draft.facts(&source).dtype;
+    if (dtype != TensorProto::FLOAT16 && dtype != TensorProto::BOOL && !is_integer(dtype)) return false;
+    draft.change(cast).set_input(0, draft.name_of(source));
+    return true;
+  }
+  const auto number = draft.uniform(&input);
+  if (!is_op(input.producer, "ConstantOfShape") || !number) return false;
+  TensorProto filler;
+  filler.set_data_type(TensorProto::FLOAT16);
+  filler.add_dims(1);
+  append_number(filler, *number);
+  set_attribute(draft.become(cast, "ConstantOfShape", {input.producer->proto->input(0)}),
+                onnx::MakeAttribute("value", filler));
+  return true;
+}
+
+bool edit(Draft& draft, const Node& node) {
+  const std::int64_t dtype = draft.facts(result_of(node)).dtype;
+  if (!is_op(&node, "Cast CastLike") || (dtype != TensorProto::FLOAT && dtype != TensorProto::FLOAT16))
+    return false;
+  if (dtype == draft.facts(input_of(node, 0)).dtype) return draft.bypass(node, *node.inputs.front());
+  if (is_op(&node, "Cast")) return skip_float32(draft, node);
+  set_attribute(draft.become(node, "Cast", {node.proto->input(0)}), onnx::MakeAttribute("to", dtype));
+  return true;
+}
+
+}  // namespace
+
+int drop_idle_casts(Draft& draft) {
+  int count = 0;
+  do {
+    for (const Node& node : draft.index().nodes()) {
+      if (node.scope->root().function == nullptr && draft.try_rule(node, [&] { return edit(draft, node); }))
+        ++count;
+    }
+  } while (draft.commit());
+  return count;
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,176 @@
+// Replaces a few nodes with one that does their work, and an If with the branch that it takes.
+
+#include "onnx_lsp/analysis/flow.h"
+#include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/rewrite/passes.h"
+#include "onnx_lsp/runtime/arrays.h"
+
+namespace onnx_lsp {
+namespace {
+
+using onnx::TensorProto;
+
+/// Gives what a value is one over, if it is a reciprocal that only one node uses.
+const Value* denominator_of(const Draft& draft, const Value& value) {
+  const Node* node = is_used_once(value) ? value.producer : nullptr;
+  if (is_op(node, "Reciprocal")) return input_of(*node, 0);
+  const bool is_one_over = is_op(node, "Div") && draft.uniform(input_of(*node, 0)) == 1 &&
+                           have_one_shape(draft.facts(&value), draft.facts(input_of(*node, 1)));
+  return is_one_over ? input_of(*node, 1) : nullptr;
+}
+
+/// Gives the one stretch that a Slice takes of an axis of a fixed size, with its ends counted from 0.
+std::optional<Cutting> stretch_of(const Draft& draft, const Node& node) {
+  const auto cuttings = is_op(&node, "Slice") ? cuttings_of(draft, node) : std::nullopt;
+  if (!cuttings || cuttings->size() != 1 || cuttings->front().step != 1) return std::nullopt;
+  Cutting cut = cuttings->front();
+  const auto size = draft.facts(node.inputs.front()).shape.value()[cut.axis].integer();
+  if (!size) return std::nullopt;
+  for (std::int64_t* end : {&cut.start, &cut.end})
+    *end = std::clamp<std::int64_t>(*end < 0 ? *end + *size : *end, 0, *size);
+  return cut.start < cut.end ? std::optional(cut) : std::nullopt;
+}
+
+}  // namespace
+
+bool resolve_if(Draft& draft, const Node& node) {
+  const auto condition = is_op(&node, "If") ? draft.uniform(input_of(node, 0)) : std::nullopt;
+  if (!condition) return false;
+  const onnx::GraphProto& branch =
+      find_attribute(node.proto->attribute(), *condition != 0 ? "then_branch" : "else_branch")->g();
+  if (!branch.sparse_initializer().empty()) return false;
+  // The branch is called as a function, whose inputs are its initializers and the values that it captures.
+  onnx::FunctionProto function;
+  function.set_name(branch.name());
+  for (const auto& output : branch.output()) function.add_output(output.name());
+  *function.mutable_node() = branch.node();
+  onnx::NodeProto call;
+  call.set_name(node.proto->name());
+  *call.mutable_output() = node.proto->output();
+  for (const Value* value : captures(node)) {
+    function.add_input(std::string(value->name));
+    call.add_input(std::string(value->name));
+  }
+  for (const TensorProto& each : branch.initializer()) {
+    function.add_input(each.name());
+    call.add_input(draft.add_constant(each.name(), each));
+  }
+  draft.replace(node, expand_call(call, function, draft.names()));
+  return draft.count("If nodes resolved");
+}
+
+void resolve_known_ifs(Draft& draft) {
+  const auto resolve_in = [&](const auto& self, const Scope& scope) -> void {
+    for (const Node* node : scope.nodes) {
+      if (resolve_if(draft, *node)) continue;
+      for (const Scope* body : node->bodies) self(self, *body);
+    }
+  };
+  do resolve_in(resolve_in, draft.index().main());
+  while (draft.commit());
+}
+
+bool fold_batch_normalization(Draft& draft, const Node& node) {
+  enum : std::uint8_t { X, Scale, Shift, Mean, Variance };
+  const Node* conv = is_op(&node, "BatchNormalization") && is_used_once(*node.inputs[X])
+                         ? node.inputs[X]->producer
+                         : nullptr;
+  if (!is_op(conv, "Conv") || node.outputs.size() != 1 || integer_of(node, "training_mode") != 0 ||
+      integer_of(node, "spatial", 1) != 1 || !is_used_once(*conv->inputs[1]))
+    return false;
+  const int dtype = draft.facts(node.inputs[X]).dtype;
+  if (dtype != TensorProto::FLOAT && dtype != TensorProto::DOUBLE) return false;
+  const auto weight = draft.constant(conv->inputs[1]);
+  if (!weight || weight->dims().empty() || weight->raw_data().empty()) return false;
+  const std::int64_t channels = weight->dims(0);
+  // The first list is the Conv's bias, and the others are at their positions among the inputs.
+  std::array<std::vector<double>, Variance + 1> lists;
+  for (size_t at = 0; at < lists.size(); ++at) {
+    const Value* value = at == X ? input_of(*conv, 2) : node.inputs[at];
+    const auto tensor = draft.constant(value);
+    if (value != nullptr && (!tensor || element_count(*tensor) != channels)) return false;
+    for (std::int64_t channel = 0; channel < channels; ++channel)
+      lists[at].push_back(tensor ? real_at(tensor->raw_data(), tensor->data_type(), channel) : 0);
+  }
+  constexpr float usual_epsilon = 1e-5F;
+  const auto* epsilon = find_attribute(node.proto->attribute(), "epsilon");
+  TensorProto scaled = *weight;
+  scaled.clear_raw_data();
+  TensorProto bias;
+  bias.set_data_type(dtype);
+  bias.add_dims(channels);
+  const std::int64_t each = TensorView::of(*weight).count() / channels;
+  for (std::int64_t channel = 0; channel < channels; ++channel) {
+    const double factor =
+        lists[Scale][channel] /
+        std::sqrt(lists[Variance][channel] + (epsilon != nullptr ? epsilon->f() : usual_epsilon));
+    if (!std::isfinite(factor)) return false;
+    for (std::int64_t at = channel * each; at < (channel + 1) * each; ++at)
+      append_number(scaled, real_at(weight->raw_data(), dtype, at) * factor);
+    append_number(bias, ((lists[X][channel] - lists[Mean][channel]) * factor) + lists[Shift][channel]);
+  }
+  onnx::NodeProto& fused = draft.change(node) = *conv->proto;
+  fused.set_output(0, node.proto->output(0));
+  // The old Conv may have gained a use in this round, and then it stays.
+  if (!fused.name().empty()) fused.set_name(draft.names().take(fused.name() + "_normalized"));
+  fused.set_input(1, draft.add_constant(conv->proto->input(1) + "_normalized", std::move(scaled)));
+  set_input(fused, 2, draft.add_constant(conv->proto->input(1) + "_bias", std::move(bias)));
+  return draft.count("BatchNormalization nodes folded into a Conv");
+}
+
+bool fuse_reciprocal(Draft& draft, const Node& node) {
+  const int dtype = draft.facts(result_of(node)).dtype;
+  if (!is_op(&node, "Mul") || (dtype != TensorProto::FLOAT && dtype != TensorProto::DOUBLE)) return false;
+  for (const int position : {1, 0}) {
+    const Value* denominator = denominator_of(draft, *node.inputs[position]);
+    if (denominator == nullptr) continue;
+    draft.become(node, "Div", {node.proto->input(1 - position), std::string(denominator->name)});
+    return draft.count("products with a reciprocal made a Div");
+  }
+  return false;
+}
+
+/// Makes one Split of the Slice nodes that divide an axis among them.
+bool fuse_slices(Draft& draft, const Node& node) {
+  const auto own = stretch_of(draft, node);
+  if (!own) return false;
+  const Value& source = *node.inputs.front();
+  // ONNX Runtime splits tensors of fewer dtypes than it slices.
+  const int dtype = draft.facts(&source).dtype;
+  constexpr size_t most_uses = 64;
+  if ((dtype != TensorProto::FLOAT && dtype != TensorProto::FLOAT16) || source.uses.size() > most_uses)
+    return false;
+  std::map<std::int64_t, std::pair<std::int64_t, const Node*>> by_start;
+  for (const Use& use : source.uses) {
+    const bool is_later = use.node->scope == node.scope && use.node->position >= node.position;
+    const auto cut = is_later ? stretch_of(draft, *use.node) : std::nullopt;
+    if (cut && cut->axis == own->axis) by_start.try_emplace(cut->start, cut->end, use.node);
+  }
+  Integers sizes;
+  std::vector<const Node*> parts;
+  std::int64_t end = 0;
+  for (auto next = by_start.find(end); next != by_start.end(); next = by_start.find(end)) {
+    sizes.push_back(next->second.first - std::exchange(end, next->second.first));
+    parts.push_back(next->second.second);
+  }
+  // A result that moves up must not meet its own name in a subgraph on the way.
+  const auto is_named_twice = [&](const Node* part) {
+    return std::ranges::count_if(draft.index().scopes(), [&](const Scope& scope) {
+             return scope.names.contains(part->proto->output(0));
+           }) > 1;
+  };
+  if (parts.size() < 2 || draft.facts(&source).shape.value()[own->axis] != end ||
+      std::ranges::count(parts, &node) == 0 || std::ranges::any_of(parts, is_named_twice))
+    return false;
+  onnx::NodeProto& split = draft.become(node, "Split", {std::string(source.name)});
+  split.clear_output();
+  set_attribute(split, onnx::MakeAttribute("axis", own->axis));
+  set_list(draft, split, "split", sizes);
+  for (const Node* part : parts) {
+    split.add_output(part->proto->output(0));
+    if (part != &node) draft.replace(*part, {});
+  }
+  return draft.count("sets of Slice nodes made a Split");
+}
+
+}  // namespace onnx_lsp

@@ -1,0 +1,67 @@
+"""Includes point one way, as docs/architecture.md lays out."""
+
+import re
+
+import pytest
+from support.tool import ROOT
+
+BELOW = {"support": set()}
+
+
+def add(layer, *direct):
+    BELOW[layer] = set(direct).union(*(BELOW[each] for each in direct))
+
+
+add("model", "support")
+add("storage", "model")
+add("print", "model")
+add("operators", "model")
+add("syntax", "operators")
+add("shapes", "operators", "storage")
+add("analysis", "shapes")
+add("compact", "analysis", "print")
+add("snapshot", "compact", "syntax")
+add("transform", "snapshot")
+add("runtime", "transform")
+add("editing", "runtime")
+add("rewrite", "editing")
+add("report", "runtime")
+add("deploy", "runtime")
+add("ide", "report", "rewrite", "deploy")
+
+
+def text_of(layer):
+    return "".join(
+        path.read_text() for top in ("src", "include/onnx_lsp") for path in (ROOT / top / layer).rglob("*.*")
+    )
+
+
+def test_every_folder_has_its_place_here_and_in_the_manual():
+    for top in ("src", "include/onnx_lsp"):
+        assert {path.name for path in (ROOT / top).iterdir()} == set(BELOW)
+    assert set(re.findall(r"(?m)^\| `src/(\w+)`", (ROOT / "docs/architecture.md").read_text())) == set(BELOW)
+
+
+@pytest.mark.parametrize("layer", BELOW)
+def test_a_layer_includes_only_those_below_it(layer):
+    assert set(re.findall(r'#include "(?:onnx_lsp/)?(\w+)', text_of(layer))) - BELOW[layer] == {layer}
+    assert not re.search(r"#include <(nlohmann|asio)", text_of(layer))
+
+
+def test_support_knows_nothing_of_onnx():
+    assert not re.search(r"<onnx/|onnx::", text_of("support"))
+
+
+def test_a_source_knows_nothing_of_snapshots():
+    for name in ("include/onnx_lsp/snapshot/source.h", "src/snapshot/source.cpp"):
+        assert "Snapshot" not in (ROOT / name).read_text()
+
+
+def test_the_commands_and_the_language_server_do_not_include_each_other():
+    for own, other in (("cli", "lsp"), ("lsp", "cli")):
+        assert not any(f'#include "{other}/' in path.read_text() for path in (ROOT / "server" / own).rglob("*.*"))
+
+
+@pytest.mark.parametrize("layer", sorted(BELOW.keys() - {"support"}))
+def test_threads_processes_and_the_environment_are_reached_through_support_alone(layer):
+    assert not re.findall(r"std::(?:j?thread|async|getenv|system)\b|<(?:unistd|windows|dlfcn|reproc)", text_of(layer))

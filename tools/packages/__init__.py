@@ -1,0 +1,1 @@
+"""Makes the packages in dist/."""
