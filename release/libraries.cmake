@@ -10,6 +10,8 @@ if(WIN32)
   set(CMAKE_RC_COMPILE_OBJECT "<CMAKE_RC_COMPILER> rc /:output-format coff /:auto-includes none /fo <OBJECT> -- <SOURCE>")
 endif()
 
+# The messages of failed checks name their files, and should not name the folders of whoever built the package.
+add_compile_options(-ffile-prefix-map=${SOURCES}/= -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 set(BUILD_SHARED_LIBS OFF)
 set(CMAKE_POLICY_DEFAULT_CMP0077 NEW) # so that a variable here sets a library's option
 

@@ -4,7 +4,6 @@
 #include "cli/completions.h"
 #include "cli/terminal.h"
 #include "lsp/server.h"
-#include "onnx_lsp/model/opsets.h"
 #include "onnx_lsp/operators/registry.h"
 #include "onnx_lsp/storage/base.h"
 #include "onnx_lsp/storage/weight_files.h"

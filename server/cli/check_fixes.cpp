@@ -8,11 +8,9 @@ namespace onnx_lsp {
 
 Bases find_bases(const Strings& files) {
   Bases bases;
-  for (std::filesystem::path file : files) {
+  for (fs::path file : files) {
     if (format_of_name(file.string()) == Format::Binary) file.replace_extension(".onnxtxt");
-    std::error_code ignored;
-    if (format_of_name(file.string()) != Format::Text || !std::filesystem::is_regular_file(file, ignored))
-      continue;
+    if (format_of_name(file.string()) != Format::Text || !is_file(file)) continue;
     try {
       const Model text = read_source(file).model;
       if (!text.made_from || text.made_from->is_optional || text.is_binary) continue;

@@ -10,8 +10,6 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-
 std::string github_data(std::string_view text) {
   return absl::StrReplaceAll(text, {{"%", "%25"}, {"\r", "%0D"}, {"\n", "%0A"}});
 }

@@ -6,13 +6,10 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Installed packages come with models that are not the project's.
 bool is_of_tools(const fs::path& folder) {
-  std::error_code ignored;
-  return folder.filename() == "node_modules" || fs::exists(folder / "pyvenv.cfg", ignored) ||
-         fs::exists(folder / "conda-meta", ignored);
+  return folder.filename() == "node_modules" || is_present(folder / "pyvenv.cfg") ||
+         is_present(folder / "conda-meta");
 }
 
 bool is_excluded(const fs::path& path) {
@@ -61,9 +58,7 @@ Strings models_in(const std::string& folder) {
 Strings find_models(const Strings& paths) {
   Strings files;
   for (const std::string& path : paths) {
-    std::error_code ignored;
-    std::ranges::move(fs::is_directory(path, ignored) ? models_in(path) : Strings{path},
-                      std::back_inserter(files));
+    std::ranges::move(is_folder(path) ? models_in(path) : Strings{path}, std::back_inserter(files));
   }
   return files;
 }

@@ -17,7 +17,7 @@ Strings find_models(const Strings& paths);
 void require_listable(const std::string& path);
 
 /// The binaries that some texts take their weights from, by their canonical paths.
-using Bases = std::set<std::filesystem::path>;
+using Bases = std::set<fs::path>;
 /// Finds the bases of the texts among some files, and of any text that has a binary's own name but for its
 /// ending.
 Bases find_bases(const Strings& files);

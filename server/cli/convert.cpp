@@ -30,10 +30,8 @@ std::vector<const Value*> find_values(const Snapshot& snapshot, const Strings& a
 /// In `--outputs y model.onnx`, the list of values has taken the file as its last word.
 ExtractOptions with_file_found(ExtractOptions options) {
   for (Strings* list : {&options.outputs, &options.inputs}) {
-    std::error_code ignored;
     if (!options.file.empty() || list->size() < 2 ||
-        (list->back() != "-" && !format_of_name(list->back()) &&
-         !std::filesystem::exists(list->back(), ignored)))
+        (list->back() != "-" && !format_of_name(list->back()) && !is_present(list->back())))
       continue;
     options.file = list->back();
     list->pop_back();

@@ -83,7 +83,7 @@ bool counts_as_initializer(const Value& value, const InspectOptions& options) {
 /// Reads the statistics of a value's stored numbers, if it has any and they are asked for.
 std::optional<Statistics> statistics_of(const Snapshot& snapshot, const Value& value,
                                         const InspectOptions& options) {
-  const onnx::TensorProto* tensor = options.statistics ? stored_tensor(value) : nullptr;
+  const TensorProto* tensor = options.statistics ? stored_tensor(value) : nullptr;
   if (tensor == nullptr || bit_width(tensor->data_type()) == 0) return std::nullopt;
   try {
     return measure(snapshot.model(), *tensor);
@@ -157,7 +157,7 @@ void save_weights(const Snapshot& snapshot, const std::vector<const Value*>& val
   refuse_arrays_over(snapshot.model(), options.save_folder);
   ArrayFolder folder(options.save_folder);
   for (const Value* value : values) {
-    const onnx::TensorProto* stored = stored_tensor(*value);
+    const TensorProto* stored = stored_tensor(*value);
     if (stored == nullptr && !options.values.empty())
       throw Error("{} is no weight; `run --save` writes what a run gives", quote(value->name));
     if (stored != nullptr && !folder.write(value->name, read_stored(snapshot.model(), *stored)))

@@ -12,8 +12,6 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// A project that lists no files of operators has this one, if it is there.
 constexpr std::string_view usual_operator_file = "operators.onnxtxt";
 
@@ -134,8 +132,7 @@ Known read_project(const fs::path& file) {
     for (const auto& entry : settings.items()) read_key(entry.key(), entry.value(), project);
     const fs::path usual = file.parent_path() / usual_operator_file;
     known.stamps.add(usual);
-    if (std::error_code ignored; !settings.contains("operators") && fs::exists(usual, ignored))
-      project.operator_files = {usual};
+    if (!settings.contains("operators") && is_present(usual)) project.operator_files = {usual};
     for (const fs::path& each : project.operator_files) {
       known.stamps.add(each);
       // Opening it as a regular file refuses a pipe, which would be waited on for ever.
@@ -154,7 +151,7 @@ fs::path find_project_file(const fs::path& model) {
   std::error_code ignored;
   for (fs::path place = fs::absolute(model, ignored).lexically_normal(); place.has_relative_path();) {
     place = place.parent_path();
-    if (fs::is_regular_file(place / project_file_name, ignored)) return place / project_file_name;
+    if (is_file(place / project_file_name)) return place / project_file_name;
   }
   return {};
 }

@@ -3,7 +3,6 @@
 // Reads the file of a project's settings, which the commands and the language server share. docs/deploying.md
 // has its keys.
 
-#include <filesystem>
 #include <set>
 
 #include "onnx_lsp/shapes/inference.h"
@@ -18,7 +17,7 @@ constexpr std::string_view runtime_target_name = "onnxruntime";
 /// may come from anyone.
 struct Project {
   /// The file of the settings. It is empty for a model that is in no project.
-  std::filesystem::path file;
+  fs::path file;
   /// Why the file cannot be used, or empty. The settings are then the defaults.
   std::string fault;
   bool has_target = false;
@@ -29,9 +28,9 @@ struct Project {
   /// The tolerance of `diff`.
   double tolerance = 0;
   /// The files and folders that a check of a folder leaves out.
-  std::vector<std::filesystem::path> excluded;
+  std::vector<fs::path> excluded;
   /// The texts that declare the project's own operators.
-  std::vector<std::filesystem::path> operator_files;
+  std::vector<fs::path> operator_files;
   std::shared_ptr<const Registry> registry = Registry::built_in();
 
   /// Gives the options to analyse a model with. `chosen` sizes outrank the project's.
@@ -40,16 +39,15 @@ struct Project {
 
 /// Gives the project of a model, whose file is the nearest one in the model's folder or above it. A project
 /// is read again only when one of its files has changed. Any thread may call this.
-std::shared_ptr<const Project> project_of(const std::filesystem::path& model);
+std::shared_ptr<const Project> project_of(const fs::path& model);
 /// Gives the project of a model as `project_of` does. Throws `Error` if the project has a fault.
-std::shared_ptr<const Project> sound_project_of(const std::filesystem::path& model);
+std::shared_ptr<const Project> sound_project_of(const fs::path& model);
 /// Whether a change to a file may change a project that has been read.
-bool is_project_file(const std::filesystem::path& file);
+bool is_project_file(const fs::path& file);
 
 /// Adds a text to the first file of operators of a model's project, and gives that file. A model that has no
 /// project gets one in the folder `root`.
-std::filesystem::path add_declaration(const std::filesystem::path& model, const std::filesystem::path& root,
-                                      std::string_view text);
+fs::path add_declaration(const fs::path& model, const fs::path& root, std::string_view text);
 
 /// Throws `Error`, with the code that may be meant, unless some diagnostic has this one.
 void require_code(std::string_view name);

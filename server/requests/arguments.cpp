@@ -48,9 +48,7 @@ RunRequest RunArguments::read(const Model& model) const {
   for (const std::string& each : inputs) {
     const auto [name, text] = split_at_name(each, model, "input", "in x=x.npy or x=[1,2]");
     const bool is_literal = text.starts_with('[') || text.starts_with('"') || text.starts_with('\'');
-    std::error_code ignored;
-    typed.inputs.push_back(
-        {name, text, !is_literal && (std::filesystem::exists(text, ignored) || is_array_file(text))});
+    typed.inputs.push_back({name, text, !is_literal && (is_present(text) || is_array_file(text))});
   }
   for (const std::string& each : shapes) {
     const auto [name, text] = split_at_name(each, model, "input", "in x=1,3,224,224");

@@ -6,9 +6,8 @@
 
 namespace onnx_lsp {
 
-Rewritten rewrite_with_runner(const Model& model, const RewriteRequest& request,
-                              const std::filesystem::path& binary, bool is_trusted,
-                              const Progress& progress) {
+Rewritten rewrite_with_runner(const Model& model, const RewriteRequest& request, const fs::path& binary,
+                              bool is_trusted, const Progress& progress) {
   RunnerProcess runner;
   RewriteHost host{.progress = progress};
   if (is_trusted) {

@@ -9,7 +9,7 @@ namespace onnx_lsp {
 /// `binary` is the file that will be written, which gets the fields that only a text's base holds. It is
 /// empty if the result is to be a text. Unless `is_trusted`, no node is run. Throws `Refusal`, `Error` or
 /// `Cancelled`.
-Rewritten rewrite_with_runner(const Model& model, const RewriteRequest& request,
-                              const std::filesystem::path& binary, bool is_trusted, const Progress& progress);
+Rewritten rewrite_with_runner(const Model& model, const RewriteRequest& request, const fs::path& binary,
+                              bool is_trusted, const Progress& progress);
 
 }  // namespace onnx_lsp

@@ -70,7 +70,7 @@ Source source_from(const Json& json) {
   model.is_open = json.at("is_open");
   if (json.contains("made_from")) model.made_from = json["made_from"].get<BaseLine>();
   if (json.contains("written"))
-    model.written.emplace(std::filesystem::file_time_type::duration(json["written"].get<std::int64_t>()));
+    model.written.emplace(fs::file_time_type::duration(json["written"].get<std::int64_t>()));
   return source;
 }
 

@@ -3,9 +3,7 @@
 #include <absl/strings/match.h>
 
 #include "onnx_lsp/analysis/cost.h"
-#include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/operators/operator.h"
 
 namespace onnx_lsp {
@@ -32,7 +30,7 @@ std::optional<size_t> specified_axis(const Value& input, const Dims& shape) {
     const std::string& op = node->proto->op_type();
     if (op == "GroupQueryAttention" && (position == 3 || position == 4)) return 2;
     if (op != "TensorScatter" || position != 0) continue;
-    const onnx::AttributeProto* given = find_attribute(node->proto->attribute(), "axis");
+    const AttributeProto* given = find_attribute(node->proto->attribute(), "axis");
     const std::int64_t axis = given != nullptr ? given->i() : -2;
     if (-std::ssize(shape) <= axis && axis < std::ssize(shape))
       return axis < 0 ? axis + std::ssize(shape) : axis;

@@ -92,8 +92,8 @@ void Correspondence::part_quantized_weights(const Scope& old) {
     if (partner == nullptr || weight->origin != Origin::Initializer ||
         partner->origin != Origin::Initializer || weight->name == partner->name)
       continue;
-    const onnx::TensorProto* was = stored_tensor(*weight);
-    const onnx::TensorProto* now = stored_tensor(*partner);
+    const TensorProto* was = stored_tensor(*weight);
+    const TensorProto* now = stored_tensor(*partner);
     if (was != nullptr && now != nullptr && is_float(was->data_type()) != is_float(now->data_type()))
       partners_[weight] = partners_[partner] = nullptr;
   }

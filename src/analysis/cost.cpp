@@ -40,7 +40,7 @@ class MacCounter {
 
   /// Counts how often a Loop or a Scan runs its body. It is unknown for a Loop that may end early.
   [[nodiscard]] Dim trips(const Node& node) const {
-    const onnx::NodeProto& proto = *node.proto;
+    const NodeProto& proto = *node.proto;
     if (node.schema != nullptr && proto.op_type() == "Loop") {
       const bool has_condition = proto.input_size() > 1 && !proto.input(1).empty();
       const bool goes_on =
@@ -150,7 +150,7 @@ void add_weight(const Value& value, const Facts& facts, Cost& cost) {
       cost.weight_bytes.add(size_in_bytes(facts_of(*part)));
     return;
   }
-  const onnx::TensorProto& tensor = *stored_tensor(value);
+  const TensorProto& tensor = *stored_tensor(value);
   const auto count = element_count(tensor);
   const auto bytes = byte_size(tensor);
   cost.parameters.add(count && tensor.data_type() != 0 ? *count : Dim());

@@ -22,7 +22,7 @@ Source source_of(const Node& node, const std::vector<Source>& sources) {
   if (source != Source::Shapes) return source;
   // A weight that is cut or reshaped by a size is still a weight.
   const Value* first = node.inputs.empty() ? nullptr : node.inputs.front();
-  const onnx::TensorProto* stored = first != nullptr ? stored_tensor(*first) : nullptr;
+  const TensorProto* stored = first != nullptr ? stored_tensor(*first) : nullptr;
   const bool moves_weight = stored != nullptr && stored->dims_size() > 1;
   return has_trait(&node, Trait::Generating) || moves_weight ? Source::Data : source;
 }
@@ -128,6 +128,16 @@ std::vector<bool> find_data_nodes(const Index& index) {
         !node.bodies.empty() || (op != "Shape" && op != "Size" && std::ranges::any_of(node.inputs, has_data));
   }
   return is_data;
+}
+
+void walk_outward(const Node* start, absl::FunctionRef<bool(const Node*)> reach) {
+  for (std::vector pending{start}; !pending.empty();) {
+    const Node* next = pending.back();
+    pending.pop_back();
+    if (next == nullptr || !reach(next)) continue;
+    pending.push_back(next->scope->owner);
+    std::ranges::copy(next->scope->callers, std::back_inserter(pending));
+  }
 }
 
 void walk_upstream(std::vector<const Value*> pending, absl::FunctionRef<bool(const Value&)> reach) {

@@ -1,10 +1,8 @@
 #include "onnx_lsp/analysis/matching.h"
 #include <absl/hash/hash.h>
-#include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/operators/operator.h"
-#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
@@ -12,7 +10,7 @@ namespace {
 /// Items with equal keys may be partners. 0 is for one that has no key.
 using Key = size_t;
 
-Key tensor_key(const onnx::TensorProto& tensor, bool with_data) {
+Key tensor_key(const TensorProto& tensor, bool with_data) {
   const auto dims = absl::MakeConstSpan(tensor.dims().data(), tensor.dims().size());
   const bool is_small = with_data && !find_reference(tensor) && byte_size(tensor) <= largest_inline_tensor;
   return absl::HashOf(tensor.data_type(), dims, is_small ? raw_bytes(tensor) : "");
@@ -262,7 +260,7 @@ class Matching::Search {
   absl::flat_hash_map<const void*, Key> histories_;
 };
 
-bool is_redundant(const Node& node, const onnx::AttributeProto& attribute) {
+bool is_redundant(const Node& node, const AttributeProto& attribute) {
   // A kernel's shape repeats the weight's only if it is right.
   return attribute.name() != "kernel_shape" && is_at_default(node, attribute);
 }

@@ -11,7 +11,7 @@ namespace {
 
 using Pair = std::pair<std::string_view, std::string_view>;
 
-std::string_view metadata(const onnx::NodeProto& node, std::string_view key) {
+std::string_view metadata(const NodeProto& node, std::string_view key) {
   const auto found = std::ranges::find(node.metadata_props(), key, &onnx::StringStringEntryProto::key);
   return found != node.metadata_props().end() ? std::string_view(found->value()) : "";
 }
@@ -126,7 +126,7 @@ std::vector<bool> Modules::matching(std::string_view query) const {
   return found;
 }
 
-std::vector<StackFrame> stack_trace(const onnx::NodeProto& node) {
+std::vector<StackFrame> stack_trace(const NodeProto& node) {
   std::vector<StackFrame> frames;
   for (std::string_view line : absl::StrSplit(metadata(node, "pkg.torch.onnx.stack_trace"), '\n')) {
     line = absl::StripAsciiWhitespace(line);

@@ -7,8 +7,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 constexpr size_t first_shown = 8;
 
 /// Whether a tensor refers to bytes that are in the layout of `raw_data`.

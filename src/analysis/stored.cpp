@@ -8,7 +8,7 @@ namespace onnx_lsp {
 namespace {
 
 /// The attribute that holds a Constant's data. Null for any other value, and where a call gives the data.
-const onnx::AttributeProto* constant_data(const Value& value) {
+const AttributeProto* constant_data(const Value& value) {
   const Node* node = value.producer;
   if (node == nullptr || node->schema == nullptr || node->proto->op_type() != "Constant" ||
       node->proto->attribute_size() != 1 || !node->proto->attribute(0).ref_attr_name().empty())
@@ -18,7 +18,7 @@ const onnx::AttributeProto* constant_data(const Value& value) {
 
 }  // namespace
 
-const onnx::TensorProto* stored_tensor(const Value& value) {
+const TensorProto* stored_tensor(const Value& value) {
   const auto* data = constant_data(value);
   return data != nullptr && data->has_t() ? &data->t() : value.initializer;
 }

@@ -8,7 +8,6 @@
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/shapes/symbols.h"
-#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {

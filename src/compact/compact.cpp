@@ -13,8 +13,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
-
 /// A repeat's heading that has more results than this names only those that later lines use.
 constexpr size_t most_listed = 3;
 constexpr size_t longest_title = 60;
@@ -309,7 +307,7 @@ class CompactPrinter {
   }
 
   void line(const Node& node, int depth) {
-    const onnx::NodeProto& proto = *node.proto;
+    const NodeProto& proto = *node.proto;
     const std::string holdings = holdings_of(node);
     const auto stands_below = [](const AttributeProto& each) {
       return is_graph(each) || list_length(each) > most_elements_written;
@@ -396,7 +394,7 @@ class CompactPrinter {
     if (spelling != Spelling::Name && style_.is_for_editor) place(*value, begin);
     page_.mark(use, begin);
     if (spelling != Spelling::Weight) return;
-    const Value* result = node.outputs.empty() ? nullptr : node.outputs.front();
+    const Value* result = value_at(node.outputs, 0);
     const bool is_like_result =
         result != nullptr && plan_.inference.of(*result).dtype == facts.dtype && facts.shape;
     page_.put(is_like_result ? words_.shape(*facts.shape) : ": " + words_.type(*value));

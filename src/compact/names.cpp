@@ -126,7 +126,7 @@ class Namer {
         continue;
       }
       const std::string role = weight_role(node, position);
-      const Value* result = node.outputs.empty() ? nullptr : node.outputs.front();
+      const Value* result = value_at(node.outputs, 0);
       const Module* giver = result != nullptr ? plan_.giver_of(*result) : nullptr;
       const std::string whole =
           giver != nullptr && !giver->is_block && count == 1 ? names_[result->id] + "." + role : "";

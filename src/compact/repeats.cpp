@@ -19,10 +19,10 @@ constexpr std::uint64_t largest_table = UINT64_C(16) << 20;
 
 /// Whether a stored input holds indices or a mask. The integers of a quantised layer are weights.
 bool is_table(const Node& node, size_t position, int dtype) {
-  if (dtype == onnx::TensorProto::INT64 || dtype == onnx::TensorProto::BOOL) return true;
+  if (dtype == TensorProto::INT64 || dtype == TensorProto::BOOL) return true;
   const bool is_indices = node.schema != nullptr && position < node.schema->inputs().size() &&
                           node.schema->inputs()[position].GetName() == "indices";
-  return dtype == onnx::TensorProto::INT32 &&
+  return dtype == TensorProto::INT32 &&
          (is_indices || (node.record != nullptr && node.record->family == Family::Movement) ||
           node.proto->op_type() == "Cast");
 }
@@ -95,7 +95,7 @@ class RepeatFinder {
     while (value->producer != nullptr && !value->producer->inputs.empty())
       value = value->producer->inputs.front();
     const auto [known, is_new] = tables_.try_emplace(value, absl::HashOf(value));
-    const onnx::TensorProto* stored = is_new ? stored_tensor(*value) : nullptr;
+    const TensorProto* stored = is_new ? stored_tensor(*value) : nullptr;
     try {
       if (stored != nullptr && byte_size(*stored).value_or(0) <= largest_table)
         known->second = absl::HashOf(raw_bytes(weights_.load(*stored)));

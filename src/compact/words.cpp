@@ -30,7 +30,7 @@ std::string nested(std::span<const std::string> elements, std::span<const Dim> s
 }  // namespace
 
 std::string short_dtype(int dtype) {
-  if (dtype == onnx::TensorProto::FLOAT) return "f32";
+  if (dtype == TensorProto::FLOAT) return "f32";
   return absl::StrReplaceAll(
       absl::AsciiStrToLower(dtype_name(dtype)),
       {{"float", "f"}, {"double", "f64"}, {"uint", "u"}, {"int", "i"}, {"complex", "c"}});
@@ -102,7 +102,7 @@ std::string CompactWords::type(const Value& value) {
 std::string CompactWords::literal(const Facts& facts) {
   absl::InlinedVector<std::string, most_elements_written> elements;
   for (const Dim& each : facts.contents ? std::span(*facts.contents) : std::span<const Dim>()) {
-    const bool is_boolean = facts.dtype == onnx::TensorProto::BOOL && each.integer();
+    const bool is_boolean = facts.dtype == TensorProto::BOOL && each.integer();
     elements.push_back(!is_boolean ? size(each) : each == 0 ? "false" : "true");
   }
   for (const Real& each :
@@ -110,13 +110,13 @@ std::string CompactWords::literal(const Facts& facts) {
     const auto number = each.number();
     elements.push_back(!number
                            ? each.substitute([&](const Dim& symbol) { return short_symbol(symbol); }).text()
-                       : facts.dtype == onnx::TensorProto::DOUBLE ? float_text(*number)
-                                                                  : float_text(static_cast<float>(*number)));
+                       : facts.dtype == TensorProto::DOUBLE ? float_text(*number)
+                                                            : float_text(static_cast<float>(*number)));
   }
   return nested(elements, *facts.shape);
 }
 
-std::string CompactWords::attribute(const Node* node, const onnx::AttributeProto& attribute) {
+std::string CompactWords::attribute(const Node* node, const AttributeProto& attribute) {
   const int length = attribute.ref_attr_name().empty() ? list_length(attribute) : 0;
   if (length > most_elements_written)
     return fmt::format("{}[{}], {}", short_dtype(list_dtype(attribute)), length, list_statistics(attribute));
@@ -126,13 +126,13 @@ std::string CompactWords::attribute(const Node* node, const onnx::AttributeProto
     return text + "]";
   }
   if (attribute.has_t()) {
-    const onnx::TensorProto& tensor = attribute.t();
+    const TensorProto& tensor = attribute.t();
     return shortened(display_elements(tensor).value_or(fmt::format("{}[{}]", short_dtype(tensor.data_type()),
                                                                    fmt::join(tensor.dims(), ", "))),
                      longest_attribute);
   }
   const bool is_dtype = node != nullptr && node->schema != nullptr && attribute.i() > 0 &&
-                        attribute.i() <= onnx::TensorProto::DataType_MAX &&
+                        attribute.i() <= TensorProto::DataType_MAX &&
                         is_dtype_attribute(*node->schema, attribute.name());
   return is_dtype ? short_dtype(static_cast<int>(attribute.i()))
                   : shortened(attribute_repr(attribute), longest_attribute);

@@ -26,17 +26,17 @@ Facts stated(const Facts& facts, Detail detail) {
 
 void declare(onnx::ValueInfoProto& value, const std::string& name, const Facts& facts, Detail detail) {
   value.set_name(name);
-  write_type(facts.has_type() ? stated(facts, detail) : Facts::tensor(onnx::TensorProto::FLOAT),
+  write_type(facts.has_type() ? stated(facts, detail) : Facts::tensor(TensorProto::FLOAT),
              *value.mutable_type());
 }
 
-bool holds_little(const onnx::TensorProto& tensor) {
-  return tensor.data_location() != onnx::TensorProto::EXTERNAL &&
+bool holds_little(const TensorProto& tensor) {
+  return tensor.data_location() != TensorProto::EXTERNAL &&
          byte_size(tensor).value_or(UINT64_MAX) <= largest_inline_tensor;
 }
 
 /// Gives the tensor that stands in the model for an input, or null if it stays an input.
-const onnx::TensorProto* constant_of(const Application& applied, size_t position, Detail detail) {
+const TensorProto* constant_of(const Application& applied, size_t position, Detail detail) {
   const Value* value = applied.node.inputs[position];
   const auto* tensor = value != nullptr && value->origin != Origin::Input ? stored_tensor(*value) : nullptr;
   if (tensor == nullptr) return nullptr;
@@ -47,19 +47,18 @@ const onnx::TensorProto* constant_of(const Application& applied, size_t position
 }
 
 /// Whether the elements of a constant may matter to the runtime, as axes do and a bias does not.
-bool keeps_elements(const Value& value, const onnx::TensorProto& tensor) {
-  return holds_little(tensor) && (tensor.data_type() == onnx::TensorProto::INT64 || is_resizing(value));
+bool keeps_elements(const Value& value, const TensorProto& tensor) {
+  return holds_little(tensor) && (tensor.data_type() == TensorProto::INT64 || is_resizing(value));
 }
 
 /// Makes a subgraph with the types of a real one, which returns inputs that it adds to `outer`.
-void write_stub(const Application& applied, const Scope& body, onnx::GraphProto& stub,
-                onnx::GraphProto& outer) {
+void write_stub(const Application& applied, const Scope& body, GraphProto& stub, GraphProto& outer) {
   stub.set_name("body");
   for (const Value* input : body.inputs)
     declare(*stub.add_input(), fmt::format("given{}", stub.input_size()), facts_in(applied, input),
             Detail::Types);
   for (const Value* output : body.outputs) {
-    onnx::NodeProto& copy = *stub.add_node();
+    NodeProto& copy = *stub.add_node();
     copy.set_op_type("Identity");
     copy.add_input(fmt::format("outer{}", outer.input_size()));
     copy.add_output(copy.input(0) + "_copy");
@@ -69,13 +68,12 @@ void write_stub(const Application& applied, const Scope& body, onnx::GraphProto&
 }
 
 /// No reference to data may reach the runtime, which would open the file that it names.
-bool add_attributes(const Application& applied, onnx::NodeProto& node, onnx::GraphProto& graph,
-                    WeightReader& weights) {
+bool add_attributes(const Application& applied, NodeProto& node, GraphProto& graph, WeightReader& weights) {
   for (const auto& [name, given] : *applied.attributes) {
     if (given->has_sparse_tensor() ||
         given->tensors_size() + given->sparse_tensors_size() + given->graphs_size() > 0)
       return false;
-    onnx::AttributeProto& attribute = *node.add_attribute();
+    AttributeProto& attribute = *node.add_attribute();
     if (given->has_g()) {
       const auto body = std::ranges::find(applied.node.bodies, given, &Scope::attribute);
       if (body == applied.node.bodies.end()) return false;
@@ -110,7 +108,7 @@ onnx::ModelProto header_model(std::int64_t ir_version, const std::string& domain
   model.set_ir_version(ir_version);
   model.add_opset_import()->set_domain(domain);
   model.mutable_opset_import(0)->set_version(opset);
-  onnx::GraphProto& graph = *model.mutable_graph();
+  GraphProto& graph = *model.mutable_graph();
   graph.set_name("header");
   declare(*graph.add_input(), "x", {}, Detail::Types);
   *graph.add_output() = graph.input(0);
@@ -145,9 +143,9 @@ std::string likeness_of(const Application& applied, Detail detail) {
 std::optional<onnx::ModelProto> node_model(const Application& applied, Detail detail, WeightReader& weights) {
   const Node& original = applied.node;
   onnx::ModelProto model;
-  onnx::GraphProto& graph = *model.mutable_graph();
+  GraphProto& graph = *model.mutable_graph();
   graph.set_name("node");
-  onnx::NodeProto& node = *graph.add_node();
+  NodeProto& node = *graph.add_node();
   node.set_domain(std::string(canonical_domain(original.proto->domain())));
   node.set_op_type(original.proto->op_type());
   for (size_t position = 0; position < applied.inputs.size(); ++position) {
@@ -161,7 +159,7 @@ std::optional<onnx::ModelProto> node_model(const Application& applied, Detail de
               is_endless_shape(original, position, facts) ? Detail::Types : detail);
       continue;
     }
-    onnx::TensorProto& constant = *graph.add_initializer();
+    TensorProto& constant = *graph.add_initializer();
     constant.set_name(name);
     constant.set_data_type(tensor->data_type());
     *constant.mutable_dims() = tensor->dims();
@@ -180,7 +178,7 @@ std::optional<onnx::ModelProto> node_model(const Application& applied, Detail de
 }
 
 onnx::ModelProto cast_model(onnx::ModelProto model, int from, int to) {
-  onnx::GraphProto& graph = *model.mutable_graph();
+  GraphProto& graph = *model.mutable_graph();
   graph.Clear();
   graph.set_name("cast");
   declare(*graph.add_input(), "x", Facts::tensor(from), Detail::Types);

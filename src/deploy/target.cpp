@@ -12,7 +12,7 @@
 namespace onnx_lsp {
 namespace {
 
-using T = onnx::TensorProto;
+using T = TensorProto;
 
 /// ONNX Runtime promises to load this opset and those after it.
 constexpr int oldest_opset = 7;
@@ -47,7 +47,7 @@ bool is_of_unknown_operator(const std::string& refusal) {
 }
 
 /// Lists the dtypes of a graph's inputs and outputs, each once.
-std::vector<int> dtypes_of(const onnx::GraphProto& graph) {
+std::vector<int> dtypes_of(const GraphProto& graph) {
   std::vector<int> found;
   for (const auto* values : {&graph.input(), &graph.output()}) {
     for (const auto& value : *values) {

@@ -15,7 +15,7 @@
 namespace onnx_lsp {
 namespace {
 
-using T = onnx::TensorProto;
+using T = TensorProto;
 
 /// A number of this size or more rounds to an infinity in float16.
 constexpr double float16_overflow = 65520;
@@ -104,7 +104,7 @@ bool is_used_by_layer(const Value& value) {
 std::optional<T> spelt_floats(const Value& value) {
   if (!value.is_constant() || value.producer == nullptr || value.producer->proto->attribute_size() != 1)
     return std::nullopt;
-  const onnx::AttributeProto& attribute = value.producer->proto->attribute(0);
+  const AttributeProto& attribute = value.producer->proto->attribute(0);
   T tensor;
   tensor.set_data_type(T::FLOAT);
   *tensor.mutable_float_data() = attribute.floats();

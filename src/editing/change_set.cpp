@@ -1,11 +1,10 @@
 #include "onnx_lsp/editing/change_set.h"
 
 #include "onnx_lsp/analysis/stored.h"
+#include "onnx_lsp/model/repeated.h"
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::NodeProto;
 
 /// An index shows its model as constant, and `apply` has been given that model to change.
 template <class Message>
@@ -66,19 +65,26 @@ void ChangeSet::replace(const Node& node, Repeated<NodeProto> nodes) {
   std::ranges::move(nodes, std::back_inserter(own.before));
 }
 
+void ChangeSet::remove(const Node& node) {
+  replace(node, {});
+  for (const Value* result : node.outputs) {
+    if (result != nullptr) undeclare(*result);
+  }
+}
+
 onnx::TypeProto& ChangeSet::retype(const Value& value, size_t declaration) {
   const auto& type = value.declarations.empty() ? onnx::TypeProto::default_instance()
                                                 : value.declarations[declaration]->type();
   return types_.try_emplace({value.id, declaration}, type).first->second;
 }
 
-onnx::TensorProto& ChangeSet::change_weight(const Value& value) {
+TensorProto& ChangeSet::change_weight(const Value& value) {
   return weights_.try_emplace(value.id, *stored_tensor(value)).first->second;
 }
 
 bool ChangeSet::is_empty() const {
   return nodes_.empty() && types_.empty() && weights_.empty() && outputs_.empty() && imports_.empty() &&
-         orders_.empty();
+         orders_.empty() && inputs_.empty() && undeclared_.empty() && removed_functions_.empty();
 }
 
 bool ChangeSet::merge(ChangeSet other) {
@@ -87,6 +93,9 @@ bool ChangeSet::merge(ChangeSet other) {
       std::ranges::any_of(other.nodes_, [&](const auto& each) { return nodes_.contains(each.first); }))
     return false;
   nodes_.merge(other.nodes_);
+  inputs_.merge(other.inputs_);
+  undeclared_.merge(other.undeclared_);
+  removed_functions_.merge(other.removed_functions_);
   types_.merge(other.types_);
   weights_.merge(other.weights_);
   outputs_.merge(other.outputs_);
@@ -121,8 +130,32 @@ void ChangeSet::rebuild(const Scope& scope) {
   list.DeleteSubrange(static_cast<int>(order.size()), static_cast<int>(removed.size()));
 }
 
+void ChangeSet::remove_declared(Model& model, const Index& index) const {
+  absl::flat_hash_set<const void*> removed;
+  for (const size_t id : removed_functions_) removed.insert(index.scopes()[id].function);
+  const auto values = index.values();
+  for (const size_t id : undeclared_) {
+    const Value& value = values[id];
+    removed.insert(value.declarations.begin(), value.declarations.end());
+    removed.insert({value.initializer, value.sparse_initializer});
+  }
+  if (removed.empty()) return;
+  const auto sweep = [&](auto*... lists) {
+    (drop_if(*lists, [&](const auto& each) { return removed.contains(&each); }), ...);
+  };
+  for (const Scope& scope : index.scopes()) {
+    sweep(with_owner(scope, [](auto& owner) { return owner.mutable_value_info(); }));
+    if (scope.graph == nullptr) continue;
+    GraphProto& graph = writable(*scope.graph);
+    sweep(graph.mutable_input(), graph.mutable_initializer(), graph.mutable_sparse_initializer());
+  }
+  sweep(model.proto().mutable_functions());
+}
+
 void ChangeSet::apply(Model& model, const Index& index) && {
   const auto values = index.values();
+  for (const auto& [use, name] : inputs_)
+    writable(*index.nodes()[use.first].proto).set_input(use.second, name);
   for (auto& [key, type] : types_) {
     const Value& value = values[key.first];
     auto& declaration = value.declarations.empty()
@@ -143,6 +176,8 @@ void ChangeSet::apply(Model& model, const Index& index) && {
                                     : *model.proto().mutable_opset_import(),
                 each);
   }
+  // What is removed stays in the model's arena, so the index can still be read.
+  remove_declared(model, index);
   // A subgraph comes after the scope around it, and is rebuilt before its node may be replaced.
   for (const Scope& scope : index.scopes() | std::views::reverse) rebuild(scope);
 }

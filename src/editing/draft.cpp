@@ -17,9 +17,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::NodeProto;
-using onnx::TensorProto;
-
 /// A weight is read to see whether its elements are all alike only if it has no more bytes than this.
 constexpr std::uint64_t largest_compared = UINT64_C(64) << 10;
 /// A value is followed back through no more nodes than this, to the constant that fills it.
@@ -55,7 +52,7 @@ Draft::Draft(State state, ShouldStop should_stop) : should_stop_(std::move(shoul
 
 void Draft::analyse() {
   index_.reset();
-  onnx::GraphProto& graph = *model_.proto().mutable_graph();
+  GraphProto& graph = *model_.proto().mutable_graph();
   absl::flat_hash_set<std::string_view> inputs;
   for (const auto& each : graph.input()) inputs.insert(each.name());
   for (int at = graph.initializer_size() - 1; at >= 0 && !lists_weights_as_inputs(model_.proto()); --at) {
@@ -188,7 +185,7 @@ NodeProto& Draft::become(const Node& node, std::string_view op, const Names& inp
 }
 
 std::string Draft::insert(const Node& node, std::string_view op, const Names& inputs,
-                          const std::vector<onnx::AttributeProto>& attributes) {
+                          const std::vector<AttributeProto>& attributes) {
   NodeProto& added = prepend(node, {});
   set_operator(added, op);
   added.mutable_input()->Assign(inputs.begin(), inputs.end());
@@ -310,16 +307,14 @@ std::string Draft::resolved(const Scope& scope, std::string name) const {
 
 void Draft::resolve_inputs(const Scope& scope, NodeProto& node) const {
   for (std::string& name : *node.mutable_input()) name = resolved(scope, name);
-  for_each_graph(node, [&](onnx::GraphProto& graph) {
+  for_each_graph(node, [&](GraphProto& graph) {
     for (NodeProto& inner : *graph.mutable_node()) resolve_inputs(scope, inner);
   });
 }
 
-/// No name that the index points to changes here, since those are the names of results.
 void Draft::resolve_all() {
   for (const auto& [value, to] : redirections_) {
-    for (const Use& use : value->uses)
-      const_cast<NodeProto*>(use.node->proto)->set_input(use.input, resolved(*use.node->scope, to.name));
+    for (const Use& use : value->uses) set_input(use, resolved(*use.node->scope, to.name));
   }
   for (NodeChanges& edit : nodes_ | std::views::values) {
     const Scope& scope = *edit.node->scope;

@@ -5,7 +5,6 @@
 namespace onnx_lsp {
 
 using onnx::MakeAttribute;
-using onnx::TensorProto;
 
 std::string NodeWriter::numbers(const std::vector<double>& list, int dtype, int more_axes) {
   TensorProto tensor;

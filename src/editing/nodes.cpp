@@ -6,11 +6,11 @@
 namespace onnx_lsp {
 namespace {
 
-const onnx::AttributeProto& given_or_default(const Node& node, const std::string& name) {
+const AttributeProto& given_or_default(const Node& node, const std::string& name) {
   if (const auto* given = find_attribute(node.proto->attribute(), name)) return *given;
   const auto declared = node.schema->attributes().find(name);
   return declared != node.schema->attributes().end() ? declared->second.default_value
-                                                     : onnx::AttributeProto::default_instance();
+                                                     : AttributeProto::default_instance();
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ bool is_op(const Node* node, std::string_view names) {
 }
 
 bool has_common_dtype(const Facts& facts) {
-  return facts.dtype <= onnx::TensorProto::UINT64 || facts.dtype == onnx::TensorProto::BFLOAT16;
+  return facts.dtype <= TensorProto::UINT64 || facts.dtype == TensorProto::BFLOAT16;
 }
 
 std::optional<Integers> as_integers(const Dims& sizes) {
@@ -106,27 +106,27 @@ std::optional<std::vector<Cutting>> cuttings_of(const Draft& draft, const Node& 
   return cuttings;
 }
 
-std::optional<onnx::AttributeProto> take_attribute(onnx::NodeProto& node, std::string_view name) {
+std::optional<AttributeProto> take_attribute(NodeProto& node, std::string_view name) {
   auto& attributes = *node.mutable_attribute();
   const auto found = std::ranges::find_if(attributes, [&](const auto& each) { return each.name() == name; });
   if (found == attributes.end()) return std::nullopt;
-  onnx::AttributeProto taken = *found;
+  AttributeProto taken = *found;
   attributes.erase(found);
   return taken;
 }
 
-void set_attribute(onnx::NodeProto& node, onnx::AttributeProto attribute) {
+void set_attribute(NodeProto& node, AttributeProto attribute) {
   take_attribute(node, attribute.name());
   *node.add_attribute() = std::move(attribute);
 }
 
-void set_input(onnx::NodeProto& node, int position, const std::string& name) {
+void set_input(NodeProto& node, int position, const std::string& name) {
   while (node.input_size() <= position) node.add_input("");
   node.set_input(position, name);
   while (!node.input().empty() && node.input().rbegin()->empty()) node.mutable_input()->RemoveLast();
 }
 
-bool repeats_along(const onnx::TensorProto& tensor, size_t axis) {
+bool repeats_along(const TensorProto& tensor, size_t axis) {
   const std::string_view data = tensor.raw_data();
   if (data.empty() || bit_width(tensor.data_type()) < CHAR_BIT) return false;
   size_t row = data.size();
@@ -138,7 +138,7 @@ bool repeats_along(const onnx::TensorProto& tensor, size_t axis) {
   return true;
 }
 
-void set_list(Draft& draft, onnx::NodeProto& node, const std::string& attribute, const Integers& list) {
+void set_list(Draft& draft, NodeProto& node, const std::string& attribute, const Integers& list) {
   constexpr int first_with_inputs = 13;
   draft.opset() < first_with_inputs ? set_attribute(node, onnx::MakeAttribute(attribute, list))
                                     : set_input(node, 1, draft.add_integers(list));

@@ -44,7 +44,7 @@ std::string SizeWriter::write(const Node& place, const Dims& sizes) {
 }
 
 std::string SizeWriter::add(const std::string& op, const Names& inputs,
-                            const std::vector<onnx::AttributeProto>& attributes) {
+                            const std::vector<AttributeProto>& attributes) {
   if (std::ranges::count(inputs, "") > 0) return "";
   ++count_;
   return is_trial_ ? op : draft_.insert(*place_, op, inputs, attributes);

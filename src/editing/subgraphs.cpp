@@ -9,10 +9,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::GraphProto;
-using onnx::NodeProto;
-using onnx::TensorProto;
-
 void for_all_graphs(GraphProto& graph, const std::function<void(GraphProto&)>& visit) {
   visit(graph);
   for (NodeProto& node : *graph.mutable_node())

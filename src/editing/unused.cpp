@@ -67,7 +67,7 @@ class Sweep {
       return value == nullptr ||
              (value->scope == &scope ? !stays(*value) : std::ranges::none_of(value->uses, is_read_here));
     };
-    auto& graph = const_cast<onnx::GraphProto&>(*scope.graph);
+    auto& graph = const_cast<GraphProto&>(*scope.graph);
     drop_if(*graph.mutable_quantization_annotation(),
             [&](const auto& each) { return is_gone(each.tensor_name()); });
     // The index points to the names in these messages, and they stay in the model's arena.
@@ -77,7 +77,7 @@ class Sweep {
     drop_if(*graph.mutable_initializer(), [&](const auto& each) { return is_gone(each.name()); });
     drop_if(*graph.mutable_sparse_initializer(),
             [&](const auto& each) { return is_gone(each.values().name()); });
-    drop_if(*graph.mutable_node(), [&, next = scope.nodes.begin()](const onnx::NodeProto& each) mutable {
+    drop_if(*graph.mutable_node(), [&, next = scope.nodes.begin()](const NodeProto& each) mutable {
       const bool is_dead = !is_live_[(*next++)->id];
       if (is_dead && each.op_type() != "Constant") ++dropped_;
       return is_dead;

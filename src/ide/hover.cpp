@@ -64,7 +64,7 @@ void add_list(Paragraphs& paragraphs, std::string_view title, const Items& items
 }
 
 Paragraphs explain_function(const Scope& scope) {
-  const onnx::FunctionProto& function = *scope.function;
+  const FunctionProto& function = *scope.function;
   std::vector<std::string> attributes(function.attribute().begin(), function.attribute().end());
   for (const auto& each : function.attribute_proto())
     attributes.push_back(each.name() + " = " + attribute_repr(each));
@@ -97,15 +97,14 @@ Paragraphs explain_node(const Snapshot& snapshot, const Node& node, const Links&
   return found;
 }
 
-Paragraphs explain_attribute(const Node& node, const onnx::AttributeProto& attribute) {
+Paragraphs explain_attribute(const Node& node, const AttributeProto& attribute) {
   constexpr size_t longest_value = 200;
-  std::string value = element_of(attribute.type()) == onnx::AttributeProto::GRAPH
-                          ? "graph " + attribute.g().name()
-                          : short_attribute_repr(attribute);
+  std::string value = element_of(attribute.type()) == AttributeProto::GRAPH ? "graph " + attribute.g().name()
+                                                                            : short_attribute_repr(attribute);
   value = shortened(value, longest_value);
   const bool is_dtype =
       node.schema != nullptr && attribute.has_i() && is_dtype_attribute(*node.schema, attribute.name());
-  if (is_dtype && attribute.i() > 0 && attribute.i() <= onnx::TensorProto::DataType_MAX)
+  if (is_dtype && attribute.i() > 0 && attribute.i() <= TensorProto::DataType_MAX)
     value += " (" + dtype_name(static_cast<int>(attribute.i())) + ")";
   Paragraphs found{code_block({attribute.name() + " = " + value})};
   if (node.schema == nullptr) return found;
@@ -194,7 +193,7 @@ std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const Li
     const Node* node =
         extent->part.role == Role::Whole ? index.node_of_attribute(extent->part.owner) : nullptr;
     if (node == nullptr) continue;
-    const auto& attribute = *static_cast<const onnx::AttributeProto*>(extent->part.owner);
+    const auto& attribute = *static_cast<const AttributeProto*>(extent->part.owner);
     const TextRange range = attribute.has_g() ? snapshot.locate(Part{&attribute, Role::Name}) : extent->range;
     if (range.touches(cursor)) return result(range, explain_attribute(*node, attribute));
   }

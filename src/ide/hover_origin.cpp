@@ -1,17 +1,16 @@
 #include <absl/strings/ascii.h>
-#include <fstream>
+#include <sstream>
 #include "onnx_lsp/ide/hover.h"
 #include "onnx_lsp/report/markdown.h"
 
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr size_t most_frames = 8;
 
 bool source_has_frame(const fs::path& file, const StackFrame& frame) {
-  std::ifstream lines(file);
+  constexpr size_t longest_source = 16 << 20;
+  std::istringstream lines(start_of_file(file, longest_source).value_or(""));
   std::string line;
   for (int number = 0; number < frame.line && std::getline(lines, line);) ++number;
   return lines && absl::StripAsciiWhitespace(line) == frame.code;
@@ -29,7 +28,7 @@ std::optional<fs::path> find_file(const StackFrame& frame, std::span<const fs::p
       if (step == ".." || step.has_root_path()) break;
       tail = tail.empty() ? step : step / tail;
       fs::path file = folder / tail;
-      if (std::error_code ignored; !fs::is_regular_file(file, ignored)) continue;
+      if (!is_file(file)) continue;
       if (file == recorded || tail == recorded || source_has_frame(file, frame)) return file;
     }
   }

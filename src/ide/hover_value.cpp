@@ -130,13 +130,12 @@ class ValueHover {
   }
 
   void weight(const ShouldStop& should_stop) {
-    const onnx::TensorProto* tensor = stored_tensor(value_);
+    const TensorProto* tensor = stored_tensor(value_);
     if (tensor == nullptr || bit_width(tensor->data_type()) == 0 ||
         element_count(*tensor) < (contents_text(facts_) ? 2 : 1))
       return;
     // The few integers of a shape or of a list of axes are shown whole, and have no statistics worth reading.
-    if (facts_.contents && facts_.contents->size() <= most_sizes &&
-        tensor->data_type() == onnx::TensorProto::INT64)
+    if (facts_.contents && facts_.contents->size() <= most_sizes && tensor->data_type() == TensorProto::INT64)
       return;
     try {
       const Statistics found = measure(snapshot_.model(), *tensor, should_stop);

@@ -45,14 +45,14 @@ std::optional<InlayHint> name_hint(const Node& node, const Mark& token) {
 }
 
 /// The tensors whose data ONNX text has after a token, which names an initializer or an attribute.
-std::vector<const onnx::TensorProto*> tensors_after(const Index& index, const Mark& token) {
+std::vector<const TensorProto*> tensors_after(const Index& index, const Mark& token) {
   if (const Value* value = index.value_of(token.part)) {
     if (value->definition() != token.part) return {};
     if (value->sparse_initializer != nullptr) return {&value->sparse_initializer->values()};
     return value->initializer != nullptr ? std::vector{value->initializer}
-                                         : std::vector<const onnx::TensorProto*>();
+                                         : std::vector<const TensorProto*>();
   }
-  const auto is_default_of = [&](const onnx::FunctionProto& function) {
+  const auto is_default_of = [&](const FunctionProto& function) {
     return std::ranges::any_of(function.attribute_proto(),
                                [&](const auto& each) { return &each == token.part.owner; });
   };
@@ -60,8 +60,8 @@ std::vector<const onnx::TensorProto*> tensors_after(const Index& index, const Ma
       (index.node_of_attribute(token.part.owner) == nullptr &&
        std::ranges::none_of(index.model().proto().functions(), is_default_of)))
     return {};
-  const auto& attribute = *static_cast<const onnx::AttributeProto*>(token.part.owner);
-  std::vector<const onnx::TensorProto*> tensors;
+  const auto& attribute = *static_cast<const AttributeProto*>(token.part.owner);
+  std::vector<const TensorProto*> tensors;
   if (attribute.has_t()) tensors.push_back(&attribute.t());
   if (attribute.has_sparse_tensor()) tensors.push_back(&attribute.sparse_tensor().values());
   for (const auto& each : attribute.tensors()) tensors.push_back(&each);
@@ -70,7 +70,7 @@ std::vector<const onnx::TensorProto*> tensors_after(const Index& index, const Ma
 
 /// ONNX text spells a narrow float by its bits, and packs the integers of under a byte. The hint has the
 /// numbers that are stored, unless the text has just those.
-std::optional<InlayHint> elements_hint(const Snapshot& snapshot, const onnx::TensorProto& tensor) {
+std::optional<InlayHint> elements_hint(const Snapshot& snapshot, const TensorProto& tensor) {
   constexpr std::int64_t most_shown = 8;
   const int dtype = tensor.data_type();
   if (tensor.int32_data().empty() || (!is_narrow_float(dtype) && bit_width(dtype) >= CHAR_BIT))

@@ -138,8 +138,8 @@ class Outliner {
   }
 
   [[nodiscard]] OutlineItem node(const Node& node, const Module& module) const {
-    const onnx::NodeProto& proto = *node.proto;
-    const Value* result = node.outputs.empty() ? nullptr : node.outputs.front();
+    const NodeProto& proto = *node.proto;
+    const Value* result = value_at(node.outputs, 0);
     const auto short_name = snapshot_.is_compact() ? map_.find({&proto, Role::Output}) : std::nullopt;
     const std::string_view name =
         short_name ? snapshot_.text().slice(*short_name)

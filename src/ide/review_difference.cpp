@@ -15,7 +15,6 @@ namespace onnx_lsp {
 namespace {
 
 using LineKind = DifferenceLine::Kind;
-using onnx::TensorProto;
 
 /// A tensor with more elements than these is a weight. One with fewer is a factor, a shape or a Resize's
 /// scales.
@@ -39,8 +38,8 @@ std::string identity_of(const TensorProto& tensor) {
   const auto reference = find_reference(tensor);
   if (!reference)
     return Checksum::of(fmt::format("{}{}", raw_bytes(tensor), fmt::join(tensor.string_data(), "\n")));
-  return fmt::format("{} {} {}", std::filesystem::path(reference->location).filename().string(),
-                     reference->offset, is_halved(tensor));
+  return fmt::format("{} {} {}", fs::path(reference->location).filename().string(), reference->offset,
+                     is_halved(tensor));
 }
 
 /// Spells a model in four lists of lines, without the elements of its weights.
@@ -53,7 +52,7 @@ struct Outline {
     });
     replace_long_lists(model.proto());
     const onnx::ModelProto& proto = model.proto();
-    const onnx::GraphProto& graph = proto.graph();
+    const GraphProto& graph = proto.graph();
     add(signature, fmt::format("ir_version: {}", proto.ir_version()), "ir_version");
     for (const auto& each : proto.opset_import())
       add(signature, fmt::format("opset {} : {}", text_line(each.domain()), each.version()),
@@ -107,7 +106,7 @@ struct Outline {
   }
 
   /// A node's name is long and rarely changes, so it goes at the end of the line.
-  static void add_node(Listing& lines, onnx::NodeProto node, const std::string& margin) {
+  static void add_node(Listing& lines, NodeProto node, const std::string& margin) {
     const std::string name = std::exchange(*node.mutable_name(), "");
     add(lines, margin + text_node(node, margin, NarrowFloats::AsNumbers),
         node.output().empty() ? "" : node.output(0), name);

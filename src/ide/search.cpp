@@ -66,7 +66,7 @@ bool has_shape(const Facts& facts, const Sizes& sizes) {
 std::optional<std::string> producer_match(const Snapshot& snapshot, const Value& value,
                                           std::string_view query, const std::vector<bool>& matching_modules) {
   if (value.producer == nullptr) return std::nullopt;
-  const onnx::NodeProto& node = *value.producer->proto;
+  const NodeProto& node = *value.producer->proto;
   if (absl::StrContainsIgnoreCase(node.op_type(), query)) return node.op_type();
   if (absl::StrContainsIgnoreCase(node.name(), query)) return node.op_type() + " " + node.name();
   const Module& module = snapshot.modules().of(*value.producer);

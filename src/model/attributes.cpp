@@ -11,7 +11,7 @@
 namespace onnx_lsp {
 namespace {
 
-using A = onnx::AttributeProto;
+using A = AttributeProto;
 
 constexpr auto lists = std::to_array<std::pair<AttributeType, AttributeType>>({
     {A::INT, A::INTS},

@@ -10,7 +10,7 @@
 namespace onnx_lsp {
 namespace {
 
-using T = onnx::TensorProto;
+using T = TensorProto;
 static_assert(std::endian::native == std::endian::little, "raw_data is copied as it is");
 
 bool is_signed(int dtype) {

@@ -7,8 +7,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 constexpr std::string_view halved_key = "onnx-lsp halved";
 
 bool is_mark(const onnx::StringStringEntryProto& entry) { return entry.key() == halved_key; }

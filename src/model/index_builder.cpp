@@ -22,7 +22,7 @@ Value* resolve(const Scope& scope, std::string_view name, const Node* user) {
 Index::Builder::Builder(Index& index, const OperatorFinder* operators)
     : index_(index), operators_(operators) {
   for (int root = 1; root <= index_.model_.proto().functions_size(); ++root) {
-    const onnx::FunctionProto& function = *index_.scopes_[root].function;
+    const FunctionProto& function = *index_.scopes_[root].function;
     functions_.try_emplace({canonical_domain(function.domain()), function.name(), function.overload()},
                            &index_.scopes_[root]);
   }
@@ -71,7 +71,7 @@ Value* Index::Builder::define(Scope& scope, const std::string& name, Origin orig
   return &value;
 }
 
-Value* Index::Builder::define_initializer(Scope& scope, const onnx::TensorProto& named) {
+Value* Index::Builder::define_initializer(Scope& scope, const TensorProto& named) {
   const auto found = scope.names.find(named.name());
   Value* value = found != scope.names.end() ? found->second : nullptr;
   if (value == nullptr || value->initializer != nullptr || value->sparse_initializer != nullptr) {
@@ -106,7 +106,7 @@ void Index::Builder::define_inputs(Scope& scope) {
   }
 }
 
-void Index::Builder::add_node(Scope& scope, const onnx::NodeProto& proto) {
+void Index::Builder::add_node(Scope& scope, const NodeProto& proto) {
   Node& node = index_.node_store_.emplace_back(Node{.id = index_.nodes_.size(),
                                                     .proto = &proto,
                                                     .scope = &scope,
@@ -122,7 +122,7 @@ void Index::Builder::add_node(Scope& scope, const onnx::NodeProto& proto) {
 }
 
 const Index::Builder::Meaning& Index::Builder::meaning_of(const Node& node) {
-  const onnx::NodeProto& proto = *node.proto;
+  const NodeProto& proto = *node.proto;
   const Opsets* opsets = node.scope->opsets;
   const auto [known, is_new] = meanings_.try_emplace({opsets, proto.domain(), proto.op_type()});
   if (!is_new) return known->second;
@@ -138,7 +138,7 @@ const Index::Builder::Meaning& Index::Builder::meaning_of(const Node& node) {
 }
 
 void Index::Builder::bind_operator(Node& node) {
-  const onnx::NodeProto& proto = *node.proto;
+  const NodeProto& proto = *node.proto;
   auto [opset, version] = meaning_of(node);
   node.opset = opset;
   if (const auto callee = functions_.empty() ? functions_.end()
@@ -203,7 +203,7 @@ void Index::Builder::index_scope(Scope& scope) {
   for (const Node* each : scope.nodes) {
     Node& node = *index_.nodes_[each->id];
     connect_inputs(*connected_.emplace_back(&node));
-    for_each_body(*node.proto, [&](const onnx::GraphProto& graph, const onnx::AttributeProto& attribute) {
+    for_each_body(*node.proto, [&](const GraphProto& graph, const AttributeProto& attribute) {
       Scope& body = add_scope(
           index_, {.graph = &graph, .owner = &node, .attribute = &attribute, .opsets = scope.opsets});
       node.bodies.push_back(&body);

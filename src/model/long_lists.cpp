@@ -4,7 +4,6 @@
 
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/support/file.h"
-#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
@@ -24,15 +23,15 @@ std::string number_statistics(const Numbers& all) {
                      count < all.size() ? fmt::format(", nans={}", all.size() - count) : "");
 }
 
-void replace_list(onnx::AttributeProto& attribute) {
-  onnx::AttributeProto brief;
+void replace_list(AttributeProto& attribute) {
+  AttributeProto brief;
   brief.set_name(attribute.name());
-  brief.set_type(onnx::AttributeProto::TENSOR);
+  brief.set_type(AttributeProto::TENSOR);
   *brief.mutable_t() = omitted_list(attribute);
   attribute = std::move(brief);
 }
 
-void replace_in(Repeated<onnx::NodeProto>& nodes) {
+void replace_in(Repeated<NodeProto>& nodes) {
   for (auto& node : nodes) {
     for (auto& attribute : *node.mutable_attribute()) {
       if (is_long_list(attribute)) replace_list(attribute);
@@ -44,40 +43,40 @@ void replace_in(Repeated<onnx::NodeProto>& nodes) {
 
 }  // namespace
 
-int list_length(const onnx::AttributeProto& attribute) {
+int list_length(const AttributeProto& attribute) {
   switch (attribute.type()) {
-    case onnx::AttributeProto::INTS: return attribute.ints_size();
-    case onnx::AttributeProto::FLOATS: return attribute.floats_size();
-    case onnx::AttributeProto::STRINGS: return attribute.strings_size();
+    case AttributeProto::INTS: return attribute.ints_size();
+    case AttributeProto::FLOATS: return attribute.floats_size();
+    case AttributeProto::STRINGS: return attribute.strings_size();
     default: return 0;
   }
 }
 
-int list_dtype(const onnx::AttributeProto& attribute) {
-  return attribute.type() == onnx::AttributeProto::INTS     ? onnx::TensorProto::INT64
-         : attribute.type() == onnx::AttributeProto::FLOATS ? onnx::TensorProto::FLOAT
-                                                            : onnx::TensorProto::STRING;
+int list_dtype(const AttributeProto& attribute) {
+  return attribute.type() == AttributeProto::INTS     ? TensorProto::INT64
+         : attribute.type() == AttributeProto::FLOATS ? TensorProto::FLOAT
+                                                      : TensorProto::STRING;
 }
 
-std::int64_t list_bytes(const onnx::AttributeProto& attribute) {
+std::int64_t list_bytes(const AttributeProto& attribute) {
   size_t bytes = (attribute.ints_size() * sizeof(std::int64_t)) + (attribute.floats_size() * sizeof(float));
   for (const std::string& each : attribute.strings()) bytes += each.size();
   return static_cast<std::int64_t>(bytes);
 }
 
-std::string list_statistics(const onnx::AttributeProto& attribute) {
-  if (attribute.type() == onnx::AttributeProto::INTS) return number_statistics(attribute.ints());
-  if (attribute.type() == onnx::AttributeProto::FLOATS) return number_statistics(attribute.floats());
+std::string list_statistics(const AttributeProto& attribute) {
+  if (attribute.type() == AttributeProto::INTS) return number_statistics(attribute.ints());
+  if (attribute.type() == AttributeProto::FLOATS) return number_statistics(attribute.floats());
   const absl::flat_hash_set<std::string_view> distinct(attribute.strings().begin(),
                                                        attribute.strings().end());
   return fmt::format("distinct={}", distinct.size());
 }
 
-onnx::TensorProto omitted_list(const onnx::AttributeProto& attribute) {
-  onnx::TensorProto tensor;
+TensorProto omitted_list(const AttributeProto& attribute) {
+  TensorProto tensor;
   tensor.set_data_type(list_dtype(attribute));
   tensor.add_dims(list_length(attribute));
-  tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  tensor.set_data_location(TensorProto::EXTERNAL);
   set_entry(tensor, checksum_key, Checksum::of(attribute.SerializeAsString()));
   return tensor;
 }

@@ -10,18 +10,18 @@ std::string operator_name(std::string_view domain, std::string_view name, std::s
                      overload);
 }
 
-std::string operator_name(const onnx::NodeProto& node) {
+std::string operator_name(const NodeProto& node) {
   return operator_name(node.domain(), node.op_type(), node.overload());
 }
 
 std::string dtype_name(int dtype) {
-  if (dtype == 0 || !onnx::TensorProto::DataType_IsValid(dtype)) return "?";
-  return onnx::TensorProto::DataType_Name(dtype);
+  if (dtype == 0 || !TensorProto::DataType_IsValid(dtype)) return "?";
+  return TensorProto::DataType_Name(dtype);
 }
 
 std::optional<int> parse_dtype(std::string_view name) {
-  onnx::TensorProto::DataType dtype{};
-  if (!onnx::TensorProto::DataType_Parse(absl::AsciiStrToUpper(name), &dtype)) return std::nullopt;
+  TensorProto::DataType dtype{};
+  if (!TensorProto::DataType_Parse(absl::AsciiStrToUpper(name), &dtype)) return std::nullopt;
   return dtype;
 }
 

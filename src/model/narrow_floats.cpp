@@ -11,7 +11,7 @@
 namespace onnx_lsp {
 namespace {
 
-using T = onnx::TensorProto;
+using T = TensorProto;
 
 /// Which bit patterns of a narrow float are not numbers.
 enum class Special : std::uint8_t { Ieee, AllOnes, NegativeZero, None };

@@ -6,7 +6,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
 using Visit = std::function<void(const TensorProto&, const std::string&)>;
 
 constexpr std::string_view whole_fields = "fields";
@@ -25,14 +24,14 @@ bool read_entry(Reference& reference, const std::string& key, const std::string&
   return value == whole_fields || is_data_field(reference.field);
 }
 
-void visit_graph(const onnx::GraphProto& graph, const Visit& visit);
+void visit_graph(const GraphProto& graph, const Visit& visit);
 
 void visit_sparse(const onnx::SparseTensorProto& sparse, const std::string& name, const Visit& visit) {
   if (sparse.has_values()) visit(sparse.values(), name);
   if (sparse.has_indices()) visit(sparse.indices(), name);
 }
 
-void visit_attribute(const onnx::AttributeProto& attribute, const std::string& name, const Visit& visit) {
+void visit_attribute(const AttributeProto& attribute, const std::string& name, const Visit& visit) {
   if (attribute.has_t()) visit(attribute.t(), name);
   for (const auto& tensor : attribute.tensors()) visit(tensor, name);
   if (attribute.has_sparse_tensor()) visit_sparse(attribute.sparse_tensor(), name, visit);
@@ -41,7 +40,7 @@ void visit_attribute(const onnx::AttributeProto& attribute, const std::string& n
   for (const auto& graph : attribute.graphs()) visit_graph(graph, visit);
 }
 
-void visit_graph(const onnx::GraphProto& graph, const Visit& visit) {
+void visit_graph(const GraphProto& graph, const Visit& visit) {
   for (const auto& tensor : graph.initializer()) visit(tensor, tensor.name());
   for (const auto& sparse : graph.sparse_initializer()) visit_sparse(sparse, sparse.values().name(), visit);
   for (const auto& node : graph.node()) for_each_tensor(node, visit);
@@ -93,7 +92,7 @@ void refer_to_embedded(TensorProto& tensor, const std::string& location, std::ui
 
 void omit_data(TensorProto& tensor) { set_entry(tensor, omitted_key, "data"); }
 
-void for_each_tensor(const onnx::NodeProto& node, const Visit& visit) {
+void for_each_tensor(const NodeProto& node, const Visit& visit) {
   for (const auto& attribute : node.attribute())
     visit_attribute(attribute, node.output().empty() ? attribute.name() : node.output(0), visit);
 }

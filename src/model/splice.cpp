@@ -26,7 +26,7 @@ auto place_of(const Use& use) {
 std::pair<size_t, size_t> rank_of(const Scope& scope) { return {scope.root().id, scope.id}; }
 
 /// Adds the names of a node's outputs to a set. Returns false if one of them was there.
-bool add_outputs(const onnx::NodeProto& node, Names& names) {
+bool add_outputs(const NodeProto& node, Names& names) {
   return std::ranges::all_of(
       node.output(), [&](const std::string& name) { return name.empty() || names.insert(name).second; });
 }
@@ -169,7 +169,7 @@ class Index::Splicer {
     const size_t first_of_scope = scope_.nodes.front()->id;
     for (size_t at = 0; at < nodes.size(); ++at) *nodes[at] = {.proto = change_.protos[at], .scope = &scope_};
 
-    auto& protos = const_cast<Repeated<onnx::NodeProto>&>(scope_.node_protos());
+    auto& protos = const_cast<Repeated<NodeProto>&>(scope_.node_protos());
     if (const int extra = change_.count - static_cast<int>(nodes.size()); extra > 0)
       protos.UnsafeArenaExtractSubrange(change_.first, extra, nullptr);
     const int size = protos.size();

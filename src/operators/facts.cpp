@@ -36,8 +36,7 @@ bool same_lists(const Optional& a, const Optional& b, const Same& same) {
 
 template <class TensorType>
 Facts tensor_facts(Kind kind, const TensorType& type, const ReadName& read) {
-  Facts facts{.kind = kind,
-              .dtype = onnx::TensorProto::DataType_IsValid(type.elem_type()) ? type.elem_type() : 0};
+  Facts facts{.kind = kind, .dtype = TensorProto::DataType_IsValid(type.elem_type()) ? type.elem_type() : 0};
   if (!type.has_shape() || type.shape().dim_size() > max_rank) return facts;
   Dims& shape = facts.shape.emplace();
   for (const auto& dim : type.shape().dim()) {
@@ -185,7 +184,7 @@ Facts facts_of(const onnx::TypeProto& type, const ReadName& read) {
   }
 }
 
-Facts facts_of(const onnx::TensorProto& tensor) {
+Facts facts_of(const TensorProto& tensor) {
   const int dtype = tensor.data_type();
   const auto count = element_count(tensor);
   if (dtype_name(dtype) == "?") return Facts::tensor(0);
@@ -202,7 +201,7 @@ Facts facts_of(const onnx::TensorProto& tensor) {
       reals.emplace_back(real_at(raw, dtype, index));
     } else {
       const std::int64_t value = integer_at(raw, dtype, index);
-      contents.push_back(dtype == onnx::TensorProto::UINT64 && value < 0 ? Dim() : value);
+      contents.push_back(dtype == TensorProto::UINT64 && value < 0 ? Dim() : value);
     }
   }
   if (is_float(dtype)) {
@@ -265,7 +264,7 @@ std::optional<std::string> contents_text(const Facts& facts) {
   if (facts.contents) add(*facts.contents);
   if (facts.reals) add(*facts.reals);
   if (!any_known) return std::nullopt;
-  if (facts.dtype == onnx::TensorProto::BOOL) {
+  if (facts.dtype == TensorProto::BOOL) {
     for (auto& each : elements) each = each == "0" ? "false" : each == "1" ? "true" : each;
   }
   constexpr size_t most_shown = 16;

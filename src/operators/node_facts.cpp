@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "onnx_lsp/model/codes/inference.h"
-#include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/support/spelling.h"
@@ -118,7 +117,7 @@ Integers NodeFacts::integers(int input) const {
   return values;
 }
 
-const onnx::AttributeProto* NodeFacts::attribute(std::string_view name) const {
+const AttributeProto* NodeFacts::attribute(std::string_view name) const {
   for (const auto& [key, attribute] : attributes) {
     if (key == name) return attribute;
   }

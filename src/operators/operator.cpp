@@ -9,7 +9,7 @@ bool is_dtype_attribute(const onnx::OpSchema& schema, std::string_view attribute
   constexpr auto names = std::to_array<std::string_view>(
       {"to", "dtype", "output_dtype", "output_datatype", "stash_type", "softmax_precision", "precision"});
   const auto declared = schema.attributes().find(std::string(attribute));
-  return declared != schema.attributes().end() && declared->second.type == onnx::AttributeProto::INT &&
+  return declared != schema.attributes().end() && declared->second.type == AttributeProto::INT &&
          std::ranges::find(names, attribute) != names.end();
 }
 
@@ -17,7 +17,7 @@ std::string holdings_of(const Node& node) {
   return node.record != nullptr && node.record->holdings != nullptr ? node.record->holdings(*node.proto) : "";
 }
 
-bool is_at_default(const Node& node, const onnx::AttributeProto& attribute) {
+bool is_at_default(const Node& node, const AttributeProto& attribute) {
   if (node.schema == nullptr || !attribute.ref_attr_name().empty()) return false;
   const std::string& name = attribute.name();
   const auto declared = node.schema->attributes().find(name);
@@ -29,7 +29,7 @@ bool is_at_default(const Node& node, const onnx::AttributeProto& attribute) {
   if (name == "pads" || name == "output_padding") return are_all(0);
   if (name == "strides" || name == "dilations") return are_all(1);
   if (name == "kernel_shape") return !declared->second.required;
-  const onnx::AttributeProto& usual = declared->second.default_value;
+  const AttributeProto& usual = declared->second.default_value;
   return usual.has_name() && !usual.has_t() && usual.i() == attribute.i() && usual.f() == attribute.f() &&
          usual.s() == attribute.s() && std::ranges::equal(usual.ints(), attribute.ints()) &&
          std::ranges::equal(usual.floats(), attribute.floats()) &&

@@ -1,6 +1,5 @@
 // Finds the largest of the positions that a model counts out with a Range, and then looks up in a table.
 
-#include "onnx_lsp/operators/operator.h"
 #include "onnx_lsp/operators/requirements.h"
 
 namespace onnx_lsp {
@@ -18,7 +17,7 @@ bool keeps_elements(const Node& node, const Facts& result) {
   constexpr auto movers = std::to_array<std::string_view>(
       {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Expand", "Tile"});
   const std::string& op = node.proto->op_type();
-  return op == "Cast" ? result.dtype == onnx::TensorProto::INT64 || result.dtype == onnx::TensorProto::INT32
+  return op == "Cast" ? result.dtype == TensorProto::INT64 || result.dtype == TensorProto::INT32
                       : std::ranges::count(movers, op) > 0;
 }
 

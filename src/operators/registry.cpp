@@ -9,7 +9,7 @@ namespace onnx_lsp {
 
 namespace {
 
-bool fits(const onnx::NodeProto& node, const onnx::OpSchema& schema) {
+bool fits(const NodeProto& node, const onnx::OpSchema& schema) {
   const auto is_known = [&](const auto& attribute) { return schema.attributes().contains(attribute.name()); };
   const auto is_given = [&](const auto& entry) {
     return !entry.second.required || find_attribute(node.attribute(), entry.first);
@@ -92,7 +92,7 @@ OperatorVersion Registry::find(std::string_view domain, const std::string& name,
   return {schema, schema != nullptr && own != nullptr ? own->record : nullptr};
 }
 
-OperatorVersion Registry::guess(const onnx::NodeProto& node) const {
+OperatorVersion Registry::guess(const NodeProto& node) const {
   const auto versions = history(node.domain(), node.op_type());
   for (const auto* schema : versions | std::views::reverse) {
     if (fits(node, *schema) && !is_runtime_schema(*schema))

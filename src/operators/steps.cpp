@@ -8,8 +8,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// An integer that its dtype cannot hold wraps. A size is taken to fit in 32 bits, and in nothing narrower.
 Dim fitted(const Dim& value, int dtype) {
   if (dtype == TensorProto::INT64 || dtype == TensorProto::BOOL || !value.is_known()) return value;

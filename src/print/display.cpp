@@ -4,14 +4,11 @@
 
 #include <algorithm>
 
-#include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::AttributeProto;
 
 /// onnx_ir indents each level by this many spaces.
 constexpr size_t indent = 4;
@@ -156,7 +153,7 @@ class DisplayPrinter {
     });
   }
 
-  void initializers(const onnx::GraphProto& graph) {
+  void initializers(const GraphProto& graph) {
     const int dense = graph.initializer_size();
     if (dense + graph.sparse_initializer_size() == 0) return;
     section({&graph, Role::InitializerList}, "initializers", dense + graph.sparse_initializer_size(),
@@ -194,7 +191,7 @@ class DisplayPrinter {
     mark({scope.graph}, begin);
   }
 
-  void parameters(const onnx::FunctionProto& function) {
+  void parameters(const FunctionProto& function) {
     if (function.attribute().empty() && function.attribute_proto().empty()) return;
     line(indent);
     put("attributes={");
@@ -213,7 +210,7 @@ class DisplayPrinter {
   }
 
   void function(const Scope& scope) {
-    const onnx::FunctionProto& function = *scope.function;
+    const FunctionProto& function = *scope.function;
     put("<");
     opsets(function.opset_import());
     put("\n>\n");
@@ -265,7 +262,7 @@ class DisplayPrinter {
   }
 
   void node(const Node& node, size_t width) {
-    const onnx::NodeProto& proto = *node.proto;
+    const NodeProto& proto = *node.proto;
     const std::string number = std::to_string(node.position);
     line(width - std::min(width, number.size()));
     const TextOffset begin = here();

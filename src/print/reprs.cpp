@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <span>
 
-#include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/model/names.h"
@@ -16,9 +15,6 @@
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::AttributeProto;
-using onnx::TensorProto;
 
 /// onnx_ir shows the elements of a tensor that has no more than this.
 constexpr int most_elements_shown = 10;

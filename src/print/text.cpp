@@ -16,7 +16,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
 using Lines = std::vector<std::string>;
 
 constexpr size_t widest_signature = 100;
@@ -39,15 +38,15 @@ std::string attribute_name(const std::string& name) { return is_identifier(name)
 /// Upstream reads only a plain identifier as the name of a graph or a tensor in an attribute.
 bool is_plain(std::string_view name) { return is_identifier(name) && !is_keyword(name); }
 
-std::string graph_text(const onnx::GraphProto& graph, const std::string& name, const std::string& margin,
+std::string graph_text(const GraphProto& graph, const std::string& name, const std::string& margin,
                        NarrowFloats floats);
 
 std::string attribute_value(const AttributeProto& attribute, const std::string& margin, NarrowFloats floats) {
-  const auto tensor = [&](const onnx::TensorProto& each) {
+  const auto tensor = [&](const TensorProto& each) {
     return text_tensor(each, is_plain(each.name()) ? each.name() : "", floats);
   };
   const auto sparse = [](const onnx::SparseTensorProto& each) { return text_sparse(each, ""); };
-  const auto graph = [&](const onnx::GraphProto& each) {
+  const auto graph = [&](const GraphProto& each) {
     return graph_text(each, plain_name(each.name()), margin, floats);
   };
   const auto list = [](const auto& items, const auto& spell) {
@@ -77,7 +76,7 @@ std::string attribute_value(const AttributeProto& attribute, const std::string& 
 
 /// Spells what follows the name of a graph or a function.
 std::string definition_text(const Lines& inputs, const Lines& outputs, const Lines& locals,
-                            const Repeated<onnx::NodeProto>& nodes, const std::string& margin,
+                            const Repeated<NodeProto>& nodes, const std::string& margin,
                             NarrowFloats floats) {
   const bool fits = joined(inputs).size() + joined(outputs).size() <= widest_signature;
   const auto values = [&](const Lines& items) {
@@ -91,7 +90,7 @@ std::string definition_text(const Lines& inputs, const Lines& outputs, const Lin
   return text += margin + "}";
 }
 
-std::string graph_text(const onnx::GraphProto& graph, const std::string& name, const std::string& margin,
+std::string graph_text(const GraphProto& graph, const std::string& name, const std::string& margin,
                        NarrowFloats floats) {
   Lines locals = spell_each(graph.initializer(), [&](const auto& each) {
     return text_tensor(each, text_name(each.name()), floats);
@@ -136,7 +135,7 @@ std::string header_text(const Message& message, std::string_view needed,
   return entries.empty() ? "" : "<" + one_a_line(entries, "") + ">\n";
 }
 
-std::string function_text(const onnx::FunctionProto& function) {
+std::string function_text(const FunctionProto& function) {
   Lines parameters = spell_each(function.attribute(), attribute_name);
   for (const auto& each : function.attribute_proto()) parameters.push_back(text_attribute(each, ""));
   return header_text(function, "domain", {"domain", "overload", "opset_import", "doc_string"}) +
@@ -169,7 +168,7 @@ std::string text_attribute(const AttributeProto& attribute, const std::string& m
          " = " + value;
 }
 
-std::string text_operator(const onnx::NodeProto& node) {
+std::string text_operator(const NodeProto& node) {
   const std::vector<std::string_view> parts = absl::StrSplit(node.domain(), '.');
   if (is_identifier(node.op_type()) && (node.overload().empty() || is_identifier(node.overload())) &&
       (node.domain().empty() || std::ranges::all_of(parts, is_identifier))) {
@@ -179,7 +178,7 @@ std::string text_operator(const onnx::NodeProto& node) {
          (node.overload().empty() ? "" : ":" + text_line(node.overload()));
 }
 
-std::string text_node(const onnx::NodeProto& node, const std::string& margin, NarrowFloats floats) {
+std::string text_node(const NodeProto& node, const std::string& margin, NarrowFloats floats) {
   std::string text = node.name().empty() ? "" : "[" + text_name(node.name()) + "] ";
   text += joined(spell_each(node.output(), text_name)) + " = " + text_operator(node);
   const auto inputs = " (" + joined(spell_each(node.input(), text_name)) + ")";

@@ -44,8 +44,8 @@ std::string sized_type(int dtype, const Dims& dims) {
 }
 
 /// Whether a tensor's data is whole elements, in a field that its dtype uses.
-bool can_spell(const onnx::TensorProto& tensor) {
-  using T = onnx::TensorProto;
+bool can_spell(const TensorProto& tensor) {
+  using T = TensorProto;
   const int dtype = tensor.data_type();
   const int entries = tensor.float_data_size() + tensor.double_data_size() + tensor.int32_data_size() +
                       tensor.int64_data_size() + tensor.uint64_data_size() + tensor.string_data_size();
@@ -61,7 +61,7 @@ bool can_spell(const onnx::TensorProto& tensor) {
 
 /// Spells the elements of a tensor of narrow floats, each as the shortest number that reads back as it.
 /// Returns nothing if only bits can say what the tensor holds, as for a NaN with its payload.
-std::optional<std::string> narrow_numbers(const onnx::TensorProto& tensor) {
+std::optional<std::string> narrow_numbers(const TensorProto& tensor) {
   const int dtype = tensor.data_type();
   const std::string raw = raw_bytes(tensor);
   if (raw.size() != byte_size(tensor)) return std::nullopt;
@@ -84,12 +84,12 @@ std::optional<std::string> narrow_numbers(const onnx::TensorProto& tensor) {
   return has_nan ? std::nullopt : std::optional("{" + text + "}");
 }
 
-std::string elements(const onnx::TensorProto& stored, NarrowFloats floats) {
+std::string elements(const TensorProto& stored, NarrowFloats floats) {
   if (!can_spell(stored)) return "...";
   if (floats == NarrowFloats::AsNumbers && is_narrow_float(stored.data_type())) {
     if (auto numbers = narrow_numbers(stored)) return std::move(*numbers);
   }
-  const onnx::TensorProto tensor = with_typed_data(stored);
+  const TensorProto tensor = with_typed_data(stored);
   std::string text;
   const auto add = [&](const auto& field, const auto& spell) {
     using Element = std::remove_cvref_t<decltype(field[0])>;
@@ -171,7 +171,7 @@ std::string text_entries(const Repeated<onnx::StringStringEntryProto>& entries) 
          "]";
 }
 
-std::string text_tensor(const onnx::TensorProto& tensor, const std::string& name, NarrowFloats floats) {
+std::string text_tensor(const TensorProto& tensor, const std::string& name, NarrowFloats floats) {
   if (is_halved(tensor)) throw Error("a text cannot refer to the float16 form of a weight; write a binary");
   const bool is_reference = find_reference(tensor) && !tensor.external_data().empty();
   return fmt::format("{} {}{}", sized_type(tensor.data_type(), tensor.dims()),

@@ -13,8 +13,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
-using onnx::TensorProto;
 using Change = Difference::Change;
 using Entries = std::map<std::string, std::string>;
 using Names = absl::flat_hash_set<std::string_view>;

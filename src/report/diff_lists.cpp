@@ -3,12 +3,9 @@
 
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/report/diff.h"
-#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::AttributeProto;
 
 /// Gives how far apart two lists are at an index, which is 1 for two strings. Returns nothing if they are
 /// equal there.

@@ -81,7 +81,7 @@ class MetadataChanges {
 
 bool lacks_data(const Model& model, bool reads_external_data) {
   bool lacks = false;
-  for_each_tensor(model, [&](const onnx::TensorProto& tensor, const std::string&) {
+  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
     lacks |= !has_data_to_compare(tensor, reads_external_data);
   });
   return lacks;

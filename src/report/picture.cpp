@@ -27,15 +27,8 @@ std::vector<Showing> with_findings_shown(std::vector<Showing> showing, const Vie
 /// Whether a node is `inner`, or runs a body or a function that leads to it.
 bool leads_to(const Node& node, const Node& inner) {
   absl::flat_hash_set<const Node*> seen;
-  for (std::vector pending{&inner}; !pending.empty();) {
-    const Node* next = pending.back();
-    pending.pop_back();
-    if (next == &node) return true;
-    if (next == nullptr || !seen.insert(next).second) continue;
-    pending.push_back(next->scope->owner);
-    std::ranges::copy(next->scope->callers, std::back_inserter(pending));
-  }
-  return false;
+  walk_outward(&inner, [&](const Node* each) { return seen.insert(each).second; });
+  return seen.contains(&node);
 }
 
 class Painter {

@@ -8,7 +8,6 @@
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/report/picture.h"
-#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
@@ -47,10 +46,10 @@ std::string_view family_of(const Node& node) {
   return family_names[static_cast<size_t>(node.record->family)];
 }
 
-bool is_telling(const Node& node, const onnx::AttributeProto& attribute) {
+bool is_telling(const Node& node, const AttributeProto& attribute) {
   const auto element = element_of(attribute.type());
-  const bool is_plain = element == onnx::AttributeProto::INT || element == onnx::AttributeProto::FLOAT ||
-                        element == onnx::AttributeProto::STRING;
+  const bool is_plain =
+      element == AttributeProto::INT || element == AttributeProto::FLOAT || element == AttributeProto::STRING;
   return is_plain && !is_long_list(attribute) && !is_at_default(node, attribute);
 }
 
@@ -71,7 +70,7 @@ std::vector<Showing> choose_shown(const Snapshot& snapshot) {
            (value->producer != nullptr && showing[value->producer->id] == Showing::Hidden);
   };
   for (const Node& node : index.nodes()) {
-    const Value* result = node.outputs.empty() ? nullptr : node.outputs.front();
+    const Value* result = value_at(node.outputs, 0);
     if (result == nullptr || !result->returns.empty() || errors.of_nodes.contains(&node) ||
         node.schema == nullptr || !node.bodies.empty())
       continue;
@@ -79,7 +78,7 @@ std::vector<Showing> choose_shown(const Snapshot& snapshot) {
     const std::string& op = node.proto->op_type();
     is_folded[node.id] = std::ranges::all_of(node.inputs, is_constant) && !op.starts_with("Random");
     // Positions and masks that are made of sizes are shape arithmetic too.
-    const bool is_arithmetic = (is_integer(facts.dtype) || facts.dtype == onnx::TensorProto::BOOL) &&
+    const bool is_arithmetic = (is_integer(facts.dtype) || facts.dtype == TensorProto::BOOL) &&
                                std::ranges::all_of(node.inputs, is_hidden);
     if (is_folded[node.id] || is_arithmetic || snapshot.is_shape(*result)) {
       showing[node.id] = Showing::Hidden;
@@ -98,7 +97,7 @@ const Node* caller_of(const Scope& scope) {
 PictureErrors::PictureErrors(const Snapshot& snapshot) {
   const auto is_of_interface = [](const Value& value, const void* declaration) {
     const auto is_it = [&](const onnx::ValueInfoProto& each) { return &each == declaration; };
-    const onnx::GraphProto* graph = value.scope->graph;
+    const GraphProto* graph = value.scope->graph;
     return graph != nullptr && ((value.is_output && std::ranges::any_of(graph->output(), is_it)) ||
                                 (value.origin == Origin::Input && is_it(graph->input(value.position))));
   };
@@ -114,13 +113,7 @@ PictureErrors::PictureErrors(const Snapshot& snapshot) {
                        : each.range        ? snapshot.node_at(each.range->begin)
                                            : snapshot.index().node_at(each.part);
     if (node == nullptr && other.empty() && each.code != codes::missing_output) other = each.message;
-    for (std::vector pending{node}; !pending.empty();) {
-      const Node* next = pending.back();
-      pending.pop_back();
-      if (next == nullptr || !of_nodes.try_emplace(next, each.message).second) continue;
-      pending.push_back(next->scope->owner);
-      std::ranges::copy(next->scope->callers, std::back_inserter(pending));
-    }
+    walk_outward(node, [&](const Node* outer) { return of_nodes.try_emplace(outer, each.message).second; });
   }
 }
 

@@ -196,7 +196,7 @@ std::vector<const Node*> nodes_adding_error(const Index& index, const RunResults
   return nodes;
 }
 
-std::string path_beside(const Model& model, const std::filesystem::path& file) {
+std::string path_beside(const Model& model, const fs::path& file) {
   const auto inside = file.is_absolute() ? file.lexically_relative(model.folder) : file;
   return inside.empty() || *inside.begin() == ".." ? file.string() : inside.string();
 }

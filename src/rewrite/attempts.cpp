@@ -6,7 +6,6 @@
 #include "onnx_lsp/rewrite/precision/float16.h"
 #include "onnx_lsp/rewrite/simplify/simplify.h"
 #include "onnx_lsp/runtime/guilty.h"
-#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
@@ -50,7 +49,7 @@ class Attempts {
 
   [[nodiscard]] int attempts_allowed() const {
     std::uint64_t bytes = 1;
-    for_each_tensor(model_.model(), [&](const onnx::TensorProto& each, const std::string&) {
+    for_each_tensor(model_.model(), [&](const TensorProto& each, const std::string&) {
       bytes += byte_size(each).value_or(0);
     });
     // The runtime takes about as long to load a node as this many bytes of weights.

@@ -38,7 +38,7 @@ bool settle_slice(Draft& draft, const Node& node) {
   }
   if (*ends == given) return false;
   std::string name = draft.add_integers(*ends);
-  if (const std::int64_t dtype = draft.facts(node.inputs[Ends]).dtype; dtype != onnx::TensorProto::INT64)
+  if (const std::int64_t dtype = draft.facts(node.inputs[Ends]).dtype; dtype != TensorProto::INT64)
     name = draft.insert(node, "Cast", {name}, {onnx::MakeAttribute("to", dtype)});
   draft.change(node).set_input(Ends, name);
   return true;

@@ -8,8 +8,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// The second set of sizes has this batch, and other sizes near this one, so that the two are not confused.
 constexpr std::int64_t other_batch = 3;
 constexpr std::int64_t other_size = 17;
@@ -29,8 +27,7 @@ std::string Trial::text() const {
                      sizes.empty() ? "" : " at " + sizes);
 }
 
-TrialMaker::TrialMaker(const Snapshot& model, RunRequest settings, Bindings freed,
-                       std::filesystem::path folder)
+TrialMaker::TrialMaker(const Snapshot& model, RunRequest settings, Bindings freed, fs::path folder)
     : model_(model), settings_(std::move(settings)), freed_(std::move(freed)), folder_(std::move(folder)) {}
 
 Trial TrialMaker::blank(Spread spread, Bindings sizes) const {
@@ -95,7 +92,7 @@ TrialList TrialMaker::made_up() {
     Checksum checksum;
     for (const TensorProto& each : tensors) checksum.add(each.SerializeAsString());
     if (!seen.insert(checksum.text()).second) continue;
-    bytes += std::filesystem::file_size(trials.emplace_back(stored(trial, tensors)).file);
+    bytes += stamp_of(trials.emplace_back(stored(trial, tensors)).file).size;
     if (bytes > most_bytes) break;
   }
   return trials;

@@ -1,7 +1,6 @@
 // Gives new values to the inputs and weights that the user names.
 
 #include "onnx_lsp/analysis/stored.h"
-#include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/repeated.h"
 #include "onnx_lsp/rewrite/arguments.h"
@@ -13,8 +12,6 @@
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::TensorProto;
 
 /// One element fills an input that has no more elements than this.
 constexpr std::int64_t most_filled = 1 << 24;

@@ -8,15 +8,12 @@
 
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/precision/float16.h"
-#include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/runtime/probes.h"
 #include "onnx_lsp/shapes/endless_shapes.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::TensorProto;
 
 /// The relative error that an output may have, in float32 and where the model has narrower floats.
 constexpr double float_error = 1e-4;
@@ -237,8 +234,7 @@ void Verifier::check_in(Mode mode, const StagedModel& staged, Tally& tally) {
   const PlainResults results = run(staged, mode, trials);
   // A search makes hundreds of runs, whose outputs would fill the disk.
   const absl::Cleanup remove_outputs = [&] {
-    std::error_code ignored;
-    for (const PlainOutcome& each : results.outcomes) std::filesystem::remove(each.outputs, ignored);
+    for (const PlainOutcome& each : results.outcomes) remove_file(each.outputs);
   };
   if (!results.limit.empty()) throw Error("{}", results.limit);
   if (is_too_new(results.load_failure))

@@ -24,9 +24,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-namespace fs = std::filesystem;
-
 constexpr std::string_view npy_magic = "\x93NUMPY";
 
 /// NumPy's codes for dtypes, without their byte order.
@@ -309,11 +306,7 @@ void write_array(const fs::path& file, const TensorProto& tensor) {
   });
 }
 
-ArrayFolder::ArrayFolder(fs::path path) : path_(std::move(path)) {
-  std::error_code error;
-  fs::create_directories(path_, error);
-  if (error) throw Error("cannot make the folder {}: {}", quote(path_.string()), words_for(error));
-}
+ArrayFolder::ArrayFolder(fs::path path) : path_(std::move(path)) { make_folder(path_); }
 
 fs::path ArrayFolder::next_file(std::string_view name) {
   std::string file = array_file_name(name);

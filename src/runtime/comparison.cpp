@@ -21,26 +21,23 @@ bool is_main_output(const Index& index, const Value& value) {
 
 }  // namespace
 
-Comparison::Comparison(const Snapshot& own, const RunRequest& request, const std::filesystem::path& folder,
+Comparison::Comparison(const Snapshot& own, const RunRequest& request, const fs::path& folder,
                        RunResults& results)
-    : own_(own),
-      request_(request),
-      results_(results),
-      file_(folder / "expected", std::ios::in | std::ios::out | std::ios::trunc | std::ios::binary) {
+    : own_(own), request_(request), results_(results), path_(folder / "expected") {
   results.gaps.resize(own.index().values().size());
 }
 
 void Comparison::keep(size_t key, const TensorView& tensor) {
-  kept_[key].push_back({tensor.dtype, {tensor.shape.begin(), tensor.shape.end()}, file_.tellp()});
+  reader_.reset();
+  Kept& kept = kept_[key].emplace_back(Kept{tensor.dtype, {tensor.shape.begin(), tensor.shape.end()}});
   if (tensor.strings != nullptr) {
-    for (const std::string& text : *tensor.strings) file_ << text.size() << ' ' << text;
+    for (const std::string& text : *tensor.strings) kept.string_sizes.push_back(text.size());
   }
-  if (!(file_ << tensor.data))
-    throw Error("cannot keep the values to compare with in the temporary folder: {}",
-                std::generic_category().message(errno));
+  kept.offset = tensor.strings != nullptr ? file_.append(absl::StrJoin(*tensor.strings, ""))
+                                          : file_.append(tensor.data);
 }
 
-void Comparison::expect_arrays(const std::filesystem::path& file) {
+void Comparison::expect_arrays(const fs::path& file) {
   const Scope& main = own_.index().main();
   std::vector<std::string> unknown;
   size_t position = 0;
@@ -54,7 +51,7 @@ void Comparison::expect_arrays(const std::filesystem::path& file) {
     if (value == nullptr) unknown.emplace_back(name);
     return value != nullptr && value->producer != nullptr;
   };
-  read_arrays(file, is_of_result, [&](const onnx::TensorProto& tensor) {
+  read_arrays(file, is_of_result, [&](const TensorProto& tensor) {
     pairs_[value] = {.partner = value->id,
                      .own = is_float(tensor.data_type())
                                 ? dequantization_of(own_, *value).value_or(Dequantization())
@@ -102,7 +99,7 @@ void Comparison::compare(const Value& value, const TensorView& tensor) {
   const Kept& expected = all[pair->second.times++];
   Gap& gap = results_.gaps[value.id];
   const bool has_strings = tensor.strings != nullptr;
-  const bool wants_strings = expected.dtype == onnx::TensorProto::STRING;
+  const bool wants_strings = expected.dtype == TensorProto::STRING;
   if ((!has_strings && !has_numbers(tensor.dtype)) || (!wants_strings && !has_numbers(expected.dtype)))
     return;
   if (std::ranges::equal(tensor.shape, expected.shape) && has_strings == wants_strings)
@@ -116,20 +113,16 @@ void Comparison::compare(const Value& value, const TensorView& tensor) {
                              array_type(expected.dtype, expected.shape));
 }
 
-void Comparison::read_back(std::string& bytes, size_t size) {
-  bytes.resize(file_ ? size : 0);
-  if (!file_.read(bytes.data(), std::ssize(bytes)))
-    throw Error("cannot read the values to compare with back from the temporary folder");
+std::string_view Comparison::read_back(std::uint64_t offset, std::uint64_t size) {
+  return (reader_ ? *reader_ : reader_.emplace(Bytes::of_file(path_))).read(offset, size);
 }
 
 void Comparison::compare_strings(const TensorView& tensor, const Kept& expected, Gap& gap) {
   gap.is_compared = true;
-  file_.seekg(expected.offset);
-  std::string wanted;
+  std::uint64_t offset = expected.offset;
   for (int at = 0; at < tensor.strings->size() && !gap.differs; ++at) {
-    size_t size = 0;
-    (file_ >> size).ignore();
-    read_back(wanted, size);
+    const std::string_view wanted = read_back(offset, expected.string_sizes[at]);
+    offset += wanted.size();
     if (wanted == tensor.strings->Get(at)) continue;
     gap.differs = true;
     gap.largest = INFINITY;
@@ -152,13 +145,12 @@ void Comparison::compare_elements(const TensorView& tensor, const Kept& expected
   const bool is_exact = are_whole || (other_ == nullptr && is_whole(tensor.dtype, pair.own));
   std::vector<double> ours;
   std::vector<double> theirs;
-  std::string bytes;
-  file_.seekg(expected.offset);
+  const auto size_of = [&](std::int64_t elements) { return elements * bit_width(expected.dtype) / CHAR_BIT; };
   for (std::int64_t first = 0; first < count; first += compared_at_once) {
     const std::int64_t length = std::min(compared_at_once, count - first);
     ours.resize(length);
     theirs.resize(length);
-    read_back(bytes, length * bit_width(expected.dtype) / CHAR_BIT);
+    const std::string_view bytes = read_back(expected.offset + size_of(first), size_of(length));
     read_numbers(tensor, first, pair.own, ours);
     read_numbers({expected.dtype, {}, bytes}, 0, pair.other, theirs);
     add_differences(ours, theirs, is_exact ? exactly : request_, gap);

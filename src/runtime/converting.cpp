@@ -12,8 +12,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 void append_bits(TensorProto& tensor, std::uint64_t bits) {
   tensor.mutable_raw_data()->append(reinterpret_cast<const char*>(&bits),
                                     bit_width(tensor.data_type()) / CHAR_BIT);

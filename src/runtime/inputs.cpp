@@ -1,9 +1,5 @@
 #include "onnx_lsp/runtime/inputs.h"
 
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
-#include <absl/strings/strip.h>
-
 #include <random>
 
 #include "onnx_lsp/model/elements.h"
@@ -17,9 +13,7 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
 using Shape = std::vector<std::int64_t>;
-namespace fs = std::filesystem;
 
 /// A dimension that nothing settles gets the valid size that is nearest to this, and a batch gets 1.
 constexpr std::int64_t usual_size = 32;
@@ -166,8 +160,8 @@ class FeedFinder {
   }
 
   void read_all(const fs::path& path) {
-    if (fs::is_directory(path))
-      return read_folder(fs::is_directory(path / "test_data_set_0") ? path / "test_data_set_0" : path);
+    if (is_folder(path))
+      return read_folder(is_folder(path / "test_data_set_0") ? path / "test_data_set_0" : path);
     if (!holds_arrays(path)) return give_by_name(read_array(path), 0, path);
     size_t position = 0;
     std::vector<std::string> skipped;
@@ -189,7 +183,7 @@ class FeedFinder {
 
   void read_folder(const fs::path& folder) {
     size_t position = 0;
-    for (fs::path file; fs::exists(file = folder / fmt::format("input_{}.pb", position)); ++position) {
+    for (fs::path file; is_present(file = folder / fmt::format("input_{}.pb", position)); ++position) {
       // The file of a sequence would read as a broken tensor, so the input's type is checked first.
       if (position < required_.size()) std::ignore = expected(*required_[position]);
       if (position >= required_.size() || snapshot_.facts(*required_[position]).kind != Kind::Optional) {
@@ -201,7 +195,7 @@ class FeedFinder {
     ArrayFolder arrays(folder);
     for (const Value* input : snapshot_.index().main().inputs) {
       const fs::path file = input != nullptr ? arrays.next_file(input->name) : "";
-      if (std::error_code ignored; fs::is_regular_file(file, ignored)) give(*input, read_array(file), file);
+      if (is_file(file)) give(*input, read_array(file), file);
     }
     if (given_.empty() && position == 0)
       throw Error("the folder {} has no input_0.pb, and no .npy file that is named after an input",

@@ -11,8 +11,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// The uses of an input are followed through no more values than this.
 constexpr size_t most_followed = 256;
 /// A Loop whose count is an input is run this often.

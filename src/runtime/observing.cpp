@@ -12,8 +12,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 constexpr std::int64_t observed_at_once = 1024;
 constexpr std::int64_t first_kept = 8;
 constexpr int histogram_bins = 12;

@@ -82,11 +82,11 @@ std::string blame_text(const std::vector<std::string>& guilty_passes) {
 /// finds the same patterns in the first few.
 Model with_few_weights(const Model& whole) {
   Model model = whole.copy();
-  onnx::GraphProto& graph = *model.proto().mutable_graph();
+  GraphProto& graph = *model.proto().mutable_graph();
   absl::flat_hash_set<std::string> inputs;
   for (const auto& each : graph.input()) inputs.insert(each.name());
   std::uint64_t bytes = 0;
-  const auto becomes_input = [&](const onnx::TensorProto& tensor, const std::string& name) {
+  const auto becomes_input = [&](const TensorProto& tensor, const std::string& name) {
     const std::uint64_t size = byte_size(tensor).value_or(0);
     if (size <= largest_inline_tensor || bytes + size <= most_bytes_loaded) {
       bytes += size;
@@ -99,7 +99,7 @@ Model with_few_weights(const Model& whole) {
     return true;
   };
   drop_if(*graph.mutable_initializer(), [&](const auto& each) { return becomes_input(each, each.name()); });
-  drop_if(*graph.mutable_node(), [&](const onnx::NodeProto& node) {
+  drop_if(*graph.mutable_node(), [&](const NodeProto& node) {
     const auto* value = node.op_type() == "Constant" ? find_attribute(node.attribute(), "value") : nullptr;
     return value != nullptr && becomes_input(value->t(), node.output(0));
   });

@@ -7,8 +7,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// An output's elements count as at least this large, since the noise in one that is nearly 0 is no error.
 constexpr double least_size = 1e-2;
 /// A mask is written as an infinity or as the lowest float, so a number past this counts as infinite.
@@ -169,8 +167,8 @@ std::string OutputGap::text() const {
                            : fmt::format("has a relative error of {:.2g}", relative_error);
 }
 
-std::vector<OutputGap> compare_outputs(const std::filesystem::path& found,
-                                       const std::filesystem::path& expected, const RunRequest& request) {
+std::vector<OutputGap> compare_outputs(const fs::path& found, const fs::path& expected,
+                                       const RunRequest& request) {
   const Tensors ours = read_tensors(found);
   const Tensors theirs = read_tensors(expected);
   std::vector<OutputGap> gaps;

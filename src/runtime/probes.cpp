@@ -4,7 +4,6 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 
-#include <fstream>
 #include <regex>
 
 #include "onnx_lsp/model/elements.h"
@@ -16,8 +15,6 @@
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::TensorProto;
 
 /// A node's name in a run is this and its id.
 constexpr std::string_view node_prefix = "onnx_lsp_node_";
@@ -67,7 +64,7 @@ class Prober {
       is_probed_[value.id] = with_probes && has_probe(snapshot, value);
   }
 
-  void graph(const Scope& scope, onnx::GraphProto& graph) const {
+  void graph(const Scope& scope, GraphProto& graph) const {
     body(scope, *graph.mutable_node());
     // The runtime may know the dtype of a result of its own operators only from a declaration.
     for (const Value* value : scope.values) {
@@ -80,7 +77,7 @@ class Prober {
     }
   }
 
-  void function(const Scope& scope, onnx::FunctionProto& function) const {
+  void function(const Scope& scope, FunctionProto& function) const {
     body(scope, *function.mutable_node());
     import_into(*function.mutable_opset_import());
   }
@@ -97,8 +94,8 @@ class Prober {
   [[nodiscard]] bool is_probed(const Value* value) const { return value != nullptr && is_probed_[value->id]; }
 
   void add_probe(const Value& value, std::string_view from, std::string_view to,
-                 Repeated<onnx::NodeProto>& nodes) const {
-    onnx::NodeProto& node = *nodes.Add();
+                 Repeated<NodeProto>& nodes) const {
+    NodeProto& node = *nodes.Add();
     node.set_domain(probe_domain);
     node.set_op_type(probe_operator);
     node.add_input(std::string(from));
@@ -106,7 +103,7 @@ class Prober {
     const auto set = [&](const char* name, std::int64_t number) {
       auto& attribute = *node.add_attribute();
       attribute.set_name(name);
-      attribute.set_type(onnx::AttributeProto::INT);
+      attribute.set_type(AttributeProto::INT);
       attribute.set_i(number);
     };
     set(probe_attribute, static_cast<std::int64_t>(value.id));
@@ -115,20 +112,20 @@ class Prober {
     if (value.scope->owner != nullptr && has_only_branches_) set(whole_shapes_attribute, 1);
   }
 
-  void body(const Scope& scope, Repeated<onnx::NodeProto>& own) const {
-    Repeated<onnx::NodeProto> nodes;
+  void body(const Scope& scope, Repeated<NodeProto>& own) const {
+    Repeated<NodeProto> nodes;
     for (const Value* input : scope.inputs) {
       if (is_probed(input)) add_probe(*input, input->name, alias_of(*input), nodes);
     }
     for (const Node* each : scope.nodes) {
-      onnx::NodeProto& node = *nodes.Add() = std::move(own[each->position]);
+      NodeProto& node = *nodes.Add() = std::move(own[each->position]);
       node.set_name(fmt::format("{}{}", node_prefix, each->id));
       for (int position = 0; position < node.input_size(); ++position) {
         const Value* input = each->inputs[position];
         if (is_probed(input) && input->origin == Origin::Input) node.set_input(position, alias_of(*input));
       }
       auto body = each->bodies.begin();
-      for_each_graph(node, [&](onnx::GraphProto& inner) { graph(**body++, inner); });
+      for_each_graph(node, [&](GraphProto& inner) { graph(**body++, inner); });
       // The probe's result takes over the value's name, so that its uses and declarations stay as they are.
       for (const Value* output : each->outputs) {
         if (!is_probed(output) || output->is_constant()) continue;
@@ -156,18 +153,16 @@ class Prober {
 
 /// Checks each external tensor as any other command would, so that the runtime reads nothing that we would
 /// not.
-std::filesystem::path find_data_folder(const Model& model) {
+fs::path find_data_folder(const Model& model) {
   WeightReader weights(model);
-  std::filesystem::path folder;
+  fs::path folder;
   for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
     const auto reference = find_reference(tensor);
     if (!reference || reference->storage != Storage::External) return;
     weights.probe(tensor);
-    const std::filesystem::path beside_base =
-        weights.base() ? weights.base()->file().parent_path() : model.folder;
+    const fs::path beside_base = weights.base() ? weights.base()->file().parent_path() : model.folder;
     const auto own =
-        std::filesystem::absolute(
-            (std::filesystem::exists(beside_base / reference->location) ? beside_base : model.folder) / ".")
+        fs::absolute((is_present(beside_base / reference->location) ? beside_base : model.folder) / ".")
             .lexically_normal();
     if (!folder.empty() && folder != own)
       throw Error("the external data files are in two folders; save the model first");
@@ -178,7 +173,7 @@ std::filesystem::path find_data_folder(const Model& model) {
 
 }  // namespace
 
-Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const std::filesystem::path& scratch) {
+Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const fs::path& scratch) {
   const Index& index = snapshot.index();
   if (!index.model().proto().has_graph()) throw Error("the text has no graph to run");
   Model model = index.model().copy();
@@ -191,22 +186,15 @@ Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const std::fi
   // The runtime finds the types of a call's results without its probes, and would then find none.
   if (with_probes) inline_functions(model.proto());
   Runnable runnable{.data_folder = find_data_folder(model), .node_count = model.proto().graph().node_size()};
-  std::ofstream file;
+  std::optional<ScratchFile> file;
   // The runtime seeks the external data of a file beside that file.
-  if (!scratch.empty() && runnable.data_folder.empty() && Encoding(model).size() > largest_in_memory) {
-    runnable.file = scratch / "model.onnx";
-    file.open(runnable.file, std::ios::binary);
-  }
+  if (!scratch.empty() && runnable.data_folder.empty() && Encoding(model).size() > largest_in_memory)
+    file.emplace(runnable.file = scratch / "model.onnx");
   Notes ignored;
   convert(
       std::move(model), {.to = Format::Binary},
-      [&](std::string_view piece) {
-        runnable.file.empty() ? void(runnable.bytes += piece) : void(file << piece);
-      },
+      [&](std::string_view piece) { file ? void(file->append(piece)) : void(runnable.bytes += piece); },
       ignored);
-  if (!runnable.file.empty() && !file.flush())
-    throw Error("cannot write the model to run into the temporary folder: {}",
-                std::generic_category().message(errno));
   return runnable;
 }
 

@@ -49,7 +49,7 @@ void note_external_data(const Model& model, FileStamps& files) {
   }
 }
 
-void note_compared_files(const std::filesystem::path& against, FileStamps& files) {
+void note_compared_files(const fs::path& against, FileStamps& files) {
   files.add(against);
   try {
     if (!holds_arrays(against)) note_external_data(read_source(against).model, files);

@@ -13,8 +13,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 constexpr size_t most_inputs_described = 6;
 
 /// Whether a node has its infinity from an attribute, as a Constant does.

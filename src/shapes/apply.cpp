@@ -25,7 +25,7 @@ void check_arguments(const NodeFacts& node) {
     const auto* given = node.attribute(reference.name());
     const auto type = declared->second.type;
     if (given == nullptr ? !declared->second.required
-                         : given->type() == type || type == onnx::AttributeProto::UNDEFINED)
+                         : given->type() == type || type == AttributeProto::UNDEFINED)
       continue;
     throw Fault(given == nullptr ? codes::missing_attribute : codes::attribute_type,
                 fmt::format("{} needs the attribute '{}', of type {}", node.op(), reference.name(),

@@ -5,7 +5,7 @@
 namespace onnx_lsp {
 
 bool is_endless_shape(const Node& node, size_t position, const Facts& facts) {
-  if (facts.kind != Kind::Tensor || facts.dtype != onnx::TensorProto::INT64 || !facts.shape ||
+  if (facts.kind != Kind::Tensor || facts.dtype != TensorProto::INT64 || !facts.shape ||
       facts.shape->size() != 1 || facts.shape->front().integer().value_or(0) <= most_contents)
     return false;
   const std::string& op = node.proto->op_type();

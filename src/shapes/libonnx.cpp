@@ -10,7 +10,6 @@
 
 #include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/shapes/declarations.h"
 #include "onnx_lsp/shapes/endless_shapes.h"
 #include "onnx_lsp/shapes/schema_checks.h"
 #include "onnx_lsp/support/spelling.h"
@@ -19,9 +18,9 @@ namespace onnx_lsp {
 namespace {
 
 /// Makes a tensor of a value's contents. Returns nothing unless every element is a number.
-std::optional<onnx::TensorProto> as_tensor(const Facts& facts) {
+std::optional<TensorProto> as_tensor(const Facts& facts) {
   if (!facts.shape || (!facts.contents && !facts.reals)) return std::nullopt;
-  onnx::TensorProto tensor;
+  TensorProto tensor;
   tensor.set_data_type(facts.dtype);
   for (const Dim& dim : *facts.shape) tensor.add_dims(dim.integer().value_or(0));
   std::vector<std::string> numbers;
@@ -54,7 +53,7 @@ class Context : public onnx::InferenceContext {
     }
   }
 
-  [[nodiscard]] const onnx::AttributeProto* getAttribute(const std::string& name) const override {
+  [[nodiscard]] const AttributeProto* getAttribute(const std::string& name) const override {
     const auto* found = std::ranges::find(node_.attributes, name, &NodeFacts::Attributes::value_type::first);
     return found != node_.attributes.end() ? found->second : nullptr;
   }
@@ -67,7 +66,7 @@ class Context : public onnx::InferenceContext {
         node_.op() == "Resize" && is_optional(node_, position) && node_.is_empty(position);
     return node_.has(position) && !is_omitted ? &type : nullptr;
   }
-  [[nodiscard]] const onnx::TensorProto* getInputData(size_t index) const override {
+  [[nodiscard]] const TensorProto* getInputData(size_t index) const override {
     // Given more than upstream would give it, libonnx rejects nodes that the checker and runtimes accept.
     const Value* value = index < node_.node.inputs.size() ? node_.node.inputs[index] : nullptr;
     auto tensor = value != nullptr && value->is_constant() ? as_tensor(node_.input(static_cast<int>(index)))
@@ -110,7 +109,7 @@ class Context : public onnx::InferenceContext {
   std::vector<onnx::TypeProto> outputs_;
   Dims formulas_;
   absl::flat_hash_map<Dim, size_t> numbers_;
-  mutable std::deque<onnx::TensorProto> data_;
+  mutable std::deque<TensorProto> data_;
 };
 
 /// libonnx's functions take it that each input has a type, and that a variadic one has no gaps.

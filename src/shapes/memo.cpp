@@ -45,7 +45,7 @@ void Memo::finish_run() {
   absl::erase_if(results_, [&](const auto& known) { return known.second.last_run != run_; });
 }
 
-bool Memo::add_attribute(const onnx::AttributeProto& attribute) {
+bool Memo::add_attribute(const AttributeProto& attribute) {
   // Measuring a message writes its size into it, and other threads may be reading this one: protobuf allows
   // that.
   const size_t size = attribute.ByteSizeLong();

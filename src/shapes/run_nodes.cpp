@@ -11,8 +11,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
-
 /// A run asks whether to stop once for this many nodes.
 constexpr int nodes_between_stops = 1024;
 

@@ -20,9 +20,9 @@ Facts InferenceRun::declared_input(const Scope& body, size_t position) {
   });
 }
 
-Facts InferenceRun::constant(const onnx::TensorProto& tensor) {
+Facts InferenceRun::constant(const TensorProto& tensor) {
   const bool may_be_shape =
-      tensor.data_type() == onnx::TensorProto::INT64 || tensor.data_type() == onnx::TensorProto::INT32;
+      tensor.data_type() == TensorProto::INT64 || tensor.data_type() == TensorProto::INT32;
   const auto reference = find_reference(tensor);
   const std::int64_t most = may_be_shape ? most_contents : most_reals;
   if (!reference || element_count(tensor).value_or(INT64_MAX) > most ||

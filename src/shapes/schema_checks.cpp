@@ -15,7 +15,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
 using onnx::OpSchema;
 using Parameters = std::vector<OpSchema::FormalParameter>;
 
@@ -35,7 +34,7 @@ std::string range_text(int least, int most, std::string_view noun) {
 }
 
 /// What libonnx says against the node. It alone knows which operators take attributes that they do not list.
-std::optional<std::string> verify(const onnx::NodeProto& node, const OpSchema& schema) {
+std::optional<std::string> verify(const NodeProto& node, const OpSchema& schema) {
   try {
     schema.Verify(node);
     return std::nullopt;
@@ -121,8 +120,8 @@ class SignatureCheck {
   void check_value(const AttributeProto& attribute) {
     const Part part{&attribute, Role::Data};
     if (attribute.type() == AttributeProto::INT && is_dtype_attribute(schema_, attribute.name())) {
-      const bool is_dtype = attribute.i() >= (attribute.name() == "to" ? 1 : 0) &&
-                            attribute.i() <= onnx::TensorProto::DataType_MAX;
+      const bool is_dtype =
+          attribute.i() >= (attribute.name() == "to" ? 1 : 0) && attribute.i() <= TensorProto::DataType_MAX;
       if (!is_dtype)
         add(codes::attribute_value, part,
             fmt::format("{} is not a dtype; 1 is FLOAT, 7 is INT64", attribute.i()));
@@ -172,7 +171,7 @@ class SignatureCheck {
         .suggestion = last == history.rend() ? suggestion.name() : "";
   }
 
-  const onnx::NodeProto& node_;
+  const NodeProto& node_;
   const OpSchema& schema_;
   const Registry& registry_;
   std::vector<Diagnostic> found_;
@@ -186,8 +185,8 @@ std::vector<Diagnostic> check_signature(const Node& node, const OpSchema& schema
 }
 
 std::vector<Diagnostic> check_call(const Node& node) {
-  const onnx::NodeProto& call = *node.proto;
-  const onnx::FunctionProto& function = *node.callee->function;
+  const NodeProto& call = *node.proto;
+  const FunctionProto& function = *node.callee->function;
   const std::vector<Related> definition{{{&function, Role::Name}, "the function is defined here"}};
   const std::string name = quote(operator_name(call));
   std::vector<Diagnostic> found;

@@ -40,7 +40,7 @@ bool same_type(const Facts& a, const Facts& b) {
 }
 
 struct Allowed {
-  std::bitset<onnx::TensorProto::DataType_ARRAYSIZE> tensors;
+  std::bitset<TensorProto::DataType_ARRAYSIZE> tensors;
   std::vector<Facts> all;
 };
 

@@ -9,8 +9,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
-
 /// All that the records of one file point into.
 struct Declarations {
   explicit Declarations(Source source) : snapshot(std::move(source)) {}
@@ -46,7 +44,7 @@ AttributeProto::AttributeType type_in_body(const Scope& scope, const std::string
 
 OperatorSignature signature_of(const Scope& scope, Declarations& declarations) {
   using namespace signatures;
-  const onnx::FunctionProto& function = *scope.function;
+  const FunctionProto& function = *scope.function;
   OperatorSignature signature{.summary = function.doc_string()};
   const auto type_of = [&](const Value* value) -> std::string_view {
     const int dtype = declared_type(value).tensor_type().elem_type();
@@ -104,7 +102,7 @@ void apply_declaration(NodeFacts& node, const Index& index, const Scope& functio
 }
 
 /// Says why a function cannot stand for an operator, or gives an empty text.
-std::string objection_to(const onnx::FunctionProto& function) {
+std::string objection_to(const FunctionProto& function) {
   if (canonical_domain(function.domain()).empty() || newest_opset(function.domain()))
     return "an operator of a project needs a domain of its own, as in <domain: \"com.example\">";
   std::vector<std::string> names{function.name()};
@@ -117,7 +115,7 @@ std::string objection_to(const onnx::FunctionProto& function) {
 
 }  // namespace
 
-Operators declared_operators(const std::filesystem::path& file) {
+Operators declared_operators(const fs::path& file) {
   const auto declarations = std::make_shared<Declarations>(read_source(file));
   const Snapshot& snapshot = declarations->snapshot;
   if (snapshot.source().format != Format::Text) throw Error("it is not ONNX text");

@@ -1,7 +1,6 @@
 // Writes the first declaration of an unknown operator. It fits every use in the model, and claims no more of
 // the results than the model states.
 
-#include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/snapshot/declared.h"
@@ -79,7 +78,7 @@ class DeclarationWriter {
 
   /// An attribute that some use leaves out gets a default, which makes it optional.
   [[nodiscard]] std::string attributes() const {
-    std::vector<const onnx::AttributeProto*> all;
+    std::vector<const AttributeProto*> all;
     absl::flat_hash_map<std::string_view, size_t> counts;
     for (const Node* use : uses_) {
       for (const auto& each : use->proto->attribute()) {
@@ -90,11 +89,11 @@ class DeclarationWriter {
     }
     std::vector<std::string> texts;
     for (const auto* each : all) {
-      onnx::AttributeProto empty;
+      AttributeProto empty;
       empty.set_name(each->name());
       empty.set_type(each->type());
-      if (each->type() == onnx::AttributeProto::TENSOR) {
-        empty.mutable_t()->set_data_type(onnx::TensorProto::FLOAT);
+      if (each->type() == AttributeProto::TENSOR) {
+        empty.mutable_t()->set_data_type(TensorProto::FLOAT);
         empty.mutable_t()->add_float_data(0);
       }
       texts.push_back(counts[each->name()] >= uses_.size() ? text_name(each->name()) : text_attribute(empty));

@@ -5,14 +5,11 @@
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/json_util.h>
 
-#include <iostream>
-
 #include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/syntax/display/line_prefixes.h"
 
 namespace onnx_lsp {
-namespace fs = std::filesystem;
 namespace {
 
 /// A textproto's messages may nest as deeply as protobuf lets those of a binary.
@@ -54,17 +51,16 @@ Source read_message(std::string_view content, Format format) {
 }
 
 /// A pipe, which can be read only once, is read whole, or until it is past the limit for its kind.
-Bytes read_stream(std::istream& stream) {
+Bytes bytes_of_pipe(const fs::path& path) {
   std::string content;
-  std::array<char, head_size> piece{};
-  for (std::uint64_t limit = max_text_size; stream.read(piece.data(), piece.size()).gcount() > 0;) {
-    const std::string_view bytes(piece.data(), stream.gcount());
+  std::uint64_t limit = max_text_size;
+  read_pipe(path, head_size, [&](std::string_view bytes) {
     if (content.empty() && is_binary(bytes)) limit = largest_binary;
     if (content.size() + bytes.size() > limit)
       throw Error("the {} is over the limit of {} GB", limit == max_text_size ? "text" : "piped binary",
                   (limit + 1) >> 30);
     content += bytes;
-  }
+  });
   return Bytes::of_string(std::move(content));
 }
 
@@ -74,7 +70,7 @@ Source read_content(Bytes& bytes, const fs::path& path) {
   const auto binary = [&] {
     Source source;
     try {
-      source.model = path != "-" && fs::is_regular_file(path) ? read_binary(path) : read_binary(bytes, "");
+      source.model = path != "-" && is_file(path) ? read_binary(path) : read_binary(bytes, "");
     } catch (const Error&) {
       const auto nul = std::ranges::find(head, '\0');
       if (nul == head.end() || head.starts_with('\b') ||
@@ -116,10 +112,7 @@ Source parse_as_it_is(std::shared_ptr<const Text> text, Format fallback, const P
 }  // namespace
 
 Bytes open_bytes(const fs::path& path) {
-  if (path == "-") return read_stream(std::cin);
-  if (std::error_code ignored; !fs::is_fifo(path, ignored)) return Bytes::of_file(path);
-  std::ifstream pipe(path, std::ios::binary);
-  return read_stream(pipe);
+  return path == "-" || is_pipe(path) ? bytes_of_pipe(path) : Bytes::of_file(path);
 }
 
 std::string_view read_text(Bytes& bytes) {

@@ -7,15 +7,12 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-
 /// Gives the checksum of a binary, or an empty one for any other file. Each keystroke in a text asks for that
 /// of its base, so the last few are remembered.
 std::string current_checksum(const fs::path& file) {
   static std::mutex mutex;
-  static std::map<std::tuple<fs::path, std::uintmax_t, fs::file_time_type>, std::string> known;
-  std::error_code ignored;
-  const std::tuple key(fs::absolute(file), fs::file_size(file, ignored), fs::last_write_time(file, ignored));
+  static std::map<std::pair<fs::path, FileStamp>, std::string> known;
+  const std::pair key(fs::absolute(file), stamp_of(file));
   const std::scoped_lock lock(mutex);
   if (const auto found = known.find(key); found != known.end()) return found->second;
   std::string checksum;
@@ -26,7 +23,7 @@ std::string current_checksum(const fs::path& file) {
   }
   if (constexpr size_t most_known = 64; known.size() == most_known) known.clear();
   // A file's time moves in ticks, so one that was written just now may change again and keep its time.
-  if (fs::file_time_type::clock::now() - std::get<2>(key) > std::chrono::seconds(2)) known[key] = checksum;
+  if (fs::file_time_type::clock::now() - key.second.written > std::chrono::seconds(2)) known[key] = checksum;
   return checksum;
 }
 
@@ -61,10 +58,7 @@ std::vector<fs::path> base_search_paths(const Provenance& text, const std::strin
 
 std::vector<fs::path> base_candidates(const Provenance& text, const std::string& location) {
   std::vector<fs::path> found = base_search_paths(text, location);
-  std::erase_if(found, [](const fs::path& path) {
-    std::error_code ignored;
-    return !fs::is_regular_file(path, ignored);
-  });
+  std::erase_if(found, std::not_fn(is_file));
   return found;
 }
 
@@ -74,8 +68,7 @@ BaseError::BaseError(Cause cause, const Provenance& text, const fs::path& file)
 Base::Base(const fs::path& file, const Provenance& text) : file_(file), text_(&text), history_(text, file) {
   const std::string checksum = current_checksum(file);
   is_as_made_ = checksum == text.made_from->checksum;
-  if (std::error_code ignored; fs::exists(history_.original(text.made_from->checksum), ignored))
-    saved_places_ = history_.places(checksum);
+  if (is_present(history_.original(text.made_from->checksum))) saved_places_ = history_.places(checksum);
 }
 
 std::optional<Base> Base::find(const Provenance& text) {
@@ -89,7 +82,7 @@ std::optional<Base> Base::find(const Provenance& text) {
 }
 
 bool Base::is_at(const Provenance& text, const fs::path& file) {
-  if (std::error_code ignored; !fs::is_regular_file(file, ignored)) return false;
+  if (!is_file(file)) return false;
   const Base base(file, text);
   return base.is_as_made_ || base.saved_places_;
 }
@@ -115,7 +108,7 @@ std::vector<WeightPlace> Base::places(const std::string& checksum, std::uint64_t
     }
   }
   // The checksum is the model's text, and becomes a file's name.
-  if (saved_places_ && is_identifier("x" + checksum) && fs::exists(history_.dropped(checksum)))
+  if (saved_places_ && is_identifier("x" + checksum) && is_present(history_.dropped(checksum)))
     found.push_back({history_.dropped(checksum)});
   if (found.empty()) throw BaseError(BaseError::Cause::Changed, *text_, file_);
   return found;

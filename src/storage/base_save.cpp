@@ -2,13 +2,9 @@
 
 #include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/storage/binary.h"
-#include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
-
-namespace fs = std::filesystem;
-using onnx::TensorProto;
 
 BaseSave::BaseSave(const Model& text, WeightReader& weights, fs::path target, Notes& notes,
                    ShouldStop should_stop)
@@ -17,7 +13,7 @@ BaseSave::BaseSave(const Model& text, WeightReader& weights, fs::path target, No
       target_(std::move(target)),
       notes_(notes),
       should_stop_(std::move(should_stop)),
-      written_at_start_(fs::last_write_time(target_)) {}
+      written_at_start_(stamp_of(target_).written) {}
 
 void BaseSave::note_copy(const TensorProto& tensor, const WeightPlace& to) {
   const auto reference = find_reference(is_halved(tensor) ? before_halving(tensor) : tensor);
@@ -87,7 +83,7 @@ void BaseSave::read_draft(const fs::path& draft) {
 
 void BaseSave::record() {
   const auto changed = [&] { return BaseError(BaseError::Cause::Changed, text_, target_); };
-  if (std::error_code ignored; fs::last_write_time(target_, ignored) != written_at_start_) throw changed();
+  if (stamp_of(target_).written != written_at_start_) throw changed();
   const Model replaced = read_sealed(target_, kept_);
   const History& history = weights_.base()->history();
   if (!has_seen(replaced, history)) throw changed();

@@ -11,9 +11,6 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-using onnx::TensorProto;
-
 /// Runtimes map a weight that starts on a page. Small weights would leave most of their pages empty.
 std::uint64_t alignment_of(std::uint64_t size) {
   constexpr std::uint64_t page = 4096;
@@ -56,10 +53,7 @@ void stream_raw(WeightReader& weights, const TensorProto& tensor, const Sink& si
 }
 
 bool have_same_bytes(const fs::path& first, const fs::path& second) {
-  std::error_code error;
-  if (!fs::is_regular_file(fs::symlink_status(first, error)) ||
-      fs::file_size(first, error) != fs::file_size(second, error))
-    return false;
+  if (is_link(first) || !is_file(first) || stamp_of(first).size != stamp_of(second).size) return false;
   constexpr std::uint64_t piece_size = 1 << 20;
   Bytes a = Bytes::of_file(first);
   Bytes b = Bytes::of_file(second);
@@ -93,8 +87,7 @@ DataFile::DataFile(const fs::path& model, const std::string& preferred,
     path_ = model.parent_path() / (count == 0   ? preferred
                                    : count == 1 ? stem + ".data"
                                                 : fmt::format("{}.{}.data", stem, count));
-    std::error_code ignored;
-    if (!fs::exists(fs::symlink_status(path_, ignored)) || may_replace(path_)) break;
+    if (!(is_present(path_) || is_link(path_)) || may_replace(path_)) break;
     passed_over_.push_back(path_);
   }
   draft_.emplace(path_, FileDraft::Links::Replaced);

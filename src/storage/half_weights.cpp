@@ -8,8 +8,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// Two bytes take up to seven characters, and a text holds at most 1 GB.
 constexpr std::uint64_t most_spelt_bytes = std::uint64_t{256} << 20;
 

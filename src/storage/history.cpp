@@ -1,6 +1,5 @@
 #include "onnx_lsp/storage/history.h"
 
-#include <fstream>
 #include <iomanip>
 #include <sstream>
 
@@ -11,22 +10,11 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr auto time_kept = std::chrono::days(30);
 /// How many texts of one model are remembered for one window.
 constexpr size_t most_texts_kept = 16;
 
-fs::path records_folder(std::string_view kind) {
-  std::error_code ignored;
-  const fs::path state = state_folder();
-  return (state.empty() ? fs::temp_directory_path(ignored) : state) / "onnx-lsp" / kind;
-}
-
-void make_private_folder(const fs::path& folder) {
-  fs::create_directories(folder);
-  fs::permissions(folder, fs::perms::owner_all);
-}
+fs::path records_folder(std::string_view kind) { return folder_for_records() / "onnx-lsp" / kind; }
 
 void write_file(const fs::path& file, std::string_view bytes) {
   replace_file(file, [&](const Sink& sink) { sink(bytes); });
@@ -34,24 +22,22 @@ void write_file(const fs::path& file, std::string_view bytes) {
 
 /// Removes a folder's entries that are past their time, and all but the newest `most_kept`.
 void forget_old(const fs::path& folder, size_t most_kept = SIZE_MAX) {
-  std::error_code error;
   std::multimap<fs::file_time_type, fs::path, std::greater<>> newest_first;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    if (const auto written = entry.last_write_time(error); !error)
-      newest_first.emplace(written, entry.path());
+  for (const fs::path& entry : entries_of(folder)) {
+    // Another process may have removed the entry, and may make it again.
+    if (const auto written = stamp_of(entry).written; written != fs::file_time_type::min())
+      newest_first.emplace(written, entry);
   }
   size_t count = 0;
   for (const auto& [written, entry] : newest_first) {
-    if (++count > most_kept || fs::file_time_type::clock::now() - written > time_kept)
-      fs::remove_all(entry, error);
+    if (++count > most_kept || fs::file_time_type::clock::now() - written > time_kept) remove_tree(entry);
   }
 }
 
 /// A text file is known by its path from the model's folder, so that the two can move together.
 std::string owner_of(const Provenance& text, const fs::path& base) {
-  std::error_code ignored;
   if (text.path.empty()) return "editor " + comparable(base);
-  const fs::path folder = resolved(text.path.parent_path(), ignored);
+  const fs::path folder = resolved_or_empty(text.path.parent_path());
   return "file " + fs::path(comparable(folder / text.path.filename()))
                        .lexically_proximate(comparable(base.parent_path()))
                        .generic_string();
@@ -65,18 +51,17 @@ fs::path text_file(const BaseLine& base, TextAs version) {
 }  // namespace
 
 History::History(const Provenance& text, const fs::path& base) : base_checksum_(text.made_from->checksum) {
-  std::error_code ignored;
-  const fs::path model = resolved(fs::absolute(base), ignored);
+  const fs::path model = resolved_or_empty(fs::absolute(base));
   if (!text.made_from->editor.empty()) window_owner_ = "window " + text.made_from->editor;
   owner_ = text.is_in_editor()
                ? window_owner_
-               : owner_of(text, resolved(fs::absolute(base).parent_path(), ignored) / base.filename());
+               : owner_of(text, resolved_or_empty(fs::absolute(base).parent_path()) / base.filename());
   // A file that was copied from an editor's text needs that text's history until it has one of its own.
   for (const std::string* owner : {&owner_, &window_owner_}) {
     folder_ = entry(*owner, base_checksum_);
-    if (fs::is_directory(folder_, ignored)) return;
-    if (std::string name; std::ifstream(folder_) >> name && is_identifier("x" + name)) {
-      folder_.replace_filename(name);
+    if (is_folder(folder_)) return;
+    if (const auto name = start_of_file(folder_); name && !name->empty() && is_identifier("x" + *name)) {
+      folder_.replace_filename(*name);
       return;
     }
   }
@@ -85,7 +70,7 @@ History::History(const Provenance& text, const fs::path& base) : base_checksum_(
   const fs::path by_paths =
       records_folder("saved") /
       Checksum::of(model.string() + '\0' + (text.path.empty() ? "editor" : text.path.string()));
-  if (text.made_from->editor.empty() && fs::exists(by_paths / original(base_checksum_).filename(), ignored))
+  if (text.made_from->editor.empty() && is_present(by_paths / original(base_checksum_).filename()))
     folder_ = by_paths;
 }
 
@@ -97,15 +82,16 @@ fs::path History::receipt(const std::string& owner, const std::string& version) 
   return folder_ / (Checksum::of(owner + '\0' + version) + ".saved");
 }
 
-bool History::has_written(const std::string& version) const { return fs::exists(receipt(owner_, version)); }
+bool History::has_written(const std::string& version) const { return is_present(receipt(owner_, version)); }
 
 bool History::has_its_window_written(const std::string& version) const {
-  return fs::exists(receipt(window_owner_, version));
+  return is_present(receipt(window_owner_, version));
 }
 
 std::optional<WeightPlaces> History::places(const std::string& checksum) const {
-  std::ifstream file(folder_ / (checksum + ".places"));
-  if (!file) return std::nullopt;
+  const auto lines = start_of_file(folder_ / (checksum + ".places"));
+  if (!lines) return std::nullopt;
+  std::istringstream file(*lines);
   WeightPlaces places;
   std::uint64_t offset = 0;
   for (std::string weight, name; file >> weight >> offset >> std::quoted(name);)
@@ -115,15 +101,15 @@ std::optional<WeightPlaces> History::places(const std::string& checksum) const {
 
 void History::record(const Model& replaced, const Model& saved, WeightPlaces places) const {
   const std::string& checksum = saved.made_from->checksum;
-  make_private_folder(folder_);
+  make_folder(folder_, true);
   WeightReader weights(replaced);
-  for_each_tensor(replaced, [&](const onnx::TensorProto& tensor, const std::string&) {
+  for_each_tensor(replaced, [&](const TensorProto& tensor, const std::string&) {
     const auto reference = find_reference(tensor);
     if (!reference || reference->storage != Storage::Embedded || places.contains(reference->checksum)) return;
-    if (!fs::exists(dropped(reference->checksum)))
+    if (!is_present(dropped(reference->checksum)))
       replace_file(dropped(reference->checksum), [&](const Sink& sink) { weights.stream(tensor, sink); });
   });
-  if (!fs::exists(original(replaced.made_from->checksum)))
+  if (!is_present(original(replaced.made_from->checksum)))
     write_file(original(replaced.made_from->checksum), replaced.proto().SerializeAsString());
 
   // Binaries that differ only in their weights have one checksum, so their places add up.
@@ -138,8 +124,8 @@ void History::record(const Model& replaced, const Model& saved, WeightPlaces pla
 
   // A text that the same owner makes from the new binary shares this history, so an undo can pass a reload.
   for (const fs::path& each : {entry(owner_, base_checksum_), entry(owner_, checksum)}) {
-    if (!fs::exists(each)) write_file(each, folder_.filename().string());
-    fs::last_write_time(each, fs::file_time_type::clock::now());
+    if (!is_present(each)) write_file(each, folder_.filename().string());
+    touch(each);
   }
   forget_old(records_folder("saved"));
 }
@@ -147,11 +133,11 @@ void History::record(const Model& replaced, const Model& saved, WeightPlaces pla
 void remember_text(const BaseLine& base, TextAs version, std::string_view text) {
   const fs::path file = text_file(base, version);
   try {
-    make_private_folder(file.parent_path());
+    make_folder(file.parent_path(), true);
     write_file(file, text);
-    if (version == TextAs::Read) fs::remove(text_file(base, TextAs::Saved));
+    if (version == TextAs::Read) remove_file(text_file(base, TextAs::Saved));
     // The text as it was read is needed for as long as the saved one is.
-    fs::last_write_time(text_file(base, TextAs::Read), fs::file_time_type::clock::now());
+    touch(text_file(base, TextAs::Read));
   } catch (const std::runtime_error&) {
     // Only a merge needs the text, and a merge says so if it is missing.
     return;
@@ -161,10 +147,7 @@ void remember_text(const BaseLine& base, TextAs version, std::string_view text) 
 }
 
 std::optional<std::string> remembered_text(const BaseLine& base, TextAs version) {
-  const fs::path file = text_file(base, version);
-  if (std::error_code ignored; !fs::exists(file, ignored)) return std::nullopt;
-  Bytes bytes = Bytes::of_file(file);
-  return std::string(bytes.read(0, bytes.size()));
+  return start_of_file(text_file(base, version));
 }
 
 }  // namespace onnx_lsp

@@ -4,7 +4,7 @@
 
 namespace onnx_lsp {
 
-void store_new_weight(Model& model, onnx::TensorProto& tensor) {
+void store_new_weight(Model& model, TensorProto& tensor) {
   constexpr size_t largest_in_memory = 64 << 10;
   if (tensor.raw_data().size() <= largest_in_memory) return;
   if (!model.new_weights_folder) {
@@ -13,19 +13,20 @@ void store_new_weight(Model& model, onnx::TensorProto& tensor) {
   }
   const std::string data = std::move(*tensor.mutable_raw_data());
   tensor.clear_raw_data();
-  refer_to_embedded(tensor, std::string(new_weights_location), append_to_file(model.new_weights, data),
-                    data.size(), onnx::TensorProto::kRawDataFieldNumber);
+  refer_to_embedded(tensor, std::string(new_weights_location),
+                    ScratchFile(model.new_weights, true).append(data), data.size(),
+                    TensorProto::kRawDataFieldNumber);
   set_entry(tensor, checksum_key, Checksum::of(data));
 }
 
-bool is_new_weight(const onnx::TensorProto& tensor) {
+bool is_new_weight(const TensorProto& tensor) {
   const auto reference = find_reference(tensor);
   return reference && reference->storage == Storage::Embedded && reference->location == new_weights_location;
 }
 
 void load_new_weights(Model& model) {
   WeightReader weights(model);
-  change_tensors(model, Storage::Embedded, [&](onnx::TensorProto& tensor, const Reference&) {
+  change_tensors(model, Storage::Embedded, [&](TensorProto& tensor, const Reference&) {
     if (is_new_weight(tensor)) tensor = weights.load(tensor);
   });
 }

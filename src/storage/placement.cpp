@@ -7,8 +7,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// Floats are read only as scalars, bounds and scales, of which there is one for each axis.
 constexpr std::int64_t most_floats_read = 16;
 

@@ -8,7 +8,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
 using wire::Field;
 
 /// Each level of subgraph is three messages: a node, an attribute and a graph.
@@ -101,9 +100,8 @@ Model read_binary(Bytes& bytes, const std::string& location) {
   return model;
 }
 
-Model read_binary(const std::filesystem::path& file) {
-  std::error_code ignored;
-  const auto written = std::filesystem::last_write_time(file, ignored);
+Model read_binary(const fs::path& file) {
+  const auto written = stamp_of(file).written;
   Bytes bytes = Bytes::of_file(file);
   Model model = read_binary(bytes, file.filename().string());
   model.written = written;
@@ -112,7 +110,7 @@ Model read_binary(const std::filesystem::path& file) {
   return model;
 }
 
-std::string checksum_of_binary(const std::filesystem::path& file) {
+std::string checksum_of_binary(const fs::path& file) {
   Bytes bytes = Bytes::of_file(file);
   const std::string location = "base";
   Skeleton skeleton(bytes, location);

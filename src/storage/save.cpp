@@ -14,8 +14,6 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-using onnx::TensorProto;
 using Tensors = std::vector<TensorProto*>;
 
 Error too_large(const Encoding& encoding) {
@@ -66,7 +64,7 @@ class Save {
                                       : fs::path()),
         is_in_place_(is_same_entry(own_binary_, target)),
         // If the target is a link to the model, the data belongs beside the model.
-        name_(fs::absolute(is_in_place_ && fs::is_symlink(target) ? own_binary_ : target)),
+        name_(fs::absolute(is_in_place_ && is_link(target) ? own_binary_ : target)),
         draft_(target, FileDraft::Links::Followed) {}
 
   void run(Placing placing) {
@@ -148,12 +146,11 @@ class Save {
   /// whether it has to be.
   bool does_without_data(Placing placing) {
     if (model_.is_binary || placing != Placing::AsTheyAre ||
-        (!is_in_place_ && !is_same_file(name_.parent_path(), fs::absolute(model_.folder / "."))))
+        (!is_in_place_ && !is_same_file(name_.parent_path(), model_.folder / ".")))
       return false;
     bool is_missing = false;
     for (const std::string& location : external_files(model_)) {
-      std::error_code ignored;
-      if (confined_path(name_.parent_path(), location) == resolved(name_, ignored))
+      if (confined_path(name_.parent_path(), location) == resolved_or_empty(name_))
         throw Error("{} holds the model's external data; choose another name", quote(location));
       try {
         std::ignore = weights_.external_path(location);
@@ -247,9 +244,7 @@ class Save {
 
   /// Whether a data file is needed by nothing but the binary that this save replaces.
   bool may_replace(const fs::path& file) {
-    std::error_code ignored;
-    const auto status = fs::status(file, ignored);
-    if ((fs::exists(status) && !fs::is_regular_file(status)) || is_same_file(file, target_)) return false;
+    if ((is_present(file) && !is_file(file)) || is_same_file(file, target_)) return false;
     // An earlier version of a text, which an undo brings back, may name any file beside its base.
     if (is_in_place_ ? !model_.is_binary : is_read_by(model_, file)) return false;
     return !find_user_beside(file, target_);
@@ -273,10 +268,7 @@ class Save {
           quote(target_.string()));
     data_.emplace(name_, preferred_name(), [&](const fs::path& file) { return may_replace(file); });
     // Whoever may not read the model may not read its weights.
-    fs::permissions(data_->draft()->file(),
-                    ~fs::status(draft_.file()).permissions() & (fs::perms::group_all | fs::perms::others_all),
-                    fs::perm_options::remove);
-    copy_access_list(draft_.file(), data_->draft()->file());
+    data_->draft()->restrict_like(draft_);
     total_ = bytes_of(tensors_of(model_, [](const TensorProto&) { return true; }));
     std::vector<std::uint64_t> offsets;
     offsets.reserve(tensors.size());
@@ -311,8 +303,7 @@ class Save {
     if (base_save_ || data != nullptr) lock.emplace(draft_.file().parent_path());
     if (base_save_) base_save_->record();
     data != nullptr ? draft_.commit_with(*data) : draft_.commit();
-    std::error_code ignored;
-    for (const fs::path& file : stale) fs::remove(file, ignored);
+    std::ranges::for_each(stale, remove_file);
   }
 
   Model& model_;

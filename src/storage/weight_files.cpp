@@ -10,16 +10,8 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-using onnx::TensorProto;
-
 bool starts_with(const fs::path& file, std::string_view start) {
-  try {
-    Bytes bytes = Bytes::of_file(file);
-    return bytes.read(0, std::min<std::uint64_t>(start.size(), bytes.size())) == start;
-  } catch (const Error&) {
-    return false;
-  }
+  return start_of_file(file, start.size()) == start;
 }
 
 /// A binary starts with the tag of its IR version, whatever it is called, as a backup may be `m.onnx.old`.
@@ -72,16 +64,6 @@ std::vector<fs::path> bases_of(const Model& model) {
 
 }  // namespace
 
-bool is_same_file(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return fs::equivalent(a, b, ignored);
-}
-
-bool is_same_entry(const fs::path& a, const fs::path& b) {
-  std::error_code ignored;
-  return is_same_file(a, b) && resolved(a, ignored) == resolved(b, ignored);
-}
-
 bool is_lfs_pointer(const fs::path& file) { return starts_with(file, "version https://git-lfs"); }
 
 void require_weight(WeightReader& weights, const TensorProto& tensor) {
@@ -109,7 +91,7 @@ std::optional<Model> binary_at(const fs::path& file) {
 }
 
 bool is_external_data_of(const Model& model, const fs::path& file) {
-  if (std::error_code ignored; !fs::exists(file, ignored)) return false;
+  if (!is_present(file)) return false;
   return names_file(model, model.folder, file) || (!model.is_binary && keeps_data_in(model.path, file)) ||
          std::ranges::any_of(bases_of(model), [&](const fs::path& base) {
            return names_file(model, base.parent_path(), file) || keeps_data_in(base, file);
@@ -142,23 +124,18 @@ void refuse_arrays_over(const Model& model, const fs::path& folder) {
   for (const std::string& location : external_files(model)) {
     for (const fs::path& each : folders) files.push_back(path_from(each, location));
   }
-  std::error_code error;
   std::set<fs::path> read;
-  for (const fs::path& file : files) read.insert(resolved(file, error));
+  for (const fs::path& file : files) read.insert(resolved_or_empty(file));
   read.erase(fs::path());
-  for (fs::directory_iterator each(folder, error); !error && each != fs::end(each); each.increment(error)) {
-    std::error_code ignored;
-    if (each->path().extension() == ".npy" && read.contains(resolved(each->path(), ignored)))
+  for (const fs::path& each : entries_of(folder)) {
+    if (each.extension() == ".npy" && read.contains(resolved_or_empty(each)))
       throw Error("{} holds the model's weights, which could be lost; choose another folder",
-                  quote(each->path().string()));
+                  quote(each.string()));
   }
 }
 
 std::optional<fs::path> find_user_beside(const fs::path& file, const fs::path& except) {
-  std::error_code error;
-  for (fs::directory_iterator each(fs::absolute(file).parent_path(), error); !error && each != fs::end(each);
-       each.increment(error)) {
-    const fs::path& path = each->path();
+  for (const fs::path& path : entries_of(fs::absolute(file).parent_path())) {
     // A text that has a base takes its external data from beside the base, which then answers for it.
     if (!is_same_entry(path, except) && !is_same_file(path, file) && keeps_data_in(path, file) &&
         !starts_with(path, base_mark))

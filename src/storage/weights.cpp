@@ -15,15 +15,11 @@
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
-namespace fs = std::filesystem;
 namespace {
-
-using onnx::TensorProto;
 
 /// A binary's references have no checksums, and mean nothing once an exporter has written it again.
 void require_unchanged(const Model& model) {
-  std::error_code ignored;
-  if (model.written && fs::last_write_time(model.base, ignored) != *model.written)
+  if (model.written && stamp_of(model.base).written != *model.written)
     throw Error("{} has changed since it was read", quote(model.base.filename().string()));
 }
 
@@ -43,12 +39,12 @@ bool is_in_cache_blobs(const fs::path& target, fs::path folder) {
 }  // namespace
 
 fs::path confined_path(const fs::path& start, const std::string& location) {
-  const fs::path folder = resolved(fs::absolute(start / "."));
+  const fs::path folder = resolved_folder(start);
   const fs::path relative = fs::path(location).lexically_normal();
   const bool climbs =
       relative.has_root_path() || *relative.begin() == ".." || location.find('\0') != std::string::npos;
   std::error_code error;
-  const fs::path target = climbs ? fs::path() : resolved(folder / relative, error);
+  const fs::path target = climbs ? fs::path() : follow_links(folder / relative, error);
   if (error) throw Error("cannot read {}: {}", quote(location), words_for(error));
   if (climbs || !(is_inside(target, (folder / "").parent_path()) || is_in_cache_blobs(target, folder))) {
     throw Error("the external data file {} is outside the model's folder", quote(location));
@@ -94,7 +90,7 @@ WeightPlace WeightReader::place(const Reference& reference) {
   if (const auto known = verified_.find(reference.checksum); known != verified_.end()) return known->second;
   const auto holds_it = [&](const WeightPlace& each) {
     const std::uint64_t length = reference.length.value_or(0);
-    if (!fs::exists(each.file) || each.offset > file(each.file).size() ||
+    if (!is_present(each.file) || each.offset > file(each.file).size() ||
         length > file(each.file).size() - each.offset)
       return false;
     Checksum checksum;
@@ -114,8 +110,8 @@ fs::path WeightReader::external_path(const std::string& location) {
     return found;
   };
   fs::path target = look_in(base() ? base()->file().parent_path() : model_.folder);
-  if (!fs::exists(target)) target = look_in(model_.folder);
-  if (!fs::exists(target)) throw Error("the external data file {} is missing", quote(location));
+  if (!is_present(target)) target = look_in(model_.folder);
+  if (!is_present(target)) throw Error("the external data file {} is missing", quote(location));
   if (is_lfs_pointer(target))
     throw Error("the external data file {} is a Git LFS pointer; run `git lfs pull` to get the weights",
                 quote(location));
@@ -257,7 +253,7 @@ void seal_references(Model& model, const std::optional<fs::path>& folder, const 
     for (const fs::path& file : base_candidates(model, location) | std::views::take(1)) {
       // The file's own name is kept even if it is a link: it is the name that users move and copy.
       fs::path parent = fs::absolute(file).parent_path();
-      if (folder) parent = resolved(parent).lexically_proximate(resolved(fs::absolute(*folder / ".")));
+      if (folder) parent = resolved(parent).lexically_proximate(resolved_folder(*folder));
       entry->second = (parent / file.filename()).lexically_normal().generic_string();
     }
     return entry->second;

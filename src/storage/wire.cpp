@@ -1,10 +1,10 @@
 #include "onnx_lsp/storage/wire.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <onnx/onnx_pb.h>
 
 #include <array>
 
+#include "onnx_lsp/model/protos.h"
 #include "onnx_lsp/support/error.h"
 
 namespace onnx_lsp::wire {
@@ -29,18 +29,18 @@ constexpr auto edges = std::to_array<Edge>({
     {Model, onnx::ModelProto::kTrainingInfoFieldNumber, Training},
     {Training, onnx::TrainingInfoProto::kInitializationFieldNumber, Graph},
     {Training, onnx::TrainingInfoProto::kAlgorithmFieldNumber, Graph},
-    {Graph, onnx::GraphProto::kNodeFieldNumber, Node},
-    {Graph, onnx::GraphProto::kInitializerFieldNumber, Tensor},
-    {Graph, onnx::GraphProto::kSparseInitializerFieldNumber, Sparse},
-    {Function, onnx::FunctionProto::kNodeFieldNumber, Node},
-    {Function, onnx::FunctionProto::kAttributeProtoFieldNumber, Attribute},
-    {Node, onnx::NodeProto::kAttributeFieldNumber, Attribute},
-    {Attribute, onnx::AttributeProto::kTFieldNumber, Tensor},
-    {Attribute, onnx::AttributeProto::kTensorsFieldNumber, Tensor},
-    {Attribute, onnx::AttributeProto::kGFieldNumber, Graph},
-    {Attribute, onnx::AttributeProto::kGraphsFieldNumber, Graph},
-    {Attribute, onnx::AttributeProto::kSparseTensorFieldNumber, Sparse},
-    {Attribute, onnx::AttributeProto::kSparseTensorsFieldNumber, Sparse},
+    {Graph, GraphProto::kNodeFieldNumber, Node},
+    {Graph, GraphProto::kInitializerFieldNumber, Tensor},
+    {Graph, GraphProto::kSparseInitializerFieldNumber, Sparse},
+    {Function, FunctionProto::kNodeFieldNumber, Node},
+    {Function, FunctionProto::kAttributeProtoFieldNumber, Attribute},
+    {Node, NodeProto::kAttributeFieldNumber, Attribute},
+    {Attribute, AttributeProto::kTFieldNumber, Tensor},
+    {Attribute, AttributeProto::kTensorsFieldNumber, Tensor},
+    {Attribute, AttributeProto::kGFieldNumber, Graph},
+    {Attribute, AttributeProto::kGraphsFieldNumber, Graph},
+    {Attribute, AttributeProto::kSparseTensorFieldNumber, Sparse},
+    {Attribute, AttributeProto::kSparseTensorsFieldNumber, Sparse},
     {Sparse, onnx::SparseTensorProto::kValuesFieldNumber, Tensor},
     {Sparse, onnx::SparseTensorProto::kIndicesFieldNumber, Tensor},
 });

@@ -1,13 +1,11 @@
 #include <absl/strings/match.h>
 
 #include <climits>
-#include <deque>
 #include <variant>
 
 #include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/storage/data_file.h"
-#include "onnx_lsp/storage/weights.h"
 #include "onnx_lsp/storage/wire.h"
 #include "onnx_lsp/support/error.h"
 
@@ -62,7 +60,7 @@ class Encoding::Builder {
 
   /// Puts the data where protobuf would: fields are written in the order of their numbers.
   std::uint64_t add_tensor(const Field& whole) {
-    onnx::TensorProto tensor;
+    TensorProto tensor;
     const std::string_view message = bytes(whole.payload, whole.end);
     const bool parsed = tensor.ParseFromArray(message.data(), static_cast<int>(message.size()));
     const auto reference = parsed ? find_reference(tensor) : std::nullopt;
@@ -73,13 +71,13 @@ class Encoding::Builder {
 
     std::string before;
     std::string after;
-    const int number = reference->field != 0 ? reference->field : onnx::TensorProto::kStringDataFieldNumber;
+    const int number = reference->field != 0 ? reference->field : TensorProto::kStringDataFieldNumber;
     for (std::uint64_t at = whole.payload; at < whole.end;) {
       const Field field = wire::read_field(skeleton_, at, whole.end);
       at = field.end;
-      if (field.number == onnx::TensorProto::kExternalDataFieldNumber) continue;
+      if (field.number == TensorProto::kExternalDataFieldNumber) continue;
       if (is_taken_in &&
-          (field.number == onnx::TensorProto::kDataLocationFieldNumber || is_data_field(field.number)))
+          (field.number == TensorProto::kDataLocationFieldNumber || is_data_field(field.number)))
         continue;
       (field.number < number ? before : after) += bytes(field.begin, field.end);
     }
@@ -112,11 +110,10 @@ Encoding::Encoding(const Model& model, bool embeds_external_data) {
   const Builder builder(model, embeds_external_data, *this);
 }
 
-void Encoding::write(const Sink& sink,
-                     const std::function<void(const onnx::TensorProto&)>& write_weight) const {
+void Encoding::write(const Sink& sink, const std::function<void(const TensorProto&)>& write_weight) const {
   for (const auto& piece : pieces_) {
     const auto* bytes = std::get_if<std::string>(&piece);
-    bytes != nullptr ? sink(*bytes) : write_weight(std::get<onnx::TensorProto>(piece));
+    bytes != nullptr ? sink(*bytes) : write_weight(std::get<TensorProto>(piece));
   }
 }
 

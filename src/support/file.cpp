@@ -1,13 +1,11 @@
 #include "onnx_lsp/support/file.h"
 
-#include <absl/strings/ascii.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <cerrno>
-#include <cstdio>
+#include <iostream>
 #include <mutex>
-#include <optional>
 #include <random>
 #include <set>
 
@@ -17,7 +15,6 @@
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
-namespace fs = std::filesystem;
 namespace {
 
 constexpr std::uint64_t window_size = 16 << 10;
@@ -85,31 +82,14 @@ void Bytes::stream(std::uint64_t offset, std::uint64_t length, const Sink& take)
   }
 }
 
-bool is_on_another_host(const fs::path& path, const fs::path& folder) {
-  const auto host = [](const fs::path& each) {
-    return absl::AsciiStrToLower(each.root_name().generic_string());
-  };
-  // A path that starts with /??/ is one of the kernel's own, which can name a host too.
-  return path.generic_string().starts_with("/?") || path.generic_string().starts_with("///") ||
-         (host(path).starts_with("//") && (host(path) != host(folder) || host(path).size() <= 3));
-}
-
-fs::path path_from(const fs::path& folder, const fs::path& given) {
-  return folder / (is_on_another_host(given, folder) ? given.relative_path() : given);
-}
-
-FileStamps::Stamp FileStamps::stamp_of(const fs::path& file) {
-  std::error_code ignored;
-  return {fs::last_write_time(file, ignored), fs::file_size(file, ignored), resolved(file, ignored)};
-}
-
 void FileStamps::add(const fs::path& file) {
-  if (!contains(file)) stamps_.emplace(file, stamp_of(file));
+  if (!contains(file)) stamps_[file] = {stamp_of(file), resolved_or_empty(file)};
 }
 
 bool FileStamps::have_changed() const {
-  return std::ranges::any_of(stamps_,
-                             [](const auto& entry) { return stamp_of(entry.first) != entry.second; });
+  return std::ranges::any_of(stamps_, [](const auto& entry) {
+    return std::pair(stamp_of(entry.first), resolved_or_empty(entry.first)) != entry.second;
+  });
 }
 
 UnfinishedFile::UnfinishedFile(fs::path path) : path_(std::move(path)) {
@@ -119,7 +99,7 @@ UnfinishedFile::UnfinishedFile(fs::path path) : path_(std::move(path)) {
 
 UnfinishedFile::~UnfinishedFile() {
   const std::scoped_lock lock(unfinished().mutex);
-  if (std::error_code ignored; unfinished().files.erase(path_) > 0) fs::remove(path_, ignored);
+  if (unfinished().files.erase(path_) > 0) remove_file(path_);
 }
 
 void UnfinishedFile::keep() {
@@ -141,14 +121,13 @@ ScratchFolder::ScratchFolder() {
 
 ScratchFolder::~ScratchFolder() {
   const std::scoped_lock lock(unfinished().mutex);
-  if (std::error_code ignored; unfinished().folders.erase(path_) > 0) fs::remove_all(path_, ignored);
+  if (unfinished().folders.erase(path_) > 0) remove_tree(path_);
 }
 
 void remove_unfinished_files() {
   unfinished().mutex.lock();
-  std::error_code ignored;
-  for (const fs::path& file : unfinished().files) fs::remove(file, ignored);
-  for (const fs::path& folder : unfinished().folders) fs::remove_all(folder, ignored);
+  std::ranges::for_each(unfinished().files, remove_file);
+  std::ranges::for_each(unfinished().folders, remove_tree);
 }
 
 void exit_process(int code) {
@@ -177,6 +156,13 @@ FileDraft::FileDraft(fs::path path, Links links) : path_(std::move(path)), targe
   if (!fs::is_regular_file(status)) return;
   fs::permissions(draft_, status.permissions());
   copy_access_list(target_, draft_);
+}
+
+void FileDraft::restrict_like(const FileDraft& other) {
+  fs::permissions(draft_,
+                  ~fs::status(other.draft_).permissions() & (fs::perms::group_all | fs::perms::others_all),
+                  fs::perm_options::remove);
+  copy_access_list(other.draft_, draft_);
 }
 
 void FileDraft::require(bool succeeded) const {
@@ -209,8 +195,7 @@ void FileDraft::commit_with(FileDraft& referred) {
   const std::scoped_lock lock(unfinished().mutex);
   // The other file is away while this one is replaced, so after a crash it is missing and never mismatched.
   const fs::path old = temporary_beside(referred.target_, "old");
-  std::error_code ignored;
-  const bool has_old = fs::exists(fs::symlink_status(referred.target_, ignored));
+  const bool has_old = is_present(referred.target_) || is_link(referred.target_);
   if (has_old) referred.require(move_over(referred.target_, old));
   if (const std::error_code error = move_over(draft_, target_)) {
     if (has_old && move_over(old, referred.target_))
@@ -223,14 +208,32 @@ void FileDraft::commit_with(FileDraft& referred) {
     throw Error("cannot write {}: {}; rename {} to it", quote(referred.path_.string()), words_for(error),
                 quote(referred.draft_.string()));
   sync_folder(target_.parent_path());
-  fs::remove(old, ignored);
+  remove_file(old);
 }
 
-std::uint64_t append_to_file(const fs::path& path, std::string_view bytes) {
-  std::ofstream file(path, std::ios::binary | std::ios::app);
-  if (!(file << bytes).flush())
-    throw Error("cannot write into the temporary folder: {}", std::generic_category().message(errno));
-  return fs::file_size(path) - bytes.size();
+ScratchFile::ScratchFile(const fs::path& path, bool is_continued)
+    : stream_(path, std::ios::binary | (is_continued ? std::ios::app : std::ios::trunc)),
+      size_(stamp_of(path).size) {}
+
+std::uint64_t ScratchFile::append(std::string_view bytes) {
+  if (!(stream_ << bytes).flush()) throw Error("cannot write into the temporary folder: {}", last_error());
+  return std::exchange(size_, size_ + bytes.size());
+}
+
+std::optional<std::string> start_of_file(const fs::path& path, std::uint64_t most_bytes) {
+  try {
+    Bytes bytes = Bytes::of_file(path);
+    return std::string(bytes.read(0, std::min(most_bytes, bytes.size())));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void read_pipe(const fs::path& path, size_t piece, const Sink& take) {
+  std::ifstream named(path == "-" ? "" : path, std::ios::binary);
+  std::istream& pipe = path == "-" ? std::cin : named;
+  for (std::string bytes(piece, '\0'); pipe.read(bytes.data(), std::ssize(bytes)).gcount() > 0;)
+    take(std::string_view(bytes).substr(0, pipe.gcount()));
 }
 
 void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write) {

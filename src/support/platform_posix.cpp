@@ -24,7 +24,6 @@
 #include "onnx_lsp/support/platform.h"
 
 namespace onnx_lsp {
-namespace fs = std::filesystem;
 namespace {
 
 fs::path folder_in(const char* variable, const char* below = "") {
@@ -149,7 +148,9 @@ std::string_view crash_of(int status) {
 
 void volunteer_for_memory() { std::ofstream("/proc/self/oom_score_adj") << "1000"; }
 
-fs::path resolved(const fs::path& path, std::error_code& error) { return fs::weakly_canonical(path, error); }
+fs::path follow_links(const fs::path& path, std::error_code& error) {
+  return fs::weakly_canonical(path, error);
+}
 std::string comparable(const fs::path& path) { return path; }
 std::string plain_argument(std::string_view argument) { return std::string(argument); }
 bool is_reserved_name(const fs::path& /*path*/) { return false; }

@@ -13,11 +13,10 @@
 #include <vector>
 
 #include "onnx_lsp/support/error.h"
-#include "onnx_lsp/support/file.h"
+#include "onnx_lsp/support/paths.h"
 #include "onnx_lsp/support/platform.h"
 
 namespace onnx_lsp {
-namespace fs = std::filesystem;
 namespace {
 
 std::error_code windows_error() { return {static_cast<int>(GetLastError()), std::system_category()}; }
@@ -101,9 +100,8 @@ void on_termination(void (*clean_up)()) {
 
 // A folder cannot be locked, so a mutex that is named after it stands for it.
 FolderLock::FolderLock(const fs::path& folder) {
-  std::error_code ignored;
   const std::wstring name =
-      L"onnx-lsp-" + std::to_wstring(std::hash<std::string>()(comparable(resolved(folder, ignored))));
+      L"onnx-lsp-" + std::to_wstring(std::hash<std::string>()(comparable(resolved_or_empty(folder))));
   const HANDLE mutex = CreateMutexW(nullptr, FALSE, name.c_str());
   if (mutex != nullptr) WaitForSingleObject(mutex, INFINITE);
   handle_ = reinterpret_cast<std::intptr_t>(mutex);
@@ -190,7 +188,7 @@ std::string_view crash_of(int status) {
 void volunteer_for_memory() {}
 
 // The drivers of some virtual drives cannot give the name of a file that is open.
-fs::path resolved(const fs::path& path, std::error_code& error) {
+fs::path follow_links(const fs::path& path, std::error_code& error) {
   const fs::path found = fs::weakly_canonical(path, error);
   const bool has_failed = static_cast<bool>(error);
   const fs::path whole = fs::absolute(path, error).lexically_normal();
@@ -244,7 +242,7 @@ std::error_code move_over(const fs::path& from, const fs::path& to) {
     const std::error_code error = try_to_move_over(from, to, aside);
     const bool is_held = error.value() == ERROR_SHARING_VIOLATION || error.value() == ERROR_ACCESS_DENIED;
     if (is_held && attempt < attempts) continue;
-    if (std::error_code ignored; !fs::exists(aside, ignored)) return error;
+    if (!is_present(aside)) return error;
     if (!error) DeleteFileW(aside.c_str());
     if (error && MoveFileExW(aside.c_str(), to.c_str(), 0) == 0)
       throw Error("cannot write {0}: {1}; rename {2} back to {0}", to.string(), words_for(error),

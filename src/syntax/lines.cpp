@@ -22,13 +22,13 @@ int size_of(const Repeated<Message>* list) {
 
 }  // namespace
 
-LineOwner::LineOwner(onnx::GraphProto& graph, size_t context)
+LineOwner::LineOwner(GraphProto& graph, size_t context)
     : context(absl::HashOf(context, 'g')),
       nodes(graph.mutable_node()),
       declarations(graph.mutable_value_info()),
       graph(&graph) {}
 
-LineOwner::LineOwner(onnx::FunctionProto& function, size_t context)
+LineOwner::LineOwner(FunctionProto& function, size_t context)
     : context(absl::HashOf(context, 'f')),
       nodes(function.mutable_node()),
       declarations(function.mutable_value_info()) {}

@@ -1,6 +1,5 @@
 #include "onnx_lsp/transform/align.h"
 #include "onnx_lsp/analysis/correspondence.h"
-#include "onnx_lsp/model/attributes.h"
 #include "onnx_lsp/shapes/inference.h"
 
 namespace onnx_lsp {
@@ -37,7 +36,7 @@ void align_attributes(const Node& node, const Node& partner) {
   });
   const auto kept = static_cast<int>(end - own.pointer_begin());
   own.DeleteSubrange(kept, own.size() - kept);
-  sort_like(own, [&](const onnx::AttributeProto& each) {
+  sort_like(own, [&](const AttributeProto& each) {
     const auto place = places.find(each.name());
     return place != places.end() ? std::optional(place->second) : std::nullopt;
   });
@@ -60,7 +59,7 @@ Model aligned(Model model, const Model& like) {
   for (const Scope& scope : index.scopes()) {
     auto& nodes = scope.graph != nullptr ? *editable(scope.graph).mutable_node()
                                          : *editable(scope.function).mutable_node();
-    sort_like(nodes, [&](const onnx::NodeProto& node) {
+    sort_like(nodes, [&](const NodeProto& node) {
       return std::optional(alignment.place_of(*index.node_of(&node)));
     });
     if (scope.graph == nullptr) continue;

@@ -17,7 +17,6 @@
 #include "onnx_lsp/transform/restore.h"
 
 namespace onnx_lsp {
-namespace fs = std::filesystem;
 namespace {
 
 /// A fragment that becomes a model gets at least this IR version, the first that has functions.
@@ -43,7 +42,7 @@ void add_versions(Model& model, Notes& notes) {
 }
 
 bool is_beside_model(const Model& model, const fs::path& output) {
-  return is_same_file(fs::absolute(output.parent_path() / "."), fs::absolute(model.folder / "."));
+  return is_same_file(output.parent_path() / ".", model.folder / ".");
 }
 
 /// A text finds external data beside itself or beside its base, and other formats only beside themselves.
@@ -56,9 +55,9 @@ void note_external_data(const Model& model, const Conversion& conversion, Notes&
         fmt::format("the external data file {} is not beside the output; copy it there", quote(location)));
 }
 
-void stand_for_weight(onnx::TensorProto& tensor, std::string_view key, std::string_view value) {
+void stand_for_weight(TensorProto& tensor, std::string_view key, std::string_view value) {
   tensor.clear_external_data();
-  tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+  tensor.set_data_location(TensorProto::EXTERNAL);
   set_entry(tensor, key, value);
 }
 
@@ -66,9 +65,9 @@ void stand_for_weight(onnx::TensorProto& tensor, std::string_view key, std::stri
 void settle_halved_weights(Model& model, const Conversion& conversion) {
   if (!conversion.is_brief) return load_halved_weights(model);
   WeightReader weights(model);
-  for_each_tensor(model, [&](const onnx::TensorProto& tensor, const std::string&) {
+  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
     if (is_halved(tensor))
-      stand_for_weight(const_cast<onnx::TensorProto&>(tensor), checksum_key,
+      stand_for_weight(const_cast<TensorProto&>(tensor), checksum_key,
                        weights.checksum(tensor, conversion.progress.should_stop));
   });
 }
@@ -76,7 +75,7 @@ void settle_halved_weights(Model& model, const Conversion& conversion) {
 /// A weight becomes its checksum alone, or for external data that is not read, the name of its file.
 void make_brief(Model& model, const Conversion& conversion) {
   WeightReader weights(model);
-  const auto shorten = [&](onnx::TensorProto& tensor, const Reference& reference) {
+  const auto shorten = [&](TensorProto& tensor, const Reference& reference) {
     std::pair<std::string, std::string> entry{checksum_key, reference.checksum};
     try {
       if (reference.storage == Storage::External && conversion.external_data == BriefExternalData::ByWeight)
@@ -116,16 +115,15 @@ std::string external_data_comments(const Model& model) {
 /// reference that may name a file anywhere, by its checksum. `source` says where the data is now.
 void pin_external_data(Model& model, const Model& source, const Conversion& conversion) {
   WeightReader weights(source);
-  change_tensors(model, Storage::External, [&](onnx::TensorProto& tensor, Reference reference) {
+  change_tensors(model, Storage::External, [&](TensorProto& tensor, Reference reference) {
     const std::string checksum = weights.checksum(tensor, conversion.progress.should_stop);
     weights.open(reference, tensor);
-    const fs::path file =
-        weights.external_path(reference.location)
-            .lexically_proximate(resolved(fs::absolute(conversion.output.parent_path() / ".")));
+    const fs::path file = weights.external_path(reference.location)
+                              .lexically_proximate(resolved_folder(conversion.output.parent_path()));
     tensor.clear_external_data();
     tensor.clear_data_location();
     refer_to_embedded(tensor, file.generic_string(), reference.offset, reference.length.value(),
-                      onnx::TensorProto::kRawDataFieldNumber);
+                      TensorProto::kRawDataFieldNumber);
     set_entry(tensor, checksum_key, checksum);
   });
 }
@@ -181,7 +179,7 @@ std::string message_text(const onnx::ModelProto& proto, Format format) {
 
 void refuse_losing_weights(const Model& model, const Conversion& conversion) {
   const fs::path& output = conversion.output;
-  if (std::error_code ignored; !fs::is_regular_file(output, ignored)) return;
+  if (!is_file(output)) return;
   const bool is_whole_binary = conversion.to == Format::Binary && !conversion.is_part;
   if (!is_whole_binary && (is_same_file(conversion.input, output) || is_same_file(model.path, output)))
     throw Error("the output is the input, {} would be lost; choose another name",

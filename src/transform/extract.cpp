@@ -12,7 +12,7 @@ namespace {
 /// Exporters record stack traces and paths in doc strings and metadata, of any part of a model and under any
 /// key. Loaders also leave the entries, with the model's folder, on a tensor whose data they have read in.
 void drop_annotations(google::protobuf::Message& message) {
-  if (auto* tensor = dynamic_cast<onnx::TensorProto*>(&message)) {
+  if (auto* tensor = dynamic_cast<TensorProto*>(&message)) {
     const bool is_reference = find_reference(*tensor).has_value();
     drop_if(*tensor->mutable_external_data(),
             [&](const auto& each) { return !is_reference || each.key() == "basepath"; });
@@ -67,7 +67,7 @@ class Extraction {
     Model model = restore_fields_from_base(snapshot_.model(), notes_);
     model.is_open = false;
     onnx::ModelProto& proto = model.proto();
-    onnx::GraphProto& graph = *proto.mutable_graph();
+    GraphProto& graph = *proto.mutable_graph();
     if (graph.name().empty()) graph.set_name("extracted");
     proto.clear_training_info();
     const auto is_unneeded = [&](const std::string& name) { return !needed_.contains(main_.find(name)); };
@@ -102,7 +102,7 @@ class Extraction {
 
  private:
   /// A node that is kept for one of its results may also give one that is now an input.
-  void hide_cut_results(onnx::GraphProto& graph) const {
+  void hide_cut_results(GraphProto& graph) const {
     for (const Value* input : inputs_) {
       if (!nodes_.contains(input->producer)) continue;
       std::string& name = *graph.mutable_node(input->producer->position)->mutable_output(input->position);

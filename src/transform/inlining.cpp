@@ -7,8 +7,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::FunctionProto;
-using onnx::NodeProto;
 using Nodes = Repeated<NodeProto>;
 
 constexpr size_t most_inlined_nodes = 2'000'000;
@@ -49,7 +47,7 @@ class Expansion {
     name = known->second;
   }
 
-  void rewrite(onnx::GraphProto& graph) {
+  void rewrite(GraphProto& graph) {
     for (auto* list : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
       for (auto& each : *list) rename(*each.mutable_name());
     }
@@ -58,7 +56,7 @@ class Expansion {
     rewrite(*graph.mutable_node());
   }
 
-  void rewrite_sealed(onnx::GraphProto& graph) {
+  void rewrite_sealed(GraphProto& graph) {
     auto outer = renamed_;
     for (const auto* list : {&graph.input(), &graph.output()}) {
       for (const auto& each : *list) renamed_[each.name()] = each.name();
@@ -75,9 +73,8 @@ class Expansion {
       if (!node.name().empty()) node.set_name(names_.take(prefix_ + node.name()));
       if (node.metadata_props().empty()) *node.mutable_metadata_props() = call_.metadata_props();
       // A graph that the call passes in has the caller's names, so the attributes are bound last.
-      for_each_graph(node, [&](onnx::GraphProto& graph) {
-        has_sealed_graphs(node) ? rewrite_sealed(graph) : rewrite(graph);
-      });
+      for_each_graph(
+          node, [&](GraphProto& graph) { has_sealed_graphs(node) ? rewrite_sealed(graph) : rewrite(graph); });
       bind_attributes(node);
     }
   }
@@ -120,7 +117,7 @@ class Inliner {
   }
 
  private:
-  void inline_into(onnx::GraphProto& graph, int depth = 0) {
+  void inline_into(GraphProto& graph, int depth = 0) {
     Nodes nodes;
     for (NodeProto& node : *graph.mutable_node()) append(node, nodes, depth);
     *graph.mutable_node() = std::move(nodes);
@@ -141,7 +138,7 @@ class Inliner {
       return;
     }
     keeps_functions_ |= found != functions_.end();
-    for_each_graph(node, [&](onnx::GraphProto& graph) { inline_into(graph, depth); });
+    for_each_graph(node, [&](GraphProto& graph) { inline_into(graph, depth); });
     *nodes.Add() = std::move(node);
   }
 
@@ -160,7 +157,7 @@ class Inliner {
       // Nothing says at which versions an unknown operator has changed.
       if (!fits)
         fits = schema_at(own->version()) != nullptr && schema_at(own->version()) == schema_at(outer->second);
-      for_each_body(node, [&](const onnx::GraphProto& graph, const auto&) {
+      for_each_body(node, [&](const GraphProto& graph, const auto&) {
         fits = fits && fits_opsets(function, graph.node());
       });
       return fits;
@@ -190,11 +187,11 @@ void FreshNames::add(const Nodes& nodes) {
   for (const NodeProto& node : nodes) {
     taken_[node.name()];
     for (const std::string& name : node.output()) taken_[name];
-    for_each_body(node, [&](const onnx::GraphProto& graph, const auto&) { add(graph); });
+    for_each_body(node, [&](const GraphProto& graph, const auto&) { add(graph); });
   }
 }
 
-void FreshNames::add(const onnx::GraphProto& graph) {
+void FreshNames::add(const GraphProto& graph) {
   for (const auto* list : {&graph.input(), &graph.value_info()}) {
     for (const auto& each : *list) taken_[each.name()];
   }

@@ -15,8 +15,6 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::string_view reference_start = R"(["location": )";
 constexpr std::string_view lost_reference = R"(["omitted": "the new model does not have this weight"])";
 

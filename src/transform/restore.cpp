@@ -1,5 +1,4 @@
 #include "onnx_lsp/transform/restore.h"
-#include <absl/strings/str_split.h>
 #include <google/protobuf/reflection.h>
 #include "onnx_lsp/analysis/matching.h"
 #include "onnx_lsp/model/attributes.h"
@@ -14,8 +13,6 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-using onnx::AttributeProto;
-using onnx::TensorProto;
 
 /// Whether ONNX text has no syntax for a field. One that is not listed here, and is not printed, would be
 /// lost.
@@ -23,7 +20,7 @@ bool lacks_syntax(const FieldDescriptor& field) {
   const std::string_view name = field.name();
   const auto* owner = field.containing_type();
   if (name == "doc_string")
-    return owner != onnx::ModelProto::descriptor() && owner != onnx::FunctionProto::descriptor();
+    return owner != onnx::ModelProto::descriptor() && owner != FunctionProto::descriptor();
   if (name == "metadata_props") return owner != onnx::ModelProto::descriptor();
   return name == "denotation" || name == "segment" || name == "training_info" || name == "configuration" ||
          name == "device_configurations" || name == "quantization_annotation";
@@ -223,12 +220,12 @@ class Carrier {
     for (const Scope& scope : index_.scopes()) {
       const Scope* old = matching_.of(scope);
       if (old == nullptr) continue;
-      if (scope.graph != nullptr) graph(scope, const_cast<onnx::GraphProto&>(*scope.graph), *old->graph);
+      if (scope.graph != nullptr) graph(scope, const_cast<GraphProto&>(*scope.graph), *old->graph);
       if (scope.function != nullptr)
-        function(scope, const_cast<onnx::FunctionProto&>(*scope.function), *old->function);
+        function(scope, const_cast<FunctionProto&>(*scope.function), *old->function);
       for (const Node* each : scope.nodes) {
         if (const Node* partner = matching_.of(*each))
-          node(scope, const_cast<onnx::NodeProto&>(*each->proto), *partner->proto);
+          node(scope, const_cast<NodeProto&>(*each->proto), *partner->proto);
       }
     }
     for (auto& training : *model.mutable_training_info()) rename_in_training(training);
@@ -264,7 +261,7 @@ class Carrier {
     carry_each(to, from, old_name, name, carry);
   }
 
-  void graph(const Scope& scope, onnx::GraphProto& to, const onnx::GraphProto& from) const {
+  void graph(const Scope& scope, GraphProto& to, const GraphProto& from) const {
     if (scope.owner != nullptr && to.name() == plain_name(from.name())) to.set_name(from.name());
     carry_fields(to, from);
     values(scope, *to.mutable_input(), from.input(), &onnx::ValueInfoProto::name, carry_declaration);
@@ -284,7 +281,7 @@ class Carrier {
     }
   }
 
-  void function(const Scope& scope, onnx::FunctionProto& to, const onnx::FunctionProto& from) const {
+  void function(const Scope& scope, FunctionProto& to, const FunctionProto& from) const {
     carry_fields(to, from);
     carry_opsets(*to.mutable_opset_import(), from.opset_import());
     carry_attributes(*to.mutable_attribute_proto(), from.attribute_proto());
@@ -298,7 +295,7 @@ class Carrier {
   }
 
   /// A function's default that is a graph is no scope of the model.
-  static void lone_graph(onnx::GraphProto& to, const onnx::GraphProto& from) {
+  static void lone_graph(GraphProto& to, const GraphProto& from) {
     if (to.name() == plain_name(from.name())) to.set_name(from.name());
     Model edited;
     Model original;
@@ -308,7 +305,7 @@ class Carrier {
     to = edited.proto().graph();
   }
 
-  void node(const Scope& scope, onnx::NodeProto& to, const onnx::NodeProto& from) const {
+  void node(const Scope& scope, NodeProto& to, const NodeProto& from) const {
     carry_fields(to, from);
     carry_attributes(*to.mutable_attribute(), from.attribute());
     for (auto& configuration : *to.mutable_device_configurations()) {
@@ -328,11 +325,11 @@ class Carrier {
     if (training.has_algorithm()) rename_reads(*training.mutable_algorithm());
   }
 
-  void rename_reads(onnx::GraphProto& graph) const {
+  void rename_reads(GraphProto& graph) const {
     for (auto& each : *graph.mutable_node()) {
       for (std::string& input : *each.mutable_input()) rename(index_.main(), input);
-      for_each_body(each, [&](const onnx::GraphProto& body, const AttributeProto&) {
-        rename_reads(const_cast<onnx::GraphProto&>(body));
+      for_each_body(each, [&](const GraphProto& body, const AttributeProto&) {
+        rename_reads(const_cast<GraphProto&>(body));
       });
     }
   }
@@ -348,7 +345,7 @@ class Carrier {
 
 }  // namespace
 
-Model restore_fields_from_base(const Model& model, Notes& notes, const std::filesystem::path& target) {
+Model restore_fields_from_base(const Model& model, Notes& notes, const fs::path& target) {
   Model edited = model.copy();
   if (model.is_binary || !model.made_from) return edited;
   if (base_candidates(model, model.made_from->location).empty() && Base::is_at(model, target))

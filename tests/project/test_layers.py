@@ -65,3 +65,10 @@ def test_the_commands_and_the_language_server_do_not_include_each_other():
 @pytest.mark.parametrize("layer", sorted(BELOW.keys() - {"support"}))
 def test_threads_processes_and_the_environment_are_reached_through_support_alone(layer):
     assert not re.findall(r"std::(?:j?thread|async|getenv|system)\b|<(?:unistd|windows|dlfcn|reproc)", text_of(layer))
+
+
+@pytest.mark.parametrize("layer", sorted(BELOW.keys() - {"support"}))
+def test_files_are_reached_through_support_alone(layer):
+    text = text_of(layer)
+    assert set(re.findall(r"\b(?:fs|filesystem)::(\w+)", text)) <= {"path", "absolute", "file_time_type"}
+    assert not re.findall(r"fstream|\bfopen\b|std::cin\b", text)

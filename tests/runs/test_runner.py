@@ -12,6 +12,7 @@ import pytest
 from support.client import Client
 from support.models import POINTCLOUD
 from support.processes import ENDLESS, eventually, has_ended, runner_in, runners_in
+from support.systems import SYSTEM
 from support.tool import EXECUTABLE, PROGRAM, ROOT, run, with_header
 
 NORM = (ROOT / "examples/norm.onnxtxt").read_text()
@@ -88,9 +89,10 @@ def test_a_missing_library_or_provider_is_named(tmp_path, scratch):
 def test_each_provider_that_is_listed_is_taken(spell):
     listed = run("run", POINTCLOUD, "--provider", "Abacus", code=2).stderr.split("it has ")[1].strip().split(", ")
     for name in listed:
-        # A provider may need a device or a library that this machine lacks.
-        done = run("run", POINTCLOUD, "--provider", spell(name), code=(0, 2))
-        assert done.returncode == 0 or (name != "CPU" and "cannot be used" in done.stderr)
+        # The makers' library, which the packages have, lists providers whose device this machine may lack.
+        may_lack = SYSTEM is not None and name != "CPU"
+        done = run("run", POINTCLOUD, "--provider", spell(name), code=(0, 2) if may_lack else 0)
+        assert done.returncode == 0 or "cannot be used" in done.stderr
 
 
 def command(document, name="onnx.run", **options):

@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "onnx_lsp/editing/fixes/fixes.h"
 #include "onnx_lsp/editing/nodes.h"
+#include "onnx_lsp/ide/edit/actions.h"
 #include "onnx_lsp/storage/new_weights.h"
 
 namespace onnx_lsp {
@@ -50,6 +52,31 @@ TEST(Draft, RunsOnlyTheRulesThatACommitReaches) {
   // The MatMul runs again for its condition on the sizes, which the facts alone do not hold.
   EXPECT_EQ(draft.inference().applied, 2);
   EXPECT_EQ(draft.inference().conditions.size(), 1);
+}
+
+TEST(QuickFixes, RemoveFromAModelWhatTheyRemoveFromItsText) {
+  const auto snapshot = [](Source source) {
+    return std::make_unique<const Snapshot>(std::move(source), AnalysisOptions{});
+  };
+  const auto before = snapshot(parse_source(std::make_shared<Text>(R"(
+    <ir_version: 10, opset_import: ["" : 21, "local" : 1]>
+    g (float[2] x, float[2] idle) => (float[2] y) <float[1] w = {1}, float[2] dead> {
+      dead = Add (x, w)
+      y = Relu (x)
+    }
+    <domain: "local", opset_import: ["" : 21]>
+    Uncalled (a) => (b) { b = Neg (a) })"),
+                                            Format::Text));
+  FixFinder finder(*before);
+  ChangeSet all;
+  for (const Diagnostic& fault : before->diagnostics()) {
+    for (Fix& fix : finder.fixes_of(fault)) ASSERT_TRUE(all.merge(std::move(fix.changes)));
+  }
+  const auto of_model = with_changed_model(*before, all);
+  EXPECT_EQ(of_model->diagnostics().size(), 0);
+  EXPECT_EQ(of_model->model().proto().graph().input_size(), 1);
+  EXPECT_EQ(of_model->model().proto().DebugString(),
+            with_changed_text(*before, all)->model().proto().DebugString());
 }
 
 TEST(Draft, KeepsALargeNewWeightOnTheDisk) {

@@ -30,7 +30,7 @@ class Toolchain:
         """The sources and what Zig has compiled are kept beside the environment."""
         cache = environment.parent
         self.environment = environment
-        self.sources = sources.fetch(cache).resolve()
+        self.sources = sources.fetch(cache)
         os.environ["ZIG_GLOBAL_CACHE_DIR"] = os.environ["ZIG_LOCAL_CACHE_DIR"] = str(cache / "zig")
 
     def configure(self, name: str, folder: Path, **more: str) -> None:

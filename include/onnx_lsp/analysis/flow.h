@@ -42,6 +42,9 @@ std::vector<bool> find_data_nodes(const Index& index);
 /// that the walk comes to a value, and returns whether to go on to what the value's producer needs. It must
 /// return false for a value that it has seen.
 void walk_upstream(std::vector<const Value*> pending, absl::FunctionRef<bool(const Value&)> reach);
+/// Walks from a node to those that run it: the owner of its subgraph, the callers of its function, and so on.
+/// `reach` returns whether to go on from a node, and must return false for one that it has seen.
+void walk_outward(const Node* start, absl::FunctionRef<bool(const Node*)> reach);
 /// Finds the nodes that an output of their scope depends on. The result has a flag for each node id.
 std::vector<bool> find_live_nodes(const Index& index);
 

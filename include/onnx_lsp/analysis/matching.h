@@ -31,6 +31,6 @@ class Matching {
 };
 
 /// Whether a node would do the same without the attribute. Some tools write every default, and others none.
-bool is_redundant(const Node& node, const onnx::AttributeProto& attribute);
+bool is_redundant(const Node& node, const AttributeProto& attribute);
 
 }  // namespace onnx_lsp

@@ -69,6 +69,6 @@ struct StackFrame {
 };
 
 /// Reads the stack trace that either of PyTorch's exporters recorded for a node, innermost frame first.
-std::vector<StackFrame> stack_trace(const onnx::NodeProto& node);
+std::vector<StackFrame> stack_trace(const NodeProto& node);
 
 }  // namespace onnx_lsp

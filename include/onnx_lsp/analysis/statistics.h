@@ -14,7 +14,7 @@ namespace onnx_lsp {
 
 /// Passes a tensor's data to `sink` in the layout of `raw_data`, a piece at a time. No element is split
 /// between pieces. Throws `Error` if the data cannot be read.
-void stream_elements(WeightReader& weights, const onnx::TensorProto& tensor, const Sink& sink);
+void stream_elements(WeightReader& weights, const TensorProto& tensor, const Sink& sink);
 
 /// A description of a tensor's elements. The least, the greatest and the mean leave out NaN.
 struct Statistics {
@@ -30,7 +30,7 @@ struct Statistics {
 
 /// Computes a tensor's statistics, reading its data a piece at a time. A complex element counts as its
 /// magnitude. Throws `Error` if the data cannot be read, or is not numbers.
-Statistics measure(const Model& model, const onnx::TensorProto& tensor, const ShouldStop& should_stop = {});
+Statistics measure(const Model& model, const TensorProto& tensor, const ShouldStop& should_stop = {});
 
 /// How far apart two tensors are. They must have one shape, and either one dtype or two that
 /// `are_comparable`. A NaN is equal to a NaN, and infinitely far from a number.
@@ -42,10 +42,10 @@ struct Distance {
 };
 
 /// Whether two tensors have one shape, and both hold real numbers or both complex ones.
-bool are_comparable(const onnx::TensorProto& first, const onnx::TensorProto& second);
+bool are_comparable(const TensorProto& first, const TensorProto& second);
 
 /// Compares two tensors, reading both a piece at a time. Throws `Error` if either cannot be read.
-Distance distance(WeightReader& first_weights, const onnx::TensorProto& first, WeightReader& second_weights,
-                  const onnx::TensorProto& second);
+Distance distance(WeightReader& first_weights, const TensorProto& first, WeightReader& second_weights,
+                  const TensorProto& second);
 
 }  // namespace onnx_lsp

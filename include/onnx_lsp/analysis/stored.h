@@ -9,7 +9,7 @@ namespace onnx_lsp {
 
 /// Gives the dense tensor that is stored for a value, or null if there is none, as for a Constant whose
 /// attribute is a list or a number.
-const onnx::TensorProto* stored_tensor(const Value& value);
+const TensorProto* stored_tensor(const Value& value);
 /// Gives the sparse tensor that is stored for a value, or null if there is none.
 const onnx::SparseTensorProto* stored_sparse_tensor(const Value& value);
 /// Whether the value is the result of a Constant node that holds parameters of the network: floats with a

@@ -15,7 +15,6 @@ class Tally {
   void add(const Tally& other);
 
   [[nodiscard]] bool is_known() const { return lacking_ == 0; }
-  [[nodiscard]] bool is_zero() const { return is_known() && constant_ == 0 && terms_.empty(); }
   [[nodiscard]] size_t term_count() const { return terms_.size(); }
   /// Gives the known part of the sum as a `Dim`, which is unknown if the formula is too long for one.
   [[nodiscard]] Dim dim() const;

@@ -23,7 +23,7 @@ class CompactWords {
   /// Spells the contents of a small tensor, as in `[batch, -1]`.
   std::string literal(const Facts& facts);
   /// Spells the value of any attribute but a graph. A long list is given by its type and statistics.
-  static std::string attribute(const Node* node, const onnx::AttributeProto& attribute);
+  static std::string attribute(const Node* node, const AttributeProto& attribute);
   /// Takes the definitions of the names that are new since the last call, as in `height_1 = (height + 31) //
   /// 32`.
   std::vector<std::string> take_definitions() { return std::exchange(definitions_, {}); }

@@ -4,6 +4,7 @@
 // them to a binary, and an editor spells them as edits of a text.
 
 #include <map>
+#include <set>
 
 #include "onnx_lsp/model/index.h"
 
@@ -14,9 +15,9 @@ class ChangeSet {
  public:
   struct NodeChanges {
     const Node* node = nullptr;
-    std::vector<onnx::NodeProto> before;
-    std::optional<onnx::NodeProto> changed;
-    std::vector<onnx::NodeProto> after;
+    std::vector<NodeProto> before;
+    std::optional<NodeProto> changed;
+    std::vector<NodeProto> after;
     bool is_removed = false;
     /// The turn in which the node was first changed.
     int turn = 0;
@@ -30,15 +31,22 @@ class ChangeSet {
   using DeclarationKey = std::pair<size_t, size_t>;
 
   /// The changes inside a node's subgraphs are recorded apart from those of the node.
-  onnx::NodeProto& change(const Node& node);
-  onnx::NodeProto& prepend(const Node& node, onnx::NodeProto added);
-  void append(const Node& node, onnx::NodeProto added);
+  NodeProto& change(const Node& node);
+  NodeProto& prepend(const Node& node, NodeProto added);
+  void append(const Node& node, NodeProto added);
   /// Puts some nodes in the place of one.
-  void replace(const Node& node, Repeated<onnx::NodeProto> nodes);
+  void replace(const Node& node, Repeated<NodeProto> nodes);
+  /// Removes a node, and what declares its results.
+  void remove(const Node& node);
+  /// Has a use read the value of another name. Unlike `change`, it leaves the node free for other changes.
+  void set_input(const Use& use, std::string name) { inputs_[{use.node->id, use.input}] = std::move(name); }
+  /// Removes a value's initializer, and its entries among the inputs and `value_info`.
+  void undeclare(const Value& value) { undeclared_.insert(value.id); }
+  void remove_function(const Scope& function) { removed_functions_.insert(function.id); }
   /// Gives the type in one of a value's declarations. A value that has none gets one.
   onnx::TypeProto& retype(const Value& value, size_t declaration = 0);
   /// Gives the tensor that is stored for a value, in an initializer or in a Constant node.
-  onnx::TensorProto& change_weight(const Value& value);
+  TensorProto& change_weight(const Value& value);
   /// Has a scope return the value of another name.
   void set_output(const Scope& scope, int position, std::string name) {
     outputs_[{scope.id, position}] = std::move(name);
@@ -60,6 +68,9 @@ class ChangeSet {
 
   // The changes, by the ids of their nodes, values and scopes.
   [[nodiscard]] const auto& nodes() const { return nodes_; }
+  [[nodiscard]] const auto& inputs() const { return inputs_; }
+  [[nodiscard]] const auto& undeclared() const { return undeclared_; }
+  [[nodiscard]] const auto& removed_functions() const { return removed_functions_; }
   [[nodiscard]] const auto& types() const { return types_; }
   [[nodiscard]] const auto& outputs() const { return outputs_; }
   [[nodiscard]] const auto& imports() const { return imports_; }
@@ -77,9 +88,13 @@ class ChangeSet {
 
  private:
   void rebuild(const Scope& scope);
+  void remove_declared(Model& model, const Index& index) const;
 
+  std::map<std::pair<size_t, int>, std::string> inputs_;
+  std::set<size_t> undeclared_;
+  std::set<size_t> removed_functions_;
   std::map<DeclarationKey, onnx::TypeProto> types_;
-  std::map<size_t, onnx::TensorProto> weights_;
+  std::map<size_t, TensorProto> weights_;
   std::map<std::pair<size_t, int>, std::string> outputs_;
   std::vector<Import> imports_;
   std::map<size_t, std::vector<int>> orders_;

@@ -46,10 +46,10 @@ class Draft : public ChangeSet {
   /// Gives the contents of a value, if they are all integers.
   [[nodiscard]] std::optional<Integers> integers(const Value* value) const;
   /// Reads the tensor of numbers that a value always is, if it has no more than `most_bytes`.
-  [[nodiscard]] std::optional<onnx::TensorProto> constant(const Value* value,
-                                                          std::uint64_t most_bytes = UINT64_MAX) const;
+  [[nodiscard]] std::optional<TensorProto> constant(const Value* value,
+                                                    std::uint64_t most_bytes = UINT64_MAX) const;
   /// Gives the default of an input of the main graph, as it is stored, or null if the value has none.
-  [[nodiscard]] const onnx::TensorProto* default_of(const Value& value) const;
+  [[nodiscard]] const TensorProto* default_of(const Value& value) const;
   /// Gives the number that each element of a value is, if there is one.
   [[nodiscard]] std::optional<double> uniform(const Value* value) const;
 
@@ -62,17 +62,17 @@ class Draft : public ChangeSet {
   // The model then imports that domain.
 
   /// Has a node run an operator on these inputs, with no attributes. It keeps its results and metadata.
-  onnx::NodeProto& become(const Node& node, std::string_view op, const Names& inputs);
+  NodeProto& become(const Node& node, std::string_view op, const Names& inputs);
   /// Adds a node before `node`, and gives the name of its one result.
   std::string insert(const Node& node, std::string_view op, const Names& inputs,
-                     const std::vector<onnx::AttributeProto>& attributes = {});
+                     const std::vector<AttributeProto>& attributes = {});
   /// Drops a node, and has other values take the names of its results. An empty name is for an unused one.
   void replace_results(const Node& node, const Names& results);
   /// Gives the nodes that have been added before a node since the last commit.
-  [[nodiscard]] std::span<const onnx::NodeProto> inserted_before(const Node& node) const;
+  [[nodiscard]] std::span<const NodeProto> inserted_before(const Node& node) const;
   /// Adds an initializer where the nodes that read it can see it, and gives its name. A large one goes to
   /// disk.
-  std::string add_constant(const std::string& stem, onnx::TensorProto tensor);
+  std::string add_constant(const std::string& stem, TensorProto tensor);
   std::string add_integers(const Integers& numbers, bool is_scalar = false);
   std::string add_number(double number, int dtype);
   /// Has the uses of a value read another name. No scope may return the value.
@@ -84,7 +84,7 @@ class Draft : public ChangeSet {
   /// Has `source` stand for a node's first result, which is equal to it. Returns false if that saves nothing.
   bool bypass(const Node& node, const Value& source);
   /// Has a tensor stand for a result that always is that tensor. Returns false if it cannot.
-  bool fold(const Value& result, onnx::TensorProto tensor);
+  bool fold(const Value& result, TensorProto tensor);
   FreshNames& names();
 
   /// Makes the edits, drops what they leave unused, and infers the model again. With `drops_all_unused`, what
@@ -111,12 +111,12 @@ class Draft : public ChangeSet {
     int turn = 0;
   };
 
-  void set_operator(onnx::NodeProto& node, std::string_view op);
+  void set_operator(NodeProto& node, std::string_view op);
   void discard_edits();
   void analyse();
   void show_defaults(Model& model) const;
   [[nodiscard]] std::string resolved(const Scope& scope, std::string name) const;
-  void resolve_inputs(const Scope& scope, onnx::NodeProto& node) const;
+  void resolve_inputs(const Scope& scope, NodeProto& node) const;
   void resolve_all();
   [[nodiscard]] absl::flat_hash_set<std::string> unused_names() const;
 
@@ -131,11 +131,11 @@ class Draft : public ChangeSet {
   Memo memo_;
   Inference inference_;
   /// The inputs' defaults, which are kept out of the model so that nothing is concluded from them.
-  std::vector<onnx::TensorProto> defaults_;
+  std::vector<TensorProto> defaults_;
   std::optional<FreshNames> names_;
   int turns_ = 0;
   absl::flat_hash_map<const Value*, Redirection> redirections_;
-  std::vector<onnx::TensorProto> added_;
+  std::vector<TensorProto> added_;
   /// The name of each list of integers that is among the added tensors, with whether it is a scalar.
   absl::flat_hash_map<std::pair<Integers, bool>, std::string> added_integers_;
 };

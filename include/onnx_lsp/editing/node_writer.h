@@ -6,7 +6,7 @@
 
 namespace onnx_lsp {
 
-using Attributes = std::vector<onnx::AttributeProto>;
+using Attributes = std::vector<AttributeProto>;
 
 /// Adds standard nodes before one node. Each function gives the name of what it has added.
 class NodeWriter {

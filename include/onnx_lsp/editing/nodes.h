@@ -56,7 +56,7 @@ std::optional<Integers> list_of(const Draft& draft, const Node& node, std::strin
 std::optional<Integers> permutation_of(const Draft& draft, const Node& node);
 
 /// Whether a tensor with `raw_data` is the same all along an axis.
-bool repeats_along(const onnx::TensorProto& tensor, size_t axis);
+bool repeats_along(const TensorProto& tensor, size_t axis);
 
 /// The part of one axis that a Slice takes.
 struct Cutting {
@@ -68,14 +68,14 @@ struct Cutting {
 /// Gives what a Slice takes of each axis that it names, if all of it is known.
 std::optional<std::vector<Cutting>> cuttings_of(const Draft& draft, const Node& node);
 
-void set_attribute(onnx::NodeProto& node, onnx::AttributeProto attribute);
+void set_attribute(NodeProto& node, AttributeProto attribute);
 /// Removes an attribute, and gives it if the node had it.
-std::optional<onnx::AttributeProto> take_attribute(onnx::NodeProto& node, std::string_view name);
+std::optional<AttributeProto> take_attribute(NodeProto& node, std::string_view name);
 /// Sets an input, with omitted ones before it if need be. Omitted inputs at the end are dropped.
-void set_input(onnx::NodeProto& node, int position, const std::string& name);
+void set_input(NodeProto& node, int position, const std::string& name);
 /// Gives a Squeeze, an Unsqueeze or a Split its list: as an attribute, or from opset 13 on as its second
 /// input.
-void set_list(Draft& draft, onnx::NodeProto& node, const std::string& attribute, const Integers& list);
+void set_list(Draft& draft, NodeProto& node, const std::string& attribute, const Integers& list);
 
 /// Gives sizes whose symbols may be 0, as they are for an empty input.
 Dims allowing_empty(Dims sizes);

@@ -35,7 +35,7 @@ class SizeWriter {
 
   [[nodiscard]] const Dims& shape_of(const Value& value) const { return draft_.facts(&value).shape.value(); }
   std::string add(const std::string& op, const Names& inputs,
-                  const std::vector<onnx::AttributeProto>& attributes = {});
+                  const std::vector<AttributeProto>& attributes = {});
   std::string constant(const Integers& numbers, bool is_scalar = false);
   /// Finds the longest run that the wanted sizes start with at `from`. A whole shape wins a tie.
   [[nodiscard]] Run longest_run(const Dims& wanted, size_t from) const;

@@ -21,7 +21,7 @@ bool unshadow(const Index& index, FreshNames& names);
 
 /// Makes initializers of some tensors, whose names the nodes already read. A sealed subgraph gets copies of
 /// its own, and the main graph gets the rest.
-void add_initializers(onnx::ModelProto& model, std::vector<onnx::TensorProto> tensors, FreshNames& names);
+void add_initializers(onnx::ModelProto& model, std::vector<TensorProto> tensors, FreshNames& names);
 
 /// Lists each initializer among its graph's inputs, if the model's IR version needs that. Returns how many
 /// were missing.

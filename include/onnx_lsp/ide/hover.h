@@ -26,9 +26,9 @@ struct Links {
   LinkTo to_offset;
   /// Gives the address of a place in the display view of the model whose compact view the document is.
   std::function<std::string(Position)> to_display;
-  std::function<std::string(const std::filesystem::path& file, int line)> to_line;
+  std::function<std::string(const fs::path& file, int line)> to_line;
   /// The folders of the workspace. A hover links only to files that are inside one of them.
-  std::span<const std::filesystem::path> workspace;
+  std::span<const fs::path> workspace;
 };
 
 /// Explains what is under the cursor. With `run`, a value's hover also says what it was in that run.

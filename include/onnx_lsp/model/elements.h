@@ -2,13 +2,13 @@
 
 // Reads and writes a tensor's elements, whichever field holds them and however its dtype packs them.
 
-#include <onnx/onnx_pb.h>
-
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
+
+#include "onnx_lsp/model/protos.h"
 
 namespace onnx_lsp {
 
@@ -19,21 +19,21 @@ bool is_integer(int dtype);
 bool is_float(int dtype);
 bool is_complex(int dtype);
 
-inline std::span<const std::int64_t> dims_of(const onnx::TensorProto& tensor) {
+inline std::span<const std::int64_t> dims_of(const TensorProto& tensor) {
   return {tensor.dims().data(), static_cast<size_t>(tensor.dims_size())};
 }
 
 /// Counts a tensor's elements. Returns nothing if a dimension is negative, or the count overflows.
-std::optional<std::int64_t> element_count(const onnx::TensorProto& tensor);
+std::optional<std::int64_t> element_count(const TensorProto& tensor);
 /// Gives the size of a tensor's data as `raw_data`. Returns nothing for strings, or if the shape has no
 /// count.
-std::optional<std::uint64_t> byte_size(const onnx::TensorProto& tensor);
+std::optional<std::uint64_t> byte_size(const TensorProto& tensor);
 
 /// Copies a tensor with its `raw_data` moved to the field that its dtype uses, which is how ONNX text spells
 /// it.
-onnx::TensorProto with_typed_data(const onnx::TensorProto& tensor);
+TensorProto with_typed_data(const TensorProto& tensor);
 /// Gives a tensor's data in the layout of `raw_data`, whichever field holds it.
-std::string raw_bytes(const onnx::TensorProto& tensor);
+std::string raw_bytes(const TensorProto& tensor);
 
 /// Reads the number at `index` of data in the layout of `raw_data`. The dtype must not be complex.
 double real_at(std::string_view raw, int dtype, size_t index);
@@ -42,6 +42,6 @@ double real_at(std::string_view raw, int dtype, size_t index);
 std::int64_t integer_at(std::string_view raw, int dtype, size_t index);
 
 /// Sets a tensor's data from its elements. Returns false if its dtype cannot hold one of them.
-bool set_elements(onnx::TensorProto& tensor, const std::vector<std::string_view>& numbers);
+bool set_elements(TensorProto& tensor, const std::vector<std::string_view>& numbers);
 
 }  // namespace onnx_lsp

@@ -45,7 +45,7 @@ class OperatorFinder {
   [[nodiscard]] virtual OperatorVersion find(std::string_view domain, const std::string& name,
                                              std::int64_t opset) const = 0;
   /// Finds the newest version whose inputs and attributes the node has, for a text that names no opset.
-  [[nodiscard]] virtual OperatorVersion guess(const onnx::NodeProto& node) const = 0;
+  [[nodiscard]] virtual OperatorVersion guess(const NodeProto& node) const = 0;
 };
 
 /// One use of a value: the node that reads it, and the position among that node's inputs.
@@ -74,7 +74,7 @@ struct Value {
   /// Whether the value's own scope returns it.
   bool is_output = false;
   /// The value's initializer, or null. An input may have one too, as its default.
-  const onnx::TensorProto* initializer = nullptr;
+  const TensorProto* initializer = nullptr;
   const onnx::SparseTensorProto* sparse_initializer = nullptr;
   /// The value's entries among the inputs, the outputs and `value_info`.
   absl::InlinedVector<const onnx::ValueInfoProto*, 1> declarations;
@@ -104,7 +104,7 @@ inline const Value* value_at(const Values& values, size_t position) {
 struct Node {
   /// The node's place in `Index::nodes`, for tables that are kept beside the index.
   size_t id = 0;
-  const onnx::NodeProto* proto = nullptr;
+  const NodeProto* proto = nullptr;
   const Scope* scope = nullptr;
   /// The node's position among the nodes of its scope.
   int position = 0;
@@ -128,12 +128,12 @@ struct Node {
 /// A graph or a function, with the nodes and values that it defines. One of `graph` and `function` is set.
 struct Scope {
   size_t id = 0;
-  const onnx::GraphProto* graph = nullptr;
-  const onnx::FunctionProto* function = nullptr;
+  const GraphProto* graph = nullptr;
+  const FunctionProto* function = nullptr;
   /// The node that holds this subgraph. It is null for the main graph and for a function.
   const Node* owner = nullptr;
   /// The attribute of `owner` that holds this subgraph.
-  const onnx::AttributeProto* attribute = nullptr;
+  const AttributeProto* attribute = nullptr;
   const Opsets* opsets = nullptr;
   std::vector<const Node*> nodes;
   Values inputs;
@@ -147,7 +147,7 @@ struct Scope {
   [[nodiscard]] const void* proto() const {
     return graph != nullptr ? static_cast<const void*>(graph) : function;
   }
-  [[nodiscard]] const Repeated<onnx::NodeProto>& node_protos() const {
+  [[nodiscard]] const Repeated<NodeProto>& node_protos() const {
     return graph != nullptr ? graph->node() : function->node();
   }
   [[nodiscard]] const Repeated<onnx::ValueInfoProto>& value_info() const {

@@ -32,9 +32,9 @@ class Index::Builder {
   };
 
   Value* define(Scope& scope, const std::string& name, Origin origin, int position = 0);
-  Value* define_initializer(Scope& scope, const onnx::TensorProto& named);
+  Value* define_initializer(Scope& scope, const TensorProto& named);
   void define_inputs(Scope& scope);
-  void add_node(Scope& scope, const onnx::NodeProto& proto);
+  void add_node(Scope& scope, const NodeProto& proto);
   void connect_outputs(Scope& scope);
   void index_scope(Scope& scope);
   const Meaning& meaning_of(const Node& node);

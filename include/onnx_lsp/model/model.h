@@ -4,13 +4,14 @@
 
 #include <absl/container/flat_hash_set.h>
 #include <google/protobuf/arena.h>
-#include <onnx/onnx_pb.h>
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
+
+#include "onnx_lsp/model/protos.h"
+#include "onnx_lsp/support/paths.h"
 
 namespace onnx_lsp {
 
@@ -40,18 +41,18 @@ class ScratchFolder;
 /// All that is known of a model beside its `ModelProto`.
 struct Provenance {
   /// The folder that the paths in the model's weight references start from.
-  std::filesystem::path folder;
+  fs::path folder;
   /// The binary that the model was read from, or where the user says that its text's base is now.
-  std::filesystem::path base;
+  fs::path base;
   /// When the binary that the model was read from was last written.
-  std::optional<std::filesystem::file_time_type> written;
+  std::optional<fs::file_time_type> written;
   /// The base that the model's text names. A model that was read from a binary names that binary.
   std::optional<BaseLine> made_from;
   /// The absolute path of the file that the model was read from. It is empty for a text that has no file.
-  std::filesystem::path path;
+  fs::path path;
   /// The file of the weights that a rewrite has made, and its folder, which goes with the last model that has
   /// it.
-  std::filesystem::path new_weights;
+  fs::path new_weights;
   std::shared_ptr<const ScratchFolder> new_weights_folder;
   /// Whether the model was read from a binary, so that its embedded references are ours and need no checksum.
   bool is_binary = false;

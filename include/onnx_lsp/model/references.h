@@ -47,7 +47,7 @@ struct Reference {
   /// length.
   bool has_zero_length = false;
   /// The number of the `TensorProto` field whose payload the bytes are, or 0 if they are whole fields.
-  int field = onnx::TensorProto::kRawDataFieldNumber;
+  int field = TensorProto::kRawDataFieldNumber;
   std::string checksum;
   /// The key of an entry that makes no sense, if there is one.
   std::string malformed;
@@ -56,23 +56,23 @@ struct Reference {
 /// Whether the `TensorProto` field with this number holds elements, as `raw_data` and `float_data` do.
 bool is_data_field(int number);
 /// Reads a tensor's reference. Returns nothing for a tensor that holds its data.
-std::optional<Reference> find_reference(const onnx::TensorProto& tensor);
+std::optional<Reference> find_reference(const TensorProto& tensor);
 /// Makes a tensor refer to bytes inside the binary at `location`. `field` is as in `Reference`.
-void refer_to_embedded(onnx::TensorProto& tensor, const std::string& location, std::uint64_t offset,
+void refer_to_embedded(TensorProto& tensor, const std::string& location, std::uint64_t offset,
                        std::uint64_t length, int field);
 /// Marks a tensor as one whose data was left out.
-void omit_data(onnx::TensorProto& tensor);
+void omit_data(TensorProto& tensor);
 /// Adds an entry to a tensor's `external_data`, or changes the one that has the key.
-void set_entry(onnx::TensorProto& tensor, std::string_view key, std::string_view value);
+void set_entry(TensorProto& tensor, std::string_view key, std::string_view value);
 
 /// Visits each tensor, with the name users know it by: its own, or that of its node's first output.
 void for_each_tensor(const Model& model,
-                     const std::function<void(const onnx::TensorProto&, const std::string&)>& visit);
-void for_each_tensor(const onnx::NodeProto& node,
-                     const std::function<void(const onnx::TensorProto&, const std::string&)>& visit);
+                     const std::function<void(const TensorProto&, const std::string&)>& visit);
+void for_each_tensor(const NodeProto& node,
+                     const std::function<void(const TensorProto&, const std::string&)>& visit);
 
 /// Calls `change` on each tensor of a model whose data has this kind of storage.
 void change_tensors(Model& model, Storage storage,
-                    const std::function<void(onnx::TensorProto&, const Reference&)>& change);
+                    const std::function<void(TensorProto&, const Reference&)>& change);
 
 }  // namespace onnx_lsp

@@ -14,7 +14,7 @@ struct NodeChange {
   const Scope* scope = nullptr;
   int first = 0;
   int count = 0;
-  std::vector<onnx::NodeProto*> protos;
+  std::vector<NodeProto*> protos;
 
   [[nodiscard]] std::span<const Node* const> old_nodes() const {
     return std::span(scope->nodes).subspan(first, count);
@@ -25,7 +25,7 @@ struct NodeChange {
 /// of the lists is as it was, but for its id and its position. Any list may have repeats.
 struct Splice {
   const Scope* scope = nullptr;
-  std::vector<const onnx::NodeProto*> old_protos;
+  std::vector<const NodeProto*> old_protos;
   /// The nodes of the new messages. One that has taken the place of an old node is the same object.
   std::vector<const Node*> new_nodes;
   /// The new nodes, and all that use the results of the old nodes or of the new.

@@ -2,14 +2,13 @@
 
 // Describes what inference knows of a value: its type, its shape and, if it is small, its contents.
 
-#include <onnx/onnx_pb.h>
-
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "onnx_lsp/model/protos.h"
 #include "onnx_lsp/operators/formulas/dim.h"
 #include "onnx_lsp/operators/formulas/real.h"
 #include "onnx_lsp/operators/limits.h"
@@ -68,7 +67,7 @@ bool same_claims(const Facts& a, const Facts& b);
 /// Gives the facts that a declared type states. `read` gives the dimension that a name stands for.
 Facts facts_of(const onnx::TypeProto& type, const std::function<Dim(const std::string&)>& read);
 /// Gives the facts of a tensor. They include its contents if the tensor holds its data and is small.
-Facts facts_of(const onnx::TensorProto& tensor);
+Facts facts_of(const TensorProto& tensor);
 /// Writes facts as an ONNX type. `name` gives the name that stands for a formula.
 void write_type(const Facts& facts, onnx::TypeProto& type,
                 const std::function<std::string(const Dim&)>& name = &Dim::text);

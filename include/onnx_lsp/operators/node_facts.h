@@ -64,7 +64,7 @@ class Evaluator {
   /// Gives what a subgraph declares of one of its inputs.
   virtual Facts declared_input(const Scope& body, size_t position) = 0;
   /// Gives the facts of a tensor, and reads its data from a file if it is small enough to follow.
-  virtual Facts constant(const onnx::TensorProto& tensor) = 0;
+  virtual Facts constant(const TensorProto& tensor) = 0;
   /// Makes a symbol, named after `stem`, for a size that the node takes from data.
   virtual Dim new_symbol(const Node& node, std::string_view stem, std::int64_t least) = 0;
   /// Whether the node runs whenever the model does.
@@ -101,7 +101,7 @@ using Integers = std::vector<std::int64_t>;
 class NodeFacts {
  public:
   using Inputs = absl::InlinedVector<const Facts*, 4>;
-  using Attributes = absl::InlinedVector<std::pair<std::string_view, const onnx::AttributeProto*>, 4>;
+  using Attributes = absl::InlinedVector<std::pair<std::string_view, const AttributeProto*>, 4>;
 
   const Node& node;
   const onnx::OpSchema& schema;
@@ -148,7 +148,7 @@ class NodeFacts {
 
   // These methods read the attributes. Each falls back on the schema's default.
 
-  [[nodiscard]] const onnx::AttributeProto* attribute(std::string_view name) const;
+  [[nodiscard]] const AttributeProto* attribute(std::string_view name) const;
   [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t otherwise = 0) const;
   [[nodiscard]] std::string_view text(std::string_view name) const;
   [[nodiscard]] Integers integers(std::string_view name) const;

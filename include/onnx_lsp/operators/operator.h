@@ -92,7 +92,7 @@ constexpr int since(int opset) { return opset; }
 
 /// Where a project declares one of its own operators.
 struct DeclaredAt {
-  std::filesystem::path file;
+  fs::path file;
   /// The line and the column of the operator's name, counted from 0.
   std::uint32_t line = 0;
   std::uint32_t column = 0;
@@ -117,7 +117,7 @@ struct Operator {
   /// Counts a node's multiply-accumulates. An operator that has no such function does none.
   Dim (*macs)(const NodeShapes& shapes) = nullptr;
   /// Says what a node holds in its attributes, as in `100 trees, 6,400 leaves`. An empty text says nothing.
-  std::string (*holdings)(const onnx::NodeProto& node) = nullptr;
+  std::string (*holdings)(const NodeProto& node) = nullptr;
   std::vector<Choices> choices;
   /// What to use in the place of a deprecated operator.
   std::string_view successor;
@@ -140,6 +140,6 @@ bool is_dtype_attribute(const onnx::OpSchema& schema, std::string_view attribute
 std::string holdings_of(const Node& node);
 
 /// Whether a node's attribute says only what would hold without it. Exporters write every attribute.
-bool is_at_default(const Node& node, const onnx::AttributeProto& attribute);
+bool is_at_default(const Node& node, const AttributeProto& attribute);
 
 }  // namespace onnx_lsp

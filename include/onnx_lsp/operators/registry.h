@@ -23,7 +23,7 @@ class Registry final : public OperatorFinder {
 
   [[nodiscard]] OperatorVersion find(std::string_view domain, const std::string& name,
                                      std::int64_t opset) const override;
-  [[nodiscard]] OperatorVersion guess(const onnx::NodeProto& node) const override;
+  [[nodiscard]] OperatorVersion guess(const NodeProto& node) const override;
   /// Gives the schema of every version of an operator, oldest first.
   [[nodiscard]] std::vector<const onnx::OpSchema*> history(std::string_view domain,
                                                            const std::string& name) const;

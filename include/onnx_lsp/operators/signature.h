@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "onnx_lsp/model/protos.h"
+
 namespace onnx_lsp {
 
 namespace signatures {
@@ -18,12 +20,12 @@ enum Count : std::uint8_t { Single, Optional, Variadic };
 enum Presence : std::uint8_t { NotRequired, Required };
 
 // These are the types that an attribute may have.
-constexpr auto Int = onnx::AttributeProto::INT;
-constexpr auto Ints = onnx::AttributeProto::INTS;
-constexpr auto Float = onnx::AttributeProto::FLOAT;
-constexpr auto Floats = onnx::AttributeProto::FLOATS;
-constexpr auto String = onnx::AttributeProto::STRING;
-constexpr auto Strings = onnx::AttributeProto::STRINGS;
+constexpr auto Int = AttributeProto::INT;
+constexpr auto Ints = AttributeProto::INTS;
+constexpr auto Float = AttributeProto::FLOAT;
+constexpr auto Floats = AttributeProto::FLOATS;
+constexpr auto String = AttributeProto::STRING;
+constexpr auto Strings = AttributeProto::STRINGS;
 
 /// The type of an input or an output that may be any tensor, sequence or optional, whatever the others are.
 constexpr std::string_view any_type = "any";
@@ -43,10 +45,10 @@ struct OperatorSignature {
   };
   struct Attribute {
     std::string_view name;
-    onnx::AttributeProto::AttributeType type;
+    AttributeProto::AttributeType type;
     signatures::Presence presence = signatures::NotRequired;
     /// The value that the attribute has where a node does not give it.
-    std::optional<onnx::AttributeProto> default_value;
+    std::optional<AttributeProto> default_value;
   };
   struct TypeVariable {
     std::string_view name;

@@ -37,13 +37,13 @@ std::string python_repr(std::string_view text);
 std::string display_type(const onnx::TypeProto& type);
 /// Spells a small tensor's elements as nested lists. Returns nothing if the tensor is large, or its data is
 /// elsewhere.
-std::optional<std::string> display_elements(const onnx::TensorProto& tensor);
-std::string tensor_repr(const onnx::TensorProto& tensor);
+std::optional<std::string> display_elements(const TensorProto& tensor);
+std::string tensor_repr(const TensorProto& tensor);
 /// Spells the value of any attribute but a graph.
-std::string attribute_repr(const onnx::AttributeProto& attribute);
+std::string attribute_repr(const AttributeProto& attribute);
 /// Spells an attribute as `attribute_repr` does, but a long list by its type, first elements and statistics.
-std::string short_attribute_repr(const onnx::AttributeProto& attribute);
+std::string short_attribute_repr(const AttributeProto& attribute);
 /// Spells one element of a list of numbers or strings.
-std::string list_element_repr(const onnx::AttributeProto& attribute, int index);
+std::string list_element_repr(const AttributeProto& attribute, int index);
 
 }  // namespace onnx_lsp

@@ -30,17 +30,17 @@ std::string text_type(const onnx::TypeProto& type);
 /// Spells a value's type, if it has one, and its name.
 std::string text_declaration(const onnx::ValueInfoProto& info);
 /// Spells a tensor, as in `float[2] name = {1.0, 2.0}`. The name is written as given, and may be empty.
-std::string text_tensor(const onnx::TensorProto& tensor, const std::string& name,
+std::string text_tensor(const TensorProto& tensor, const std::string& name,
                         NarrowFloats floats = NarrowFloats::AsBits);
 std::string text_sparse(const onnx::SparseTensorProto& sparse, const std::string& name);
 /// Joins the elements of a list or a tensor with commas. Those of a long list are wrapped, with a fixed
 /// number on each line, so that changing one changes one line.
 std::string text_elements(int count, bool are_integers, const std::function<std::string(int index)>& spell);
 /// Spells an attribute, as in `axis = 1`. `margin` is the indentation of the lines of any subgraph.
-std::string text_attribute(const onnx::AttributeProto& attribute, const std::string& margin = "",
+std::string text_attribute(const AttributeProto& attribute, const std::string& margin = "",
                            NarrowFloats floats = NarrowFloats::AsBits);
-std::string text_operator(const onnx::NodeProto& node);
-std::string text_node(const onnx::NodeProto& node, const std::string& margin = "",
+std::string text_operator(const NodeProto& node);
+std::string text_node(const NodeProto& node, const std::string& margin = "",
                       NarrowFloats floats = NarrowFloats::AsBits);
 /// Turns the name of a subgraph into a plain identifier, which is all that the upstream parser reads there.
 std::string plain_name(std::string name);

@@ -37,7 +37,7 @@ struct DiffSettings {
 std::vector<Difference> diff(const Snapshot& before, const Snapshot& after,
                              const DiffSettings& settings = {});
 /// Whether a tensor's elements are compared. What a text leaves out is unknown, and no difference.
-bool has_data_to_compare(const onnx::TensorProto& tensor, bool reads_external_data);
+bool has_data_to_compare(const TensorProto& tensor, bool reads_external_data);
 
 /// Whether a difference is in a field of the header that has no bearing on a run.
 bool is_of_metadata(const Difference& difference);
@@ -58,7 +58,7 @@ std::string diff_overview(const Snapshot& before, const Snapshot& after,
 
 /// Counts and locates the elements in which two lists of one type differ. Lists of numbers that are equally
 /// long also get their largest absolute difference. Returns nothing for equal lists.
-std::optional<std::pair<std::string, std::optional<double>>> compare_lists(const onnx::AttributeProto& before,
-                                                                           const onnx::AttributeProto& after);
+std::optional<std::pair<std::string, std::optional<double>>> compare_lists(const AttributeProto& before,
+                                                                           const AttributeProto& after);
 
 }  // namespace onnx_lsp

@@ -60,7 +60,7 @@ std::string run_headline(const Snapshot& snapshot, const RunRequest& request, co
 /// Names a node with its operator and its scope.
 std::string node_text(const Node& node);
 /// Spells a path from the model's folder on, if it is in that folder.
-std::string path_beside(const Model& model, const std::filesystem::path& file);
+std::string path_beside(const Model& model, const fs::path& file);
 /// Says where a given input came from, and from which dtype it was converted to `dtype`, if it was.
 std::string source_text(const Model& model, const GivenInput& given, int dtype);
 

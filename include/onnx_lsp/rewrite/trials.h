@@ -29,7 +29,7 @@ using TrialList = std::vector<Trial>;
 class TrialMaker {
  public:
   /// `freed` has the size that each symbol had in the original, if it was a number there.
-  TrialMaker(const Snapshot& model, RunRequest settings, Bindings freed, std::filesystem::path folder);
+  TrialMaker(const Snapshot& model, RunRequest settings, Bindings freed, fs::path folder);
 
   /// Gives the user's inputs as one set, or nothing if there are none.
   TrialList given();
@@ -50,7 +50,7 @@ class TrialMaker {
   const Snapshot& model_;
   const RunRequest settings_;
   const Bindings freed_;
-  const std::filesystem::path folder_;
+  const fs::path folder_;
   int files_ = 0;
 };
 

@@ -2,7 +2,6 @@
 
 // Reads and writes the tensors that users keep in files or type by hand.
 
-#include <filesystem>
 #include <span>
 
 #include "onnx_lsp/model/elements.h"
@@ -19,16 +18,16 @@ struct TensorView {
   const Repeated<std::string>* strings = nullptr;
 
   /// Views a tensor that holds its numbers in `raw_data`, as all that these functions give do.
-  static TensorView of(const onnx::TensorProto& tensor) {
+  static TensorView of(const TensorProto& tensor) {
     return {tensor.data_type(), dims_of(tensor), tensor.raw_data(),
-            tensor.data_type() == onnx::TensorProto::STRING ? &tensor.string_data() : nullptr};
+            tensor.data_type() == TensorProto::STRING ? &tensor.string_data() : nullptr};
   }
   [[nodiscard]] std::int64_t count() const;
 };
 
 /// Spells a dtype and a shape, as in `FLOAT [1, 3]`.
 std::string array_type(int dtype, std::span<const std::int64_t> shape);
-inline std::string array_type(const onnx::TensorProto& tensor) {
+inline std::string array_type(const TensorProto& tensor) {
   return array_type(tensor.data_type(), dims_of(tensor));
 }
 
@@ -41,43 +40,43 @@ std::string array_file_name(std::string_view value);
 // Each function below throws `Error`, naming the cause, if it cannot do its work.
 
 /// Reads a `.npy` file, or a serialised `TensorProto` such as `input_0.pb`.
-onnx::TensorProto read_array(const std::filesystem::path& file);
+TensorProto read_array(const fs::path& file);
 /// Reads a serialised `OptionalProto` of a tensor, which may be empty, or else what `read_array` reads.
-std::optional<onnx::TensorProto> read_optional_array(const std::filesystem::path& file);
+std::optional<TensorProto> read_optional_array(const fs::path& file);
 /// Reads a tensor of a model, wherever its data is, into `raw_data`.
-onnx::TensorProto read_stored(const Model& model, const onnx::TensorProto& stored);
+TensorProto read_stored(const Model& model, const TensorProto& stored);
 /// Reads the arrays of a `.npz` file one at a time, each with its name. An entry whose name `is_wanted`
 /// refuses is not read, and may hold anything.
-void read_arrays(const std::filesystem::path& file, const std::function<bool(std::string_view)>& is_wanted,
-                 const std::function<void(onnx::TensorProto)>& take);
+void read_arrays(const fs::path& file, const std::function<bool(std::string_view)>& is_wanted,
+                 const std::function<void(TensorProto)>& take);
 /// Whether a file starts as a `.npz` file does.
-bool holds_arrays(const std::filesystem::path& file);
+bool holds_arrays(const fs::path& file);
 /// Writes a `.npy` file. A dtype that NumPy lacks is written as FLOAT.
-void write_array(const std::filesystem::path& file, const onnx::TensorProto& tensor);
+void write_array(const fs::path& file, const TensorProto& tensor);
 
 /// A folder of `.npy` files, each of which is named after a value. It is made if it is not there.
 class ArrayFolder {
  public:
-  explicit ArrayFolder(std::filesystem::path path);
+  explicit ArrayFolder(fs::path path);
   /// Gives the file for one more value. Where two names make one file name, the later gets a number.
-  std::filesystem::path next_file(std::string_view name);
+  fs::path next_file(std::string_view name);
   /// Returns false, having written nothing, unless the tensor has real numbers of whole bytes.
-  bool write(std::string_view name, const onnx::TensorProto& tensor);
+  bool write(std::string_view name, const TensorProto& tensor);
 
  private:
-  const std::filesystem::path path_;
+  const fs::path path_;
   absl::flat_hash_set<std::string> taken_;
 };
 
 /// Reads a number, a quoted string, or nested lists of them such as `[[1, 2], [3, 4]]`, as a tensor of
 /// `dtype`.
-onnx::TensorProto parse_literal(std::string_view text, int dtype);
+TensorProto parse_literal(std::string_view text, int dtype);
 /// Gives a tensor of numbers in another dtype. An integer that does not fit wraps.
-onnx::TensorProto converted(const onnx::TensorProto& tensor, int dtype);
+TensorProto converted(const TensorProto& tensor, int dtype);
 /// Gives a tensor of numbers in another dtype, and throws unless each element fits that. A float may be
 /// rounded to another float, and any other element must stay exactly as it is.
-onnx::TensorProto converted_safely(const onnx::TensorProto& tensor, int dtype);
+TensorProto converted_safely(const TensorProto& tensor, int dtype);
 /// Appends a number to a tensor's `raw_data`, rounded to its dtype. The dtype must take whole bytes.
-void append_number(onnx::TensorProto& tensor, double number);
+void append_number(TensorProto& tensor, double number);
 
 }  // namespace onnx_lsp

@@ -2,8 +2,6 @@
 
 // Compares the values of a run with those of another model's run, or with expected ones.
 
-#include <fstream>
-
 #include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/snapshot/snapshot.h"
 
@@ -19,11 +17,10 @@ std::optional<Dequantization> dequantization_of(const Snapshot& snapshot, const 
 class Comparison {
  public:
   /// Keeps its file in `folder`, and records into `results`.
-  Comparison(const Snapshot& own, const RunRequest& request, const std::filesystem::path& folder,
-             RunResults& results);
+  Comparison(const Snapshot& own, const RunRequest& request, const fs::path& folder, RunResults& results);
 
   /// Expects the values of a `.npz` file, by their names.
-  void expect_arrays(const std::filesystem::path& file);
+  void expect_arrays(const fs::path& file);
   /// Pairs the values with those of another model, whose run must then be given to `expect`.
   void expect_model(const Snapshot& other);
   void expect(const Value& of_other, const TensorView& tensor);
@@ -39,7 +36,9 @@ class Comparison {
   struct Kept {
     int dtype;
     std::vector<std::int64_t> shape;
-    std::streamoff offset;
+    std::uint64_t offset;
+    /// The size in bytes of each element, if they are strings.
+    std::vector<size_t> string_sizes;
   };
 
   struct Pair {
@@ -54,7 +53,7 @@ class Comparison {
   void keep(size_t key, const TensorView& tensor);
   void compare_elements(const TensorView& tensor, const Kept& expected, const Pair& pair, Gap& gap);
   void compare_strings(const TensorView& tensor, const Kept& expected, Gap& gap);
-  void read_back(std::string& bytes, size_t size);
+  std::string_view read_back(std::uint64_t offset, std::uint64_t size);
   void find_added_errors();
   [[nodiscard]] std::string difference_text(const Value& value) const;
 
@@ -62,7 +61,9 @@ class Comparison {
   const Snapshot* other_ = nullptr;
   const RunRequest& request_;
   RunResults& results_;
-  std::fstream file_;
+  const fs::path path_;
+  ScratchFile file_{path_};
+  std::optional<Bytes> reader_;
   absl::flat_hash_map<const Value*, Pair> pairs_;
   absl::flat_hash_map<size_t, std::vector<Kept>> kept_;
 };

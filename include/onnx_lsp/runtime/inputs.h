@@ -9,7 +9,7 @@
 namespace onnx_lsp {
 
 /// The tensor of each input that is fed to a run, in the order of the graph's inputs.
-using Feeds = std::vector<std::pair<const Value*, onnx::TensorProto>>;
+using Feeds = std::vector<std::pair<const Value*, TensorProto>>;
 
 /// Reads, checks and makes up the inputs of a model, and notes in `results` the sizes and each input's
 /// source. Throws `Error`, saying what was expected, if a name, a dtype or a shape is wrong.
@@ -24,7 +24,7 @@ std::vector<const Value*> required_inputs(const Index& index);
 /// Fills a tensor that has its dtype and shape with elements that fit the input's use, and says what they
 /// are.
 std::string make_up(const Snapshot& snapshot, const Value& input, const Bindings& sizes,
-                    const RunRequest& request, onnx::TensorProto& tensor);
+                    const RunRequest& request, TensorProto& tensor);
 /// Gives a size as a number, if all of its symbols have sizes.
 std::optional<std::int64_t> size_at(const Dim& dim, const Bindings& sizes);
 

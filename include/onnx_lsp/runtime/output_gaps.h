@@ -27,8 +27,8 @@ struct OutputGap {
 };
 
 /// Compares two files of outputs, and gives a gap for each output that is expected.
-std::vector<OutputGap> compare_outputs(const std::filesystem::path& found,
-                                       const std::filesystem::path& expected, const RunRequest& request);
+std::vector<OutputGap> compare_outputs(const fs::path& found, const fs::path& expected,
+                                       const RunRequest& request);
 
 /// Names the outputs that depend on random numbers, so that no two runs need agree on them.
 absl::flat_hash_set<std::string> random_outputs(const Snapshot& snapshot);

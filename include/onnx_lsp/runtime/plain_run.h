@@ -48,11 +48,11 @@ using RunPlain = std::function<PlainResults(const PlainRun& run)>;
 
 /// The tensors of one run's inputs or outputs. An output that is no tensor is several, whose `doc_string`
 /// says which part of it each is.
-using Tensors = std::vector<onnx::TensorProto>;
+using Tensors = std::vector<TensorProto>;
 
 // These throw `Error` if the file cannot be written or read.
-void write_tensors(const std::filesystem::path& file, const Tensors& tensors);
-Tensors read_tensors(const std::filesystem::path& file);
+void write_tensors(const fs::path& file, const Tensors& tensors);
+Tensors read_tensors(const fs::path& file);
 
 /// Gives the tensors of some feeds, each with the name of its input.
 Tensors named_tensors(Feeds feeds);

@@ -20,8 +20,8 @@ struct Runnable {
   /// The binary, with the weights that were inside the model. It is empty if `file` holds it.
   std::string bytes;
   /// The folder of the model's external data. It is empty if there is none.
-  std::filesystem::path data_folder;
-  std::filesystem::path file;
+  fs::path data_folder;
+  fs::path file;
   /// The number of nodes in the main graph.
   int node_count = 0;
 };
@@ -29,7 +29,7 @@ struct Runnable {
 /// Makes the binary to run, in which each node is named after its id. A binary that has large weights and no
 /// external data is written into the folder `scratch`, if that is given, so that only the runtime holds the
 /// weights in memory. Throws `Error` if a weight cannot be read.
-Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const std::filesystem::path& scratch = {});
+Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const fs::path& scratch = {});
 
 /// Finds the last node that a message or a name of the runtime's mentions, or null if it mentions none.
 const Node* node_named_in(const Index& index, std::string_view text);

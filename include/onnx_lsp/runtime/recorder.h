@@ -52,7 +52,7 @@ class Recorder {
   /// Where each value that is not finite was so, the last time that it was made.
   std::unordered_map<const Value*, Places> places_;
   /// The last contents of each value that is to be saved.
-  std::map<size_t, onnx::TensorProto> saved_;
+  std::map<size_t, TensorProto> saved_;
   absl::flat_hash_set<const Value*> misshapen_;
   bool has_seen_non_finite_ = false;
   /// Whether an input has another shape than the model declares, so that no inferred shape need hold.

@@ -41,7 +41,7 @@ class InferenceRun final : public Evaluator {
 
   std::vector<Facts> run(const Scope& body, std::span<const Facts> inputs, Pass pass) override;
   Facts declared_input(const Scope& body, size_t position) override;
-  Facts constant(const onnx::TensorProto& tensor) override;
+  Facts constant(const TensorProto& tensor) override;
   Dim new_symbol(const Node& node, std::string_view stem, std::int64_t least) override;
   [[nodiscard]] bool is_certain() const override { return frame_.is_certain; }
   void assume(const Dim& dim, std::int64_t least) override;

@@ -49,7 +49,7 @@ class Memo {
     bool has_condition = false;
   };
 
-  bool add_attribute(const onnx::AttributeProto& attribute);
+  bool add_attribute(const AttributeProto& attribute);
   bool add_causes(const Facts& facts, FactsClass number, std::string& places);
 
   FactsClasses classes_;

@@ -36,7 +36,6 @@ void ask_libonnx(NodeFacts& node);
 
 /// Whether an attribute stands for a long list whose elements a text leaves out. Such a list is read as a
 /// tensor with no data.
-bool is_omitted_list(const std::string& name, const onnx::AttributeProto& attribute,
-                     const onnx::OpSchema& schema);
+bool is_omitted_list(const std::string& name, const AttributeProto& attribute, const onnx::OpSchema& schema);
 
 }  // namespace onnx_lsp

@@ -8,7 +8,7 @@
 namespace onnx_lsp {
 
 /// Makes a record for each function of a text. Throws `Error`, naming the line, if the text has a fault.
-Operators declared_operators(const std::filesystem::path& file);
+Operators declared_operators(const fs::path& file);
 
 /// Whether a node stands for a PyTorch operator that the exporter could not translate. No runtime has it, so
 /// declaring it would only hide that.

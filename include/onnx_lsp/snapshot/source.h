@@ -2,7 +2,6 @@
 
 // Reads a model from a file or a text in any format, and analyses nothing.
 
-#include <filesystem>
 #include <optional>
 
 #include "onnx_lsp/support/file.h"
@@ -33,7 +32,7 @@ inline Source source_of(Model model) {
 }
 
 /// Opens a file or a pipe for reading. The path `-` means standard input.
-Bytes open_bytes(const std::filesystem::path& path);
+Bytes open_bytes(const fs::path& path);
 /// Reads all the bytes of a text. Throws `Error`, having read none, if the text is over the limit.
 std::string_view read_text(Bytes& bytes);
 /// Whether a file starts as a binary does, and not as a text.
@@ -41,7 +40,7 @@ bool holds_binary(Bytes& bytes);
 
 /// Reads a file in any format; `-` is standard input. `base` is where the model that a text was made from
 /// is now, if it has moved. Throws `Error` if the file holds no model.
-Source read_source(const std::filesystem::path& path, const std::filesystem::path& base = {});
+Source read_source(const fs::path& path, const fs::path& base = {});
 
 /// How a parse can be stopped, and what it may reuse from earlier versions of its text.
 struct ParseOptions {

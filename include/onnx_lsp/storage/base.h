@@ -13,10 +13,10 @@ namespace onnx_lsp {
 struct BaseError : Error {
   enum class Cause : std::uint8_t { Changed, Missing };
 
-  BaseError(Cause cause, const Provenance& text, const std::filesystem::path& file);
+  BaseError(Cause cause, const Provenance& text, const fs::path& file);
 
   Cause cause;
-  std::filesystem::path file;
+  fs::path file;
 };
 
 /// A text's base, whose bytes other than weights are those that the text was made from, or those that a save
@@ -28,9 +28,9 @@ class Base {
   static std::optional<Base> find(const Provenance& text);
 
   /// Whether a file would do as the base of a text that names one.
-  static bool is_at(const Provenance& text, const std::filesystem::path& file);
+  static bool is_at(const Provenance& text, const fs::path& file);
 
-  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+  [[nodiscard]] const fs::path& file() const { return file_; }
   [[nodiscard]] const History& history() const { return history_; }
   /// Reads the model that the text was made from, even if a save has since replaced it.
   [[nodiscard]] Model original() const;
@@ -38,9 +38,9 @@ class Base {
   [[nodiscard]] std::vector<WeightPlace> places(const std::string& checksum, std::uint64_t offset) const;
 
  private:
-  Base(const std::filesystem::path& file, const Provenance& text);
+  Base(const fs::path& file, const Provenance& text);
 
-  std::filesystem::path file_;
+  fs::path file_;
   const Provenance* text_;
   History history_;
   /// Whether the file has the checksum that the text's base line has.
@@ -51,8 +51,8 @@ class Base {
 };
 
 /// Lists the existing files that a location in a text may mean, the most likely first.
-std::vector<std::filesystem::path> base_candidates(const Provenance& text, const std::string& location);
+std::vector<fs::path> base_candidates(const Provenance& text, const std::string& location);
 /// Gives the paths at which `base_candidates` looks, whether or not a file is there.
-std::vector<std::filesystem::path> base_search_paths(const Provenance& text, const std::string& location);
+std::vector<fs::path> base_search_paths(const Provenance& text, const std::string& location);
 
 }  // namespace onnx_lsp

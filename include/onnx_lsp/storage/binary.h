@@ -17,9 +17,9 @@ namespace onnx_lsp {
 Model read_binary(Bytes& bytes, const std::string& location);
 
 /// Reads a binary model from a file, and gives each large tensor a reference to its bytes in that file.
-Model read_binary(const std::filesystem::path& file);
+Model read_binary(const fs::path& file);
 /// Gives the checksum of a binary's bytes that are not weights, as a base line has it.
-std::string checksum_of_binary(const std::filesystem::path& file);
+std::string checksum_of_binary(const fs::path& file);
 
 /// The most bytes that protobuf reads as one message.
 constexpr std::uint64_t largest_binary = INT_MAX;
@@ -35,12 +35,12 @@ class Encoding {
   [[nodiscard]] std::uint64_t size() const { return size_; }
   /// Writes the encoding in order. `sink` gets the bytes that are at hand, and `write_weight` is called for
   /// each tensor whose data comes next.
-  void write(const Sink& sink, const std::function<void(const onnx::TensorProto&)>& write_weight) const;
+  void write(const Sink& sink, const std::function<void(const TensorProto&)>& write_weight) const;
 
  private:
   class Builder;
 
-  std::deque<std::variant<std::string, onnx::TensorProto>> pieces_;
+  std::deque<std::variant<std::string, TensorProto>> pieces_;
   std::uint64_t size_ = 0;
 };
 

@@ -8,7 +8,7 @@ namespace onnx_lsp {
 
 /// Makes a float32 tensor of a model float16, with each number rounded to the nearest. A finite number that
 /// is too large becomes the largest. A weight is not read: it stays a reference, as model/halved.h describes.
-void store_as_float16(const Model& model, onnx::TensorProto& stored);
+void store_as_float16(const Model& model, TensorProto& stored);
 
 /// Counts the bytes of the weights that `store_as_float16` has left as references.
 std::uint64_t halved_bytes(const Model& model);

@@ -2,7 +2,6 @@
 
 // Keeps records of saves and of editors' texts, in the user's state folder.
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <set>
@@ -14,7 +13,7 @@ namespace onnx_lsp {
 
 /// Where a weight's bytes are.
 struct WeightPlace {
-  std::filesystem::path file;
+  fs::path file;
   std::uint64_t offset = 0;
 
   auto operator<=>(const WeightPlace&) const = default;
@@ -30,17 +29,17 @@ using WeightPlaces = std::map<std::string, std::set<WeightPlace>>;
 class History {
  public:
   /// Opens the history of a text that names a base, given where that base is now.
-  History(const Provenance& text, const std::filesystem::path& base);
+  History(const Provenance& text, const fs::path& base);
 
   /// Gives the places where this text's saves put the weights of the binaries that have this checksum.
   /// Returns nothing if no save of this text wrote such a binary.
   [[nodiscard]] std::optional<WeightPlaces> places(const std::string& checksum) const;
   /// Names the file that holds a replaced binary without its weights.
-  [[nodiscard]] std::filesystem::path original(const std::string& checksum) const {
+  [[nodiscard]] fs::path original(const std::string& checksum) const {
     return folder_ / (checksum + ".base");
   }
   /// Names the file that holds a weight which a save dropped.
-  [[nodiscard]] std::filesystem::path dropped(const std::string& checksum) const {
+  [[nodiscard]] fs::path dropped(const std::string& checksum) const {
     return folder_ / (checksum + ".weight");
   }
 
@@ -55,16 +54,16 @@ class History {
 
  private:
   /// Names the folder of the text that was made from a binary, or a file that holds the name of that folder.
-  [[nodiscard]] std::filesystem::path entry(const std::string& owner, const std::string& checksum) const;
+  [[nodiscard]] fs::path entry(const std::string& owner, const std::string& checksum) const;
   /// Names the empty file which says that an owner's save wrote a version.
-  [[nodiscard]] std::filesystem::path receipt(const std::string& owner, const std::string& version) const;
+  [[nodiscard]] fs::path receipt(const std::string& owner, const std::string& version) const;
 
   /// A name that tells this text from others that were made from the same base.
   std::string owner_;
   /// The owner of the editor's text that this text was first made as. It is empty if no editor made the text.
   std::string window_owner_;
   std::string base_checksum_;
-  std::filesystem::path folder_;
+  fs::path folder_;
 };
 
 /// The two versions of an editor's text that are kept: as it was read from its model, and as it was last

@@ -8,9 +8,9 @@ namespace onnx_lsp {
 
 /// Moves the `raw_data` of a large tensor that is meant for a model into a scratch file, and leaves a
 /// reference.
-void store_new_weight(Model& model, onnx::TensorProto& tensor);
+void store_new_weight(Model& model, TensorProto& tensor);
 /// Whether a tensor has such a reference.
-bool is_new_weight(const onnx::TensorProto& tensor);
+bool is_new_weight(const TensorProto& tensor);
 /// Reads those weights back into a model, for any form of it but a binary.
 void load_new_weights(Model& model);
 

@@ -11,16 +11,16 @@ class Placement {
   explicit Placement(const Model& model);
 
   /// Whether shape inference may read a tensor's elements, which it cannot do from external data.
-  [[nodiscard]] bool must_be_inside(const onnx::TensorProto& tensor) const;
+  [[nodiscard]] bool must_be_inside(const TensorProto& tensor) const;
   /// Whether every loader looks for a tensor's external data. Some pass over sparse tensors, training info,
   /// a function's initializers, and the attributes of any node but a Constant.
-  [[nodiscard]] bool is_loaded_everywhere(const onnx::TensorProto& tensor) const {
+  [[nodiscard]] bool is_loaded_everywhere(const TensorProto& tensor) const {
     return loaded_everywhere_.contains(&tensor);
   }
 
  private:
-  absl::flat_hash_set<const onnx::TensorProto*> read_by_inference_;
-  absl::flat_hash_set<const onnx::TensorProto*> loaded_everywhere_;
+  absl::flat_hash_set<const TensorProto*> read_by_inference_;
+  absl::flat_hash_set<const TensorProto*> loaded_everywhere_;
 };
 
 }  // namespace onnx_lsp

@@ -31,7 +31,7 @@ enum class Placing : std::uint8_t {
 
 /// Writes a binary model to a file, with the external data that it uses beside it. On any failure both stay
 /// as they were. If the file is the base of the model's text, that text still means what it did.
-void save_binary(Model model, const std::filesystem::path& target, Placing placing, Notes& notes,
+void save_binary(Model model, const fs::path& target, Placing placing, Notes& notes,
                  const Progress& progress = {});
 
 /// Lists the external data files that a model names.

@@ -2,16 +2,15 @@
 
 // Reads files by position, replaces them safely, and computes checksums.
 
-#include <cstdint>
 #include <cstdio>
-#include <filesystem>
 #include <fstream>
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
-#include <tuple>
+
+#include "onnx_lsp/support/paths.h"
 
 namespace onnx_lsp {
 
@@ -20,7 +19,7 @@ namespace onnx_lsp {
 class Bytes {
  public:
   /// Opens a file. Throws `Error` unless `path` is a regular file that can be read.
-  static Bytes of_file(const std::filesystem::path& path);
+  static Bytes of_file(const fs::path& path);
   static Bytes of_string(std::string bytes);
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
@@ -41,16 +40,13 @@ class Bytes {
 class FileStamps {
  public:
   /// Notes a file as it is now, unless it has been noted before.
-  void add(const std::filesystem::path& file);
-  [[nodiscard]] bool contains(const std::filesystem::path& file) const { return stamps_.contains(file); }
+  void add(const fs::path& file);
+  [[nodiscard]] bool contains(const fs::path& file) const { return stamps_.contains(file); }
   [[nodiscard]] bool have_changed() const;
 
  private:
-  /// When a file was last written, its size, and where any links lead. All are constants if it is not there.
-  using Stamp = std::tuple<std::filesystem::file_time_type, std::uintmax_t, std::filesystem::path>;
-  static Stamp stamp_of(const std::filesystem::path& file);
-
-  std::map<std::filesystem::path, Stamp> stamps_;
+  /// The stamp of each file, and where any links lead.
+  std::map<fs::path, std::pair<FileStamp, fs::path>> stamps_;
 };
 
 /// A function that takes output, one piece at a time.
@@ -60,7 +56,7 @@ using Sink = std::function<void(std::string_view)>;
 /// destroyed, or by `remove_unfinished_files`.
 class UnfinishedFile {
  public:
-  explicit UnfinishedFile(std::filesystem::path path);
+  explicit UnfinishedFile(fs::path path);
   UnfinishedFile(const UnfinishedFile&) = delete;
   UnfinishedFile& operator=(const UnfinishedFile&) = delete;
   ~UnfinishedFile();
@@ -68,7 +64,7 @@ class UnfinishedFile {
   void keep();
 
  private:
-  std::filesystem::path path_;
+  fs::path path_;
 };
 
 /// A new folder that only its user can read, among the system's temporary files. It is removed with all that
@@ -79,10 +75,10 @@ class ScratchFolder {
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder();
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const fs::path& path() const { return path_; }
 
  private:
-  std::filesystem::path path_;
+  fs::path path_;
 };
 
 /// Removes every unfinished file, for a process that is about to end. Work that would start or keep one waits
@@ -91,19 +87,27 @@ void remove_unfinished_files();
 /// Ends the process at once, without running destructors, and leaves no unfinished file.
 [[noreturn]] void exit_process(int code);
 
-/// Whether a path that a model or a project gives is on a Windows share of another computer than `folder`'s.
-/// Merely asking for such a file sends the user's credentials there.
-bool is_on_another_host(const std::filesystem::path& path, const std::filesystem::path& folder);
-/// Joins a folder and a path that a model gives. The result is never on another computer.
-std::filesystem::path path_from(const std::filesystem::path& folder, const std::filesystem::path& given);
-
 /// Replaces `path` with what `write` gives its sink, or on any failure leaves it as it was. Follows a
 /// symbolic link, and keeps the file's permissions.
-void replace_file(const std::filesystem::path& path, const std::function<void(const Sink&)>& write);
+void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write);
 
-/// Adds bytes to the end of a scratch file, which it creates if need be, and gives their offset. Throws
-/// `Error` if it cannot.
-std::uint64_t append_to_file(const std::filesystem::path& path, std::string_view bytes);
+/// A file in a scratch folder, which is written at its end and never waits for the disk.
+class ScratchFile {
+ public:
+  /// Creates or empties the file. One that is continued keeps what it holds.
+  explicit ScratchFile(const fs::path& path, bool is_continued = false);
+  /// Adds bytes, which any reader then sees, and gives their offset. Throws `Error` if it cannot.
+  std::uint64_t append(std::string_view bytes);
+
+ private:
+  std::ofstream stream_;
+  std::uint64_t size_;
+};
+
+/// Gives the start of a file, of at most so many bytes, or nothing if it cannot be read.
+std::optional<std::string> start_of_file(const fs::path& path, std::uint64_t most_bytes = UINT64_MAX);
+/// Passes all that a pipe gives to `take`, in pieces of `piece` bytes. The path `-` is standard input.
+void read_pipe(const fs::path& path, size_t piece, const Sink& take);
 
 /// Computes the 64-bit XXH3 checksum of the bytes that are added, and spells it as 16 hexadecimal digits.
 class Checksum {

@@ -2,8 +2,6 @@
 
 // Writes the new contents of a file beside it, so that they take its place only once they are whole.
 
-#include <optional>
-
 #include "onnx_lsp/support/file.h"
 
 namespace onnx_lsp {
@@ -15,13 +13,15 @@ class FileDraft {
   /// What becomes of a symbolic link at the path.
   enum class Links : std::uint8_t { Followed, Replaced };
 
-  FileDraft(std::filesystem::path path, Links links);
+  FileDraft(fs::path path, Links links);
 
+  /// Keeps whoever may not use another draft from using this one.
+  void restrict_like(const FileDraft& other);
   void write(std::string_view bytes);
   /// Waits until all that was written is on the disk. It comes before a commit.
   void finish();
   /// Gives the file that holds the draft.
-  [[nodiscard]] const std::filesystem::path& file() const { return draft_; }
+  [[nodiscard]] const fs::path& file() const { return draft_; }
   /// Whether the path names a device or a pipe, such as /dev/null, which is written to and never replaced.
   [[nodiscard]] bool is_stream() const { return is_stream_; }
   void commit();
@@ -33,9 +33,9 @@ class FileDraft {
   void require(bool succeeded) const;
   void require(const std::error_code& error) const;
 
-  std::filesystem::path path_;
-  std::filesystem::path target_;
-  std::filesystem::path draft_;
+  fs::path path_;
+  fs::path target_;
+  fs::path draft_;
   bool is_stream_ = false;
   /// It is declared before the open file, so that the draft is closed before it is removed.
   std::optional<UnfinishedFile> unfinished_;

@@ -14,16 +14,16 @@ struct Lowered;
 /// The message that a line is added to, with a hash of all else in the text that the line's meaning depends
 /// on.
 struct LineOwner {
-  LineOwner(onnx::GraphProto& graph, size_t context);
-  LineOwner(onnx::FunctionProto& function, size_t context);
+  LineOwner(GraphProto& graph, size_t context);
+  LineOwner(FunctionProto& function, size_t context);
   LineOwner(onnx::ModelProto& model, size_t context);
 
   size_t context;
   // Each of these lists is null if the owner has none of its kind.
-  Repeated<onnx::NodeProto>* nodes = nullptr;
+  Repeated<NodeProto>* nodes = nullptr;
   Repeated<onnx::ValueInfoProto>* declarations = nullptr;
-  Repeated<onnx::FunctionProto>* functions = nullptr;
-  onnx::GraphProto* graph = nullptr;
+  Repeated<FunctionProto>* functions = nullptr;
+  GraphProto* graph = nullptr;
 };
 
 /// Keeps what each line was lowered to, in one baseline version of a text. A line is a node, a declaration or
@@ -62,9 +62,9 @@ class KeptLines {
     std::uint32_t end_mark = 0;
     /// Whether the line and the one before it can be shared, with nothing but space or a comma between them.
     bool follows = false;
-    onnx::NodeProto* node = nullptr;
-    onnx::TensorProto* initializer = nullptr;
-    onnx::FunctionProto* function = nullptr;
+    NodeProto* node = nullptr;
+    TensorProto* initializer = nullptr;
+    FunctionProto* function = nullptr;
     absl::InlinedVector<onnx::ValueInfoProto*, 1> declarations;
   };
 

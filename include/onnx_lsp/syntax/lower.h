@@ -23,6 +23,15 @@ struct Lowered {
   void mark(const void* owner, Role role, const Syntax& syntax, int index = 0) {
     if (syntax) marks.push_back({{owner, role, index}, syntax.range()});
   }
+  /// Notes where a graph or a function is spelt, and each of its pieces.
+  void mark_definition(const auto& definition, const void* owner) {
+    marks.push_back({{owner}, definition.range});
+    mark(owner, Role::Name, definition.name);
+    mark(owner, Role::InputList, definition.inputs);
+    mark(owner, Role::OutputList, definition.outputs);
+    mark(owner, Role::InitializerList, definition.locals);
+    mark(owner, Role::Body, definition.body);
+  }
   void fail(const Syntax& syntax, std::string message) {
     errors.push_back(syntax_error(syntax.range(), std::move(message)));
   }

@@ -22,9 +22,9 @@ enum class BriefExternalData : std::uint8_t {
 struct Conversion {
   Format to = Format::Display;
   /// The file to write. If it is empty, the result goes to the sink.
-  std::filesystem::path output;
+  fs::path output;
   /// The file that the model came from, which only a whole binary may replace.
-  std::filesystem::path input;
+  fs::path input;
   /// Whether the weights themselves are written, in place of references to them.
   bool inline_weights = false;
   /// Whether a binary's weights go to a file of external data beside it.

@@ -15,8 +15,8 @@ class FreshNames {
   std::string take(const std::string& stem);
 
  private:
-  void add(const Repeated<onnx::NodeProto>& nodes);
-  void add(const onnx::GraphProto& graph);
+  void add(const Repeated<NodeProto>& nodes);
+  void add(const GraphProto& graph);
 
   /// Each name that is taken, with the last number that was tried after it.
   absl::flat_hash_map<std::string, int> taken_;
@@ -24,7 +24,7 @@ class FreshNames {
 
 /// Calls `visit` on each graph in a node's attributes, which it may change.
 template <class Visit>
-void for_each_graph(onnx::NodeProto& node, const Visit& visit) {
+void for_each_graph(NodeProto& node, const Visit& visit) {
   for (auto& attribute : *node.mutable_attribute()) {
     if (attribute.has_g()) visit(*attribute.mutable_g());
     for (auto& graph : *attribute.mutable_graphs()) visit(graph);
@@ -33,14 +33,13 @@ void for_each_graph(onnx::NodeProto& node, const Visit& visit) {
 
 /// Whether a node's subgraphs are sealed, as those of BeamSearch are: a runtime may find their inputs and
 /// outputs by name, and may not show them the values around them. Only the standard's are known not to be.
-inline bool has_sealed_graphs(const onnx::NodeProto& node) {
+inline bool has_sealed_graphs(const NodeProto& node) {
   return !node.domain().empty() && node.domain() != "ai.onnx";
 }
 
 /// Gives a function's nodes as they are for one call: with its values and attributes, and fresh names for the
 /// rest.
-Repeated<onnx::NodeProto> expand_call(const onnx::NodeProto& call, const onnx::FunctionProto& function,
-                                      FreshNames& names);
+Repeated<NodeProto> expand_call(const NodeProto& call, const FunctionProto& function, FreshNames& names);
 
 /// Inlines each call that the main graph leads to, drops the functions that are then unused, and counts the
 /// calls. A function stays if one of its operators means something else at the model's opset. Throws `Error`

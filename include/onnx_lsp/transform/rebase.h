@@ -20,7 +20,7 @@ struct Rebased : Merged {
 /// Makes a text that was edited in an editor fit the model that is now at `file`, and keeps the edits. If the
 /// model has only moved, the text gets its new location. Otherwise the edits are merged into the text of the
 /// new model, which is made for `window`. Throws `Error` if the edits are not known.
-Rebased rebase(std::string_view text, const std::filesystem::path& file, CarriedEdits carried,
-               const std::string& window, const Progress& progress);
+Rebased rebase(std::string_view text, const fs::path& file, CarriedEdits carried, const std::string& window,
+               const Progress& progress);
 
 }  // namespace onnx_lsp

@@ -22,7 +22,7 @@ Json on_hover(const Request& request) {
     const Position at = request.document().position(request.start + offset);
     return fmt::format("<{}#L{},{}>", request.uri, at.line + 1, at.column + 1);
   };
-  const auto to_line = [](const std::filesystem::path& file, int line) {
+  const auto to_line = [](const fs::path& file, int line) {
     return fmt::format("<{}#L{}>", file_uri(file), line);
   };
   const auto to_display = [&](Position at) {

@@ -21,7 +21,7 @@ Source read_model(const Json& model, const Progress& progress) {
                             : read_source(file_of(model["uri"]));
   if (is_edited) uri.place(source.model);
   if (!source.errors.empty())
-    throw Error("{} has a syntax error", quote(std::filesystem::path(uri.path).filename().string()));
+    throw Error("{} has a syntax error", quote(fs::path(uri.path).filename().string()));
   return source;
 }
 

@@ -24,9 +24,8 @@ const std::string& window_name() {
   return name;
 }
 
-bool is_base_of(const Model& text, const std::filesystem::path& file) {
-  std::error_code ignored;
-  return text.made_from && std::filesystem::equivalent(text.made_from->location, file, ignored);
+bool is_base_of(const Model& text, const fs::path& file) {
+  return text.made_from && is_same_file(text.made_from->location, file);
 }
 
 Conversion conversion_to(const Json& uri, Progress progress) {
@@ -38,7 +37,7 @@ Conversion conversion_to(const Json& uri, Progress progress) {
 
 Json on_text(const Json& params, const Progress& progress) {
   const auto file = file_of(params.at("uri"));
-  const auto read = [](const std::filesystem::path& path) {
+  const auto read = [](const fs::path& path) {
     Source source = read_source(path);
     if (!source.errors.empty()) throw Error("{} has a syntax error", quote(path.filename().string()));
     return std::move(source.model);

@@ -9,7 +9,7 @@ namespace {
 
 /// Lists the errors of a merged text that the model which it was merged into does not have. Edits that touch
 /// no common line can still clash, as when a new node reads a value by the name that it had.
-Json new_errors(const std::string& text, const std::filesystem::path& file, const ShouldStop& should_stop) {
+Json new_errors(const std::string& text, const fs::path& file, const ShouldStop& should_stop) {
   AnalysisOptions options = project_of(file)->options({});
   options.should_stop = should_stop;
   const std::string uri = text_uri(file);

@@ -45,19 +45,19 @@ RewriteRequest request_of(const Request& request) {
 
 size_t spelt_bytes(const Model& model) {
   size_t bytes = 0;
-  for_each_tensor(
-      model, [&](const onnx::TensorProto& tensor, const std::string&) { bytes += tensor.ByteSizeLong(); });
+  for_each_tensor(model,
+                  [&](const TensorProto& tensor, const std::string&) { bytes += tensor.ByteSizeLong(); });
   return bytes;
 }
 
 /// Spells a model to be compared, with a checksum for each weight.
 std::string compared_text(Model model, const Progress& progress) {
-  for_each_tensor(model, [](const onnx::TensorProto& each, const std::string&) {
+  for_each_tensor(model, [](const TensorProto& each, const std::string&) {
     if (each.raw_data().size() <= largest_inline_tensor) return;
-    auto& tensor = const_cast<onnx::TensorProto&>(each);
+    auto& tensor = const_cast<TensorProto&>(each);
     set_entry(tensor, checksum_key, Checksum::of(tensor.raw_data()));
     tensor.clear_raw_data();
-    tensor.set_data_location(onnx::TensorProto::EXTERNAL);
+    tensor.set_data_location(TensorProto::EXTERNAL);
   });
   return brief_text(std::move(model), BriefExternalData::Unread, progress);
 }
@@ -104,7 +104,7 @@ const Node* refused_node(const Snapshot& snapshot, const Refusal& refusal) {
   const Node* best = nullptr;
   int most = 0;
   for (const Node& node : snapshot.index().nodes()) {
-    const onnx::NodeProto& proto = *node.proto;
+    const NodeProto& proto = *node.proto;
     const int named =
         static_cast<int>(!refusal.name.empty() && proto.name() == refusal.name) +
         static_cast<int>(!refusal.result.empty() && std::ranges::count(proto.output(), refusal.result) > 0);
@@ -115,8 +115,8 @@ const Node* refused_node(const Snapshot& snapshot, const Refusal& refusal) {
   return best;
 }
 
-Rewritten run_or_refuse(const Request& request, const RewriteRequest& asked,
-                        const std::filesystem::path& output, const Progress& progress) {
+Rewritten run_or_refuse(const Request& request, const RewriteRequest& asked, const fs::path& output,
+                        const Progress& progress) {
   try {
     return rewrite_with_runner(request.snapshot.model(), asked, output,
                                request.params.value("isTrusted", true), progress);
@@ -176,8 +176,7 @@ Json on_check_rewrite(const Request& request) {
   return nullptr;
 }
 
-RewriteAnswer on_rewrite(const Request& request, const std::filesystem::path& output,
-                         const Progress& progress) {
+RewriteAnswer on_rewrite(const Request& request, const fs::path& output, const Progress& progress) {
   const Snapshot& snapshot = request.snapshot;
   require_syntax(snapshot.source());
   refuse_losing_weights(snapshot.model(), {.to = Format::Binary, .output = output});

@@ -13,8 +13,7 @@ struct RewriteAnswer {
 
 /// Does the long part of `onnx/rewrite`, whose parameters are `request.params`. `output` is the file to
 /// write, or empty.
-RewriteAnswer on_rewrite(const Request& request, const std::filesystem::path& output,
-                         const Progress& progress);
+RewriteAnswer on_rewrite(const Request& request, const fs::path& output, const Progress& progress);
 
 /// Answers `onnx/rewriteChoices`: the inputs, weights and opsets that a user can choose among.
 Json on_rewrite_choices(const Request& request);

@@ -38,8 +38,8 @@ Channel connect_to(const typename Protocol::endpoint& endpoint) {
 Channel connect_to_pipe(const std::string& name) {
 #ifdef _WIN32
   // Unless the handle is overlapped, a read that waits holds up every write.
-  const HANDLE pipe = CreateFileW(std::filesystem::path(name).c_str(), GENERIC_READ | GENERIC_WRITE, 0,
-                                  nullptr, OPEN_EXISTING, FILE_FLAG_OVERLAPPED, nullptr);
+  const HANDLE pipe = CreateFileW(fs::path(name).c_str(), GENERIC_READ | GENERIC_WRITE, 0, nullptr,
+                                  OPEN_EXISTING, FILE_FLAG_OVERLAPPED, nullptr);
   if (pipe == INVALID_HANDLE_VALUE)
     throw std::system_error(static_cast<int>(GetLastError()), std::system_category(), "connect");
   return channel_over(std::make_shared<asio::windows::stream_handle>(context(), pipe));

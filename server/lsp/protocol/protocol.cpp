@@ -21,7 +21,7 @@ TextOffset read_offset(const Text& text, const Json& position) {
 
 }  // namespace
 
-std::filesystem::path file_of(const Json& uri) {
+fs::path file_of(const Json& uri) {
   auto file = Uri(uri.get<std::string>()).file();
   if (file.empty()) throw Error("{} is not a file on the server's machine", quote(uri.get<std::string>()));
   return file;

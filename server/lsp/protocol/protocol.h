@@ -48,7 +48,7 @@ struct Client {
   bool has_commands = false;
   /// Whether the client sends files of Python or C++, whose own servers do the rest.
   bool is_for_hosts = false;
-  std::vector<std::filesystem::path> workspace;
+  std::vector<fs::path> workspace;
 
   Bindings bindings;
   /// Whether models are checked against ONNX Runtime, whatever their projects say.
@@ -110,6 +110,6 @@ Json markup(std::string markdown, bool shows_markdown);
 
 TextRange read_range(const Text& text, const Json& range);
 /// Gives the file that a URI names. Throws `Error` if it names none on the server's machine.
-std::filesystem::path file_of(const Json& uri);
+fs::path file_of(const Json& uri);
 
 }  // namespace onnx_lsp

@@ -42,7 +42,7 @@ void Replies::answer(const Ticket& ticket, const std::function<Json()>& work) {
     fail(ticket, ErrorCode::InvalidParams, error.what());
   } catch (const BaseError& error) {
     const Json data{{"cause", error.cause == BaseError::Cause::Changed ? "baseChanged" : "baseMissing"},
-                    {"uri", file_uri(std::filesystem::absolute(error.file).lexically_normal())}};
+                    {"uri", file_uri(fs::absolute(error.file).lexically_normal())}};
     send(ticket, "error", {{"code", ErrorCode::RequestFailed}, {"message", error.what()}, {"data", data}});
   } catch (const Error& error) {
     fail(ticket, ErrorCode::RequestFailed, error.what());

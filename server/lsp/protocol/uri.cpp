@@ -25,7 +25,7 @@ std::string decoded(std::string_view text) {
   return result;
 }
 
-std::string encoded(const std::filesystem::path& file) {
+std::string encoded(const fs::path& file) {
   const std::string path = file.generic_string();
   // The generic form of a UNC path keeps its two slashes only on Windows.
   const bool lost_slash = file.string().starts_with("//") && !path.starts_with("//");
@@ -53,14 +53,14 @@ Uri::Uri(std::string_view text) {
 bool Uri::is_view() const { return is_compact() || (scheme == "onnx" && path.ends_with(view_suffix)); }
 bool Uri::is_compact() const { return scheme == "onnx" && path.ends_with(compact_suffix); }
 
-std::filesystem::path Uri::file() const {
+fs::path Uri::file() const {
   if ((scheme != "onnx" && scheme != "file") || !path.starts_with('/')) return "";
   const std::string_view own = scheme == "onnx" ? absl::StripSuffix(path, is_compact() ? compact_suffix
                                                                           : is_view()  ? view_suffix
                                                                                        : text_suffix)
                                                 : path;
   // An authority is the server of a UNC path, as in `file://server/share/model.onnx`.
-  return authority.empty() ? path_of_uri(own) : std::filesystem::path(fmt::format("//{}{}", authority, own));
+  return authority.empty() ? path_of_uri(own) : fs::path(fmt::format("//{}{}", authority, own));
 }
 
 void Uri::place(Provenance& text) const {
@@ -68,15 +68,13 @@ void Uri::place(Provenance& text) const {
   text.path = scheme == "file" ? file().lexically_normal() : "";
 }
 
-std::string file_uri(const std::filesystem::path& file) {
+std::string file_uri(const fs::path& file) {
   const std::string path = encoded(file);
   return (path.starts_with("//") ? "file:" : "file://") + path;
 }
-std::string text_uri(const std::filesystem::path& file) {
-  return fmt::format("onnx:{}{}", encoded(file), text_suffix);
-}
+std::string text_uri(const fs::path& file) { return fmt::format("onnx:{}{}", encoded(file), text_suffix); }
 
-std::string view_uri(const std::filesystem::path& file, bool is_compact) {
+std::string view_uri(const fs::path& file, bool is_compact) {
   return fmt::format("onnx:{}{}", encoded(file), is_compact ? compact_suffix : view_suffix);
 }
 

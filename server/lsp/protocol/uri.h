@@ -2,7 +2,6 @@
 
 // Converts between files and the URIs by which a client names them, their views and their texts.
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 #include "onnx_lsp/model/model.h"
@@ -14,7 +13,7 @@ struct Uri {
   explicit Uri(std::string_view text);
 
   /// Gives the file that the URI names, or that it is the view or the text of. It is empty if there is none.
-  [[nodiscard]] std::filesystem::path file() const;
+  [[nodiscard]] fs::path file() const;
   /// Whether the URI names a view, as `onnx:/path/model.onnx.onnxir` does for `/path/model.onnx`.
   [[nodiscard]] bool is_view() const;
   /// Whether the URI names a compact view, as `onnx:/path/model.onnx.onnxcompact` does.
@@ -28,11 +27,11 @@ struct Uri {
   std::string path;
 };
 
-std::string file_uri(const std::filesystem::path& file);
+std::string file_uri(const fs::path& file);
 /// Gives the URI of a file's display view, such as `onnx:/path/model.onnx.onnxir`, or of its compact view.
-std::string view_uri(const std::filesystem::path& file, bool is_compact);
+std::string view_uri(const fs::path& file, bool is_compact);
 
 /// Gives the URI of a file as text to edit, such as `onnx:/path/model.onnx.onnxtxt`.
-std::string text_uri(const std::filesystem::path& file);
+std::string text_uri(const fs::path& file);
 
 }  // namespace onnx_lsp

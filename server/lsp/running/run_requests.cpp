@@ -14,7 +14,7 @@ std::string path_in(const Json& options, const char* key) {
 }
 
 /// `fed` is the tensor that a run would give the input, or null if it would give none.
-Json input_json(const Snapshot& snapshot, const Value& input, const onnx::TensorProto* fed,
+Json input_json(const Snapshot& snapshot, const Value& input, const TensorProto* fed,
                 const RunResults& results) {
   const auto given = std::ranges::find(results.given, static_cast<int>(input.id), &GivenInput::value);
   const auto [source, words] = [&]() -> std::pair<std::string, std::string> {

@@ -1,7 +1,6 @@
 #include "lsp/running/runs.h"
 
 #include "onnx_lsp/report/run_report.h"
-#include "onnx_lsp/support/spelling.h"
 #include "runner/plain.h"
 #include "runner/runner.h"
 

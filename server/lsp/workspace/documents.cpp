@@ -4,13 +4,11 @@
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
-namespace fs = std::filesystem;
 namespace {
 
 /// Neovim shows a binary as text under the binary's own name, so the file on the disk decides.
 bool is_misnamed(const Uri& uri) {
-  std::error_code ignored;
-  if (format_of_name(uri.path) != Format::Binary || !fs::is_regular_file(uri.file(), ignored)) return false;
+  if (format_of_name(uri.path) != Format::Binary || !is_file(uri.file())) return false;
   Bytes bytes = Bytes::of_file(uri.file());
   return bytes.size() > 0 && !holds_binary(bytes);
 }

@@ -44,10 +44,10 @@ void Workspace::on_files_changed(const Json& params) {
 }
 
 void Workspace::declare_operator(const Json& arguments) {
-  const std::filesystem::path model = Uri(document(arguments).uri()).file();
+  const fs::path model = Uri(document(arguments).uri()).file();
   if (model.empty()) throw Error("save the model first, so that it has a folder to keep the declaration in");
   const auto client = settings_.client();
-  const auto root = std::ranges::find_if(client->workspace, [&](const std::filesystem::path& folder) {
+  const auto root = std::ranges::find_if(client->workspace, [&](const fs::path& folder) {
     return model.string().starts_with((folder / "").string());
   });
   const auto file = add_declaration(model, root != client->workspace.end() ? *root : model.parent_path(),

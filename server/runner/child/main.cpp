@@ -11,7 +11,6 @@
 
 #include "onnx_lsp/runtime/recorder.h"
 #include "onnx_lsp/support/platform.h"
-#include "onnx_lsp/support/spelling.h"
 #include "runner/child/session.h"
 #include "runner/plain.h"
 #include "runner/wire.h"
@@ -20,7 +19,6 @@ namespace onnx_lsp {
 namespace {
 
 using namespace std::chrono_literals;
-namespace fs = std::filesystem;
 
 /// The runner says where it is this often.
 constexpr auto report_period = 50ms;
@@ -40,8 +38,7 @@ Json next_request(const fs::path& folder) {
   while (const size_t size = read_standard_input(piece)) {
     if (auto request = take_message(bytes.append(piece.data(), size))) return std::move(*request);
   }
-  std::error_code ignored;
-  fs::remove_all(folder, ignored);
+  remove_tree(folder);
   exit_process(1);
 }
 
@@ -59,7 +56,7 @@ Json answer_as_target(const Json& request) {
 bool may_come_from_rounding(const Snapshot& snapshot, const RuntimeFailure& failure) {
   return !absl::StrContains(failure.what(), "re-use buffer") &&
          std::ranges::any_of(snapshot.index().values(), [&](const Value& value) {
-           return snapshot.facts(value).dtype == onnx::TensorProto::FLOAT16;
+           return snapshot.facts(value).dtype == TensorProto::FLOAT16;
          });
 }
 

@@ -10,9 +10,6 @@
 namespace onnx_lsp {
 namespace {
 
-namespace fs = std::filesystem;
-using onnx::TensorProto;
-
 /// Takes the name of a pass from the line that the runtime logs after it, if the line is one of those.
 void ORT_API_CALL note_pass(void* passes, OrtLoggingLevel /*severity*/, const char* /*category*/,
                             const char* /*session*/, const char* /*place*/, const char* message) {

@@ -41,7 +41,7 @@ void show_tensor(Ort::ConstValue value, const std::function<void(const TensorVie
   TensorView tensor{type.GetElementType(), shape};
   const std::int64_t count = tensor.count();
   Repeated<std::string> strings;
-  if (tensor.dtype == onnx::TensorProto::STRING) {
+  if (tensor.dtype == TensorProto::STRING) {
     for (std::int64_t at = 0; at < count; ++at) strings.Add(value.GetStringTensorElement(at));
     tensor.strings = &strings;
   } else if (count > 0) {

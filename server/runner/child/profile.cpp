@@ -11,7 +11,7 @@ constexpr double microsecond = 1e-6;
 
 }  // namespace
 
-Profile read_profile(const std::filesystem::path& file, const Index& index) {
+Profile read_profile(const fs::path& file, const Index& index) {
   std::vector<double> runs;
   std::vector<KernelTimes> kernels;
   absl::flat_hash_map<std::string, size_t> places;

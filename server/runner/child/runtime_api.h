@@ -17,6 +17,6 @@ Ort::SessionOptions session_options(const RunRequest& request);
 /// Gives the level that is called `none`, `basic`, `extended` or `all`. Throws `Error` for any other name.
 GraphOptimizationLevel optimization_level(Optimization level);
 /// Wraps a tensor as an input of a run. The tensor must outlive the result.
-Ort::Value value_of(const onnx::TensorProto& tensor);
+Ort::Value value_of(const TensorProto& tensor);
 
 }  // namespace onnx_lsp

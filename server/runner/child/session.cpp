@@ -15,7 +15,6 @@ namespace onnx_lsp {
 namespace {
 
 using namespace std::chrono_literals;
-namespace fs = std::filesystem;
 
 /// This is the version of the C API that ONNX Runtime 1.21 brought, the first to take a folder of external
 /// data.
@@ -140,9 +139,9 @@ GraphOptimizationLevel optimization_level(Optimization level) {
                     ORT_ENABLE_ALL}[static_cast<size_t>(level)];
 }
 
-Ort::Value value_of(const onnx::TensorProto& tensor) {
+Ort::Value value_of(const TensorProto& tensor) {
   const auto dtype = static_cast<ONNXTensorElementDataType>(tensor.data_type());
-  if (tensor.data_type() != onnx::TensorProto::STRING) {
+  if (tensor.data_type() != TensorProto::STRING) {
     // The runtime does not write to its inputs.
     return Ort::Value::CreateTensor(Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault),
                                     const_cast<char*>(tensor.raw_data().data()), tensor.raw_data().size(),
@@ -181,7 +180,7 @@ std::optional<std::string> refusal_to_load(const std::string& bytes, const RunRe
                                            bool off_the_cpu) {
   onnx::ModelProto model;
   if (!model.ParseFromString(bytes)) return "the model of this node nests too deeply for protobuf";
-  for (onnx::TensorProto& each : *model.mutable_graph()->mutable_initializer())
+  for (TensorProto& each : *model.mutable_graph()->mutable_initializer())
     each.mutable_raw_data()->resize(byte_size(each).value_or(0));
   try {
     Ort::SessionOptions options = session_options(request);

@@ -44,9 +44,9 @@ void run_for_outputs(Runnable model, const Feeds& feeds, const RunRequest& reque
 /// Runs a model that has no probes a few times, and reads the runtime's profile of that, which it writes to
 /// `folder`.
 Profile run_for_profile(Runnable model, const Index& index, const Feeds& feeds, const RunRequest& request,
-                        const std::filesystem::path& folder);
+                        const fs::path& folder);
 
 /// Reads the events that the runtime wrote of some runs. The first run only warms up, and does not count.
-Profile read_profile(const std::filesystem::path& file, const Index& index);
+Profile read_profile(const fs::path& file, const Index& index);
 
 }  // namespace onnx_lsp

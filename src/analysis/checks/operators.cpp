@@ -71,7 +71,7 @@ class OperatorCheck {
 
   /// Returns whether the node's operator is in order.
   bool check(const Node& node) {
-    const onnx::NodeProto& proto = *node.proto;
+    const NodeProto& proto = *node.proto;
     if (is_broken(proto) && !index_.model().is_binary) return true;
     const auto opset = node.opset;
     const bool may_lack_import =
@@ -111,7 +111,7 @@ class OperatorCheck {
   }
 
   /// Shows a suggestion the other operators and functions of the node's domain.
-  void consider_known_names(const onnx::NodeProto& proto, bool is_standard, Suggestion& suggestion) const {
+  void consider_known_names(const NodeProto& proto, bool is_standard, Suggestion& suggestion) const {
     for (const auto& name : registry_.names(proto.domain())) {
       if (name != proto.op_type()) suggestion.consider(name);
     }
@@ -124,7 +124,7 @@ class OperatorCheck {
   }
 
   void unknown(const Node& node, std::optional<std::int64_t> opset) {
-    const onnx::NodeProto& proto = *node.proto;
+    const NodeProto& proto = *node.proto;
     const bool is_standard = newest_opset(proto.domain()).has_value();
     if (const auto history = registry_.history(proto.domain(), proto.op_type());
         is_standard && !history.empty()) {

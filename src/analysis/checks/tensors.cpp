@@ -12,8 +12,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 std::optional<std::string> size_fault(const TensorProto& tensor, const std::optional<Reference>& reference) {
   const auto count = element_count(tensor);
   if (!count) return "is not a shape that a tensor can have";
@@ -39,7 +37,7 @@ std::optional<std::string> size_fault(const TensorProto& tensor, const std::opti
 
 }  // namespace
 
-bool has_tensor_to_check(const onnx::NodeProto& node) {
+bool has_tensor_to_check(const NodeProto& node) {
   bool has_one = false;
   for_each_tensor(node, [&](const TensorProto& tensor, const std::string&) {
     const auto reference = find_reference(tensor);

@@ -15,8 +15,7 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
-using T = onnx::TensorProto;
+using T = TensorProto;
 using Numbers = std::vector<std::int64_t>;
 
 /// Gives the facts of the first of a node's inputs or outputs. Nothing is known of a value that the node does
@@ -205,7 +204,7 @@ void pass_as_input(Fixing& fix) {
     return;
   const auto value = constant_value(fix, attribute, dtype_of_input(fix, position, attribute));
   if (!value) return;
-  onnx::NodeProto constant;
+  NodeProto constant;
   constant.set_op_type("Constant");
   constant.add_output(fix.fresh_name(fix.fault.suggestion));
   *constant.add_attribute() = *value;

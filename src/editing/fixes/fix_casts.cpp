@@ -14,7 +14,7 @@
 namespace onnx_lsp {
 namespace {
 
-using T = onnx::TensorProto;
+using T = TensorProto;
 
 /// What a cast does to values, from the least harm to the most.
 enum class Loss : std::uint8_t { None, Rounding, Range, Fractions, Magnitudes };
@@ -157,7 +157,7 @@ void insert_casts(Fixing& fix) {
 bool is_lossless(const Workaround& workaround) {
   // ONNX Runtime's ReduceMax for int64 is wrong on numbers from 2^31 to 2^32, which a uint32 may well hold.
   return loss_of(workaround.narrow, workaround.wide) == Loss::None &&
-         workaround.narrow != onnx::TensorProto::UINT32;
+         workaround.narrow != TensorProto::UINT32;
 }
 
 void cast_around(Fixing& fix) {

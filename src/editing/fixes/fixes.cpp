@@ -5,6 +5,7 @@
 #include "onnx_lsp/model/codes/deploying.h"
 #include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/model/codes/structure.h"
+#include "onnx_lsp/model/codes/unused.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -132,6 +133,24 @@ void sort_nodes(Fixing& fix) {
   fix.offer("Sort the nodes topologically");
 }
 
+void remove_dead_code(Fixing& fix) {
+  const Index& index = fix.snapshot.index();
+  for (const Diagnostic& each : fix.snapshot.diagnostics()) {
+    if (each.code == codes::unused_node) fix.changes.remove(*index.node_of(each.part.owner));
+    if (each.code == codes::unused_function) fix.changes.remove_function(*index.scope_of(each.part.owner));
+    if (each.code == codes::unused_initializer) fix.changes.undeclare(*index.value_of(each.part));
+  }
+  fix.offer("Remove all that no output depends on");
+}
+
+/// A function's inputs are matched by position, so removing one would shift what its calls give.
+void remove_unused_input(Fixing& fix) {
+  const Value* input = fix.snapshot.index().value_of(fix.fault.part);
+  if (input == nullptr || input->scope->function != nullptr || !input->uses.empty()) return;
+  fix.changes.undeclare(*input);
+  fix.offer("Remove the input " + quote(input->name));
+}
+
 struct FixEntry {
   Code code;
   void (*make)(Fixing&);
@@ -139,7 +158,8 @@ struct FixEntry {
 
   /// Whether the fix mends the whole model, so that it is offered only once.
   [[nodiscard]] bool is_whole() const {
-    return make == sort_nodes || make == declare_all_as_inferred || make == rename_all_nodes;
+    return make == sort_nodes || make == declare_all_as_inferred || make == rename_all_nodes ||
+           make == remove_dead_code;
   }
 };
 
@@ -163,6 +183,10 @@ constexpr auto fixes = std::to_array<FixEntry>({
     {codes::duplicate_node_name, rename_node},
     {codes::duplicate_node_name, rename_all_nodes},
     {codes::use_before_definition, sort_nodes},
+    {codes::unused_node, remove_dead_code},
+    {codes::unused_initializer, remove_dead_code},
+    {codes::unused_function, remove_dead_code},
+    {codes::unused_input, remove_unused_input},
 });
 
 /// Renames the one node that has a taken name, or all of them.

@@ -31,7 +31,7 @@ Trials::Place Trials::place_of(const Index& index, const Diagnostic& fault) {
   if (const Node* node = index.node_at(fault.part)) {
     place.scope = node->scope->id;
     place.position = node->position;
-    if (owner != node->proto) place.name = static_cast<const onnx::AttributeProto*>(owner)->name();
+    if (owner != node->proto) place.name = static_cast<const AttributeProto*>(owner)->name();
   } else if (const Scope* scope = index.scope_of(owner)) {
     place.scope = scope->id;
   } else if (const Value* declared = index.value_of({owner, Role::Name})) {

@@ -17,7 +17,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
 using onnx::OpSchema;
 using ItemKind = Completion::Kind;
 
@@ -55,7 +54,7 @@ class Completer {
   }
 
   void types() {
-    for (int dtype = 1; dtype <= onnx::TensorProto::DataType_MAX; ++dtype) {
+    for (int dtype = 1; dtype <= TensorProto::DataType_MAX; ++dtype) {
       const std::string name = is_display_ ? dtype_name(dtype) : absl::AsciiStrToLower(dtype_name(dtype));
       add(ItemKind::Type, name, name);
     }
@@ -92,7 +91,7 @@ class Completer {
                                     : fmt::format("{}${}", start, ++stop);
   }
 
-  Completion& add_call(ItemKind kind, const onnx::NodeProto& call,
+  Completion& add_call(ItemKind kind, const NodeProto& call,
                        const std::map<std::string, AttributeType>& required) {
     const std::string name = editor_.operator_of(call);
     Completion& item = add(kind, operator_name(call), name);
@@ -119,7 +118,7 @@ class Completer {
   }
 
   void add_operator(const OpSchema& schema) {
-    onnx::NodeProto call;
+    NodeProto call;
     call.set_domain(schema.domain());
     call.set_op_type(schema.Name());
     for (int position = 0; position < schema.min_input() && std::cmp_less(position, schema.inputs().size());
@@ -138,7 +137,7 @@ class Completer {
   void operators() {
     for (const auto& function : snapshot_.model().proto().functions()) {
       if (&function == typing_.scope->root().function) continue;
-      onnx::NodeProto call;
+      NodeProto call;
       call.set_domain(function.domain());
       call.set_op_type(function.name());
       call.set_overload(function.overload());
@@ -234,7 +233,7 @@ class Completer {
     if (typing_.schema == nullptr) return;
     for (const auto choice : snapshot_.registry().allowed_values(*typing_.schema, name))
       add(ItemKind::Choice, choice, is_display_ ? python_repr(choice) : text_string(choice));
-    for (int dtype = 1; dtype <= onnx::TensorProto::DataType_MAX && is_dtype_attribute(*typing_.schema, name);
+    for (int dtype = 1; dtype <= TensorProto::DataType_MAX && is_dtype_attribute(*typing_.schema, name);
          ++dtype)
       add(ItemKind::Choice, dtype_name(dtype), std::to_string(dtype), std::to_string(dtype));
   }

@@ -52,16 +52,16 @@ std::string Editor::type(const onnx::TypeProto& type) const {
   return is_display_ ? "<" + display_type(type) + ">" : text_type(type);
 }
 
-std::string Editor::attribute(const onnx::AttributeProto& attribute) const {
+std::string Editor::attribute(const AttributeProto& attribute) const {
   return is_display_ ? attribute.name() + "=" + attribute_repr(attribute) : text_attribute(attribute);
 }
 
-std::string Editor::operator_of(const onnx::NodeProto& node) const {
+std::string Editor::operator_of(const NodeProto& node) const {
   return is_display_ ? node.domain() + "::" + operator_name("", node.op_type(), node.overload())
                      : text_operator(node);
 }
 
-std::string Editor::node_text(const onnx::NodeProto& node) const {
+std::string Editor::node_text(const NodeProto& node) const {
   if (!is_display_) return text_node(node);
   const auto values = [&](const auto& names) {
     return fmt::to_string(
@@ -83,7 +83,7 @@ void Editor::replace(const Part& part, std::string text) {
   if (const auto range = map_.find(part)) replace(*range, std::move(text));
 }
 
-void Editor::replace_node(const Node& node, const onnx::NodeProto& with) {
+void Editor::replace_node(const Node& node, const NodeProto& with) {
   replace(statement(node), node_text(with));
 }
 
@@ -95,8 +95,17 @@ Edits Editor::spell(const ChangeSet& changes) {
     const TextOffset end = own_lines(own).value_or(own).end;
     const std::string gap = gap_before(text_, own.begin);
     for (const auto& each : before) replace(TextRange{own.begin, own.begin}, node_text(each) + gap);
+    if (is_removed) remove_lines(own);
     if (changed) spell_node(*node, *changed);
     for (const auto& each : after) replace(TextRange{end, end}, gap + node_text(each));
+  }
+  for (const auto& [use, name] : changes.inputs())
+    replace({index.nodes()[use.first].proto, Role::Input, use.second}, value(name));
+  for (const size_t id : changes.undeclared()) remove_declarations(values[id]);
+  for (const size_t id : changes.removed_functions()) {
+    const void* function = index.scopes()[id].function;
+    const TextRange whole = map_.locate({function});
+    remove_lines({map_.find({function, Role::Header}).value_or(whole).begin, whole.end});
   }
   for (const auto& [key, declared] : changes.types()) {
     const Value& value = values[key.first];
@@ -116,8 +125,8 @@ Edits Editor::spell(const ChangeSet& changes) {
   return finish();
 }
 
-void Editor::spell_node(const Node& node, const onnx::NodeProto& changed) {
-  const onnx::NodeProto& old = *node.proto;
+void Editor::spell_node(const Node& node, const NodeProto& changed) {
+  const NodeProto& old = *node.proto;
   if (changed.name() != old.name())
     replace({&old, Role::Name}, is_display_ ? changed.name() : text_name(changed.name()));
   if (changed.op_type() != old.op_type()) replace({&old, Role::Operator}, operator_of(changed));
@@ -137,7 +146,7 @@ void Editor::spell_node(const Node& node, const onnx::NodeProto& changed) {
 }
 
 /// One attribute may have been added, removed or renamed, or have another string.
-void Editor::spell_attributes(const Node& node, const onnx::NodeProto& changed) {
+void Editor::spell_attributes(const Node& node, const NodeProto& changed) {
   const auto is_same = [](const auto& a, const auto& b) { return a.name() == b.name() && a.s() == b.s(); };
   const auto [old, now] = std::ranges::mismatch(node.proto->attribute(), changed.attribute(), is_same);
   if (changed.attribute_size() < node.proto->attribute_size()) return remove_attribute(node, *old);
@@ -219,19 +228,7 @@ void Editor::remove_lines(TextRange range) {
   replace(lines ? TextRange{lines->begin, text_.line(text_.line_of(lines->end) + 1).begin} : range, "");
 }
 
-void Editor::remove_node(const Node& node) {
-  remove_lines(map_.locate({node.proto}));
-  for (const Value* output : node.outputs) {
-    if (output != nullptr) remove_declarations(*output);
-  }
-}
-
-void Editor::remove_function(const Scope& function) {
-  const TextRange whole = map_.locate({function.function});
-  remove_lines({map_.find({function.function, Role::Header}).value_or(whole).begin, whole.end});
-}
-
-void Editor::remove_attribute(const Node& node, const onnx::AttributeProto& attribute) {
+void Editor::remove_attribute(const Node& node, const AttributeProto& attribute) {
   if (node.proto->attribute_size() > 1) return removed_items_.push_back(map_.locate({&attribute}));
   const TextRange list = map_.locate({node.proto, Role::AttributeList});
   replace(TextRange{list.begin - (text_.str()[list.begin - 1] == ' ' ? 1 : 0), list.end}, "");

@@ -6,15 +6,11 @@
 #include "onnx_lsp/ide/edit/model_edits.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/support/alignment.h"
-#include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/syntax/tokens.h"
 #include "onnx_lsp/transform/inlining.h"
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::GraphProto;
-using onnx::NodeProto;
 
 /// One entry of a graph's inputs, outputs or locals.
 struct Item {

@@ -14,20 +14,20 @@ Action expose(const Snapshot& snapshot, const Value& value) {
 /// Identity.
 Action bypass(const Snapshot& snapshot, const Node& node) {
   Editor editor(snapshot);
+  ChangeSet changes;
   const Value& result = *node.outputs.front();
   if (result.returns.empty()) {
-    editor.remove_node(node);
-    for (const Use& use : result.uses)
-      editor.replace({use.node->proto, Role::Input, use.input}, editor.value(node.proto->input(0)));
+    changes.remove(node);
+    for (const Use& use : result.uses) changes.set_input(use, node.proto->input(0));
   } else {
-    onnx::NodeProto identity;
+    NodeProto identity;
     identity.set_name(node.proto->name());
     identity.set_op_type("Identity");
     identity.add_input(node.proto->input(0));
     identity.add_output(std::string(result.name));
     editor.replace_node(node, identity);
   }
-  return {fmt::format("Bypass this {}", printable(node.proto->op_type())), editor.finish()};
+  return {fmt::format("Bypass this {}", printable(node.proto->op_type())), editor.spell(changes)};
 }
 
 bool can_bypass(const Node& node) {

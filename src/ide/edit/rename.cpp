@@ -56,7 +56,7 @@ std::vector<Symbol> symbols_in(const Text& text, TextRange type) {
 bool is_type(const Snapshot& snapshot, const Part& part) {
   return part.role == Role::Type ||
          (part.role == Role::Data && snapshot.index().node_of_attribute(part.owner) != nullptr &&
-          static_cast<const onnx::AttributeProto*>(part.owner)->has_tp());
+          static_cast<const AttributeProto*>(part.owner)->has_tp());
 }
 
 std::optional<Symbol> symbol_at(const Snapshot& snapshot, TextOffset cursor) {
@@ -98,7 +98,7 @@ void rename_value(const Snapshot& snapshot, const Value& value, const std::strin
 
 void rename_function(const Snapshot& snapshot, const Scope& scope, const std::string& name, Editor& editor) {
   if (!is_identifier(name)) throw Error("a function's name is a word, and {} is not one", quote(name));
-  onnx::NodeProto call;
+  NodeProto call;
   call.set_domain(scope.function->domain());
   call.set_op_type(name);
   call.set_overload(scope.function->overload());

@@ -33,7 +33,7 @@ std::optional<Signature> signature_at(const Snapshot& snapshot, TextOffset curso
   Described attributes;
   Described inputs;
   if (typing.callee != nullptr) {
-    const onnx::FunctionProto& function = *typing.callee->function;
+    const FunctionProto& function = *typing.callee->function;
     signature.label = printable(typing.callee->path());
     for (const auto& name : function.attribute()) attributes.emplace_back(name, "");
     for (const auto& each : function.attribute_proto()) attributes.emplace_back(each.name() + "?", "");

@@ -34,7 +34,7 @@ std::int64_t score_count(const NodeFacts& node, std::int64_t classes) {
 void classifier(NodeFacts& node) {
   const std::int64_t strings = length_of(node, {"classlabels_strings"});
   const std::int64_t classes = strings + length_of(node, {"classlabels_ints", "classlabels_int64s"});
-  node.set_dtype(0, strings > 0 ? onnx::TensorProto::STRING : onnx::TensorProto::INT64);
+  node.set_dtype(0, strings > 0 ? TensorProto::STRING : TensorProto::INT64);
   node.set_shape(0, {rows(node)});
   node.set_shape(1, {rows(node), classes < 2 ? Dim() : score_count(node, classes)});
 }
@@ -60,17 +60,17 @@ void tf_idf(NodeFacts& node) {
 
 /// The new last axis is as long as the text that has the most tokens.
 void tokenizer(NodeFacts& node) {
-  node.set_dtype(0, onnx::TensorProto::STRING);
+  node.set_dtype(0, TensorProto::STRING);
   node.set_shape(0, node.shape(0, 1, 2) + Dims{node.new_symbol("num_tokens")});
 }
 
-const onnx::AttributeProto& attribute_of(const onnx::NodeProto& node, std::string_view name) {
+const AttributeProto& attribute_of(const NodeProto& node, std::string_view name) {
   const auto* found = find_attribute(node.attribute(), name);
-  return found != nullptr ? *found : onnx::AttributeProto::default_instance();
+  return found != nullptr ? *found : AttributeProto::default_instance();
 }
 
 /// Counts the elements that these attributes have together, as lists or as tensors.
-std::int64_t stored_count(const onnx::NodeProto& node, std::initializer_list<std::string_view> names) {
+std::int64_t stored_count(const NodeProto& node, std::initializer_list<std::string_view> names) {
   std::int64_t count = 0;
   for (const auto name : names) {
     const auto& attribute = attribute_of(node, name);
@@ -95,13 +95,13 @@ std::string counts_text(std::initializer_list<Count> counts) {
   return fmt::to_string(fmt::join(pieces, ", "));
 }
 
-Count class_count(const onnx::NodeProto& node) {
+Count class_count(const NodeProto& node) {
   return {stored_count(node, {"classlabels_strings", "classlabels_ints", "classlabels_int64s"}), "class",
           "classes"};
 }
 
 /// The older ensembles list their leaves among their nodes, and TreeEnsemble lists them apart.
-std::string tree_holdings(const onnx::NodeProto& node) {
+std::string tree_holdings(const NodeProto& node) {
   const auto& ids = attribute_of(node, "nodes_treeids").ints();
   const auto& modes = attribute_of(node, "nodes_modes").strings();
   const std::int64_t listed_leaves = std::ranges::count(modes, "LEAF");
@@ -115,7 +115,7 @@ std::string tree_holdings(const onnx::NodeProto& node) {
                       class_count(node)});
 }
 
-std::string vocabulary_holdings(const onnx::NodeProto& node) {
+std::string vocabulary_holdings(const NodeProto& node) {
   const bool is_paired = node.op_type() == "CategoryMapper";
   return counts_text(
       {{stored_count(node, {"string_vocabulary", "int64_vocabulary"}), "word", "words"},
@@ -125,7 +125,7 @@ std::string vocabulary_holdings(const onnx::NodeProto& node) {
         "key", "keys"}});
 }
 
-std::string machine_holdings(const onnx::NodeProto& node) {
+std::string machine_holdings(const NodeProto& node) {
   std::int64_t vectors = std::min<std::int64_t>(attribute_of(node, "n_supports").i(), INT_MAX);
   for (const std::int64_t each : attribute_of(node, "vectors_per_class").ints())
     vectors += std::clamp<std::int64_t>(each, 0, INT_MAX);

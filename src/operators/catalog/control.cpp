@@ -9,7 +9,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
 using FactsList = std::vector<Facts>;
 
 /// A loop with no more trips than this is followed trip by trip.

@@ -7,12 +7,9 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/operators/catalog.h"
-#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::TensorProto;
 
 /// From this opset on, operators broadcast as NumPy does.
 constexpr int numpy_broadcasting_since = 7;

@@ -10,9 +10,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
-using onnx::TensorProto;
-
 void constant(NodeFacts& node) {
   if (node.attributes.size() != 1)
     throw Fault(codes::missing_attribute, "Constant needs exactly one attribute, such as 'value'");

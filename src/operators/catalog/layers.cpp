@@ -30,7 +30,7 @@ void layer_normalization(NodeFacts& node) {
   const bool is_like_input = node.op() == "LayerNormalization" && !is_runtime_schema(node.schema);
   node.set_dtype(0, node.input(is_like_input ? 0 : 1).dtype);
   for (const int output : {1, 2})
-    node.set_dtype(output, static_cast<int>(node.integer("stash_type", onnx::TensorProto::FLOAT)));
+    node.set_dtype(output, static_cast<int>(node.integer("stash_type", TensorProto::FLOAT)));
   same_shape(node);
   const int axis = node.axis(node.integer("axis", -1), node.rank(0));
   for (const int output : {1, 2})

@@ -208,7 +208,7 @@ void center_crop_pad(NodeFacts& node) {
 
 Dim scaled_size(const Dim& size, const Real& scale) {
   // The product is in single precision, as it is in runtimes.
-  return (Real::of(size) * scale).rounded(onnx::TensorProto::FLOAT).floor();
+  return (Real::of(size) * scale).rounded(TensorProto::FLOAT).floor();
 }
 
 /// Each axis is scaled by the ratio of the one that limits the others, and rounded to the nearest.

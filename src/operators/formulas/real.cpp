@@ -1,10 +1,9 @@
 #include "onnx_lsp/operators/formulas/real.h"
 
-#include <onnx/onnx_pb.h>
-
 #include <bit>
 #include <cmath>
 
+#include "onnx_lsp/model/protos.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -84,10 +83,10 @@ Real Real::substitute(const std::function<Dim(const Dim& symbol)>& replace) cons
 }
 
 Real Real::rounded(int dtype) const {
-  if (dtype == onnx::TensorProto::DOUBLE) return *this;
-  if (dtype == onnx::TensorProto::FLOAT) return number_ ? Real(static_cast<float>(*number_)) : *this;
+  if (dtype == TensorProto::DOUBLE) return *this;
+  if (dtype == TensorProto::FLOAT) return number_ ? Real(static_cast<float>(*number_)) : *this;
   // Both 16-bit floats hold the small integers; what else they round to is not followed.
-  const bool is_half = dtype == onnx::TensorProto::FLOAT16 || dtype == onnx::TensorProto::BFLOAT16;
+  const bool is_half = dtype == TensorProto::FLOAT16 || dtype == TensorProto::BFLOAT16;
   return is_half && number_ && std::abs(*number_) <= largest_exact_half && *number_ == std::floor(*number_)
              ? *this
              : Real();

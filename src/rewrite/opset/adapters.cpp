@@ -4,16 +4,13 @@
 #include <onnx/defs/schema.h>
 #include <numeric>
 
-#include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/opset/opset_steps.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
 using onnx::MakeAttribute;
-using onnx::TensorProto;
 
 /// An attribute that became an input at some opset.
 struct Moved {
@@ -21,7 +18,7 @@ struct Moved {
   int opset;
   std::string_view name;
   int position;
-  onnx::AttributeProto::AttributeType type = AttributeProto::INTS;
+  AttributeProto::AttributeType type = AttributeProto::INTS;
 };
 
 constexpr auto moved_attributes = std::to_array<Moved>({
@@ -341,7 +338,7 @@ class Adapter {
   const int from_;
   const int to_;
   const onnx::OpSchema* target_;
-  onnx::NodeProto made_;
+  NodeProto made_;
   NodeWriter write_;
 };
 

@@ -8,8 +8,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 enum AttentionInput : std::uint8_t { Query, Key, ValueInput, Mask, PastKey, PastValues, Lengths };
 enum Result : std::uint8_t { Y, PresentKey, PresentValues, Scores };
 enum Axis : std::uint8_t { Batch, Heads, Tokens, Features };

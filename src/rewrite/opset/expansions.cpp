@@ -7,8 +7,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// Lists the axes that a normalisation works along, which are its own and all after that.
 std::optional<Integers> trailing_axes(const Draft& draft, const Node& node) {
   const auto& shape = draft.facts(input_of(node, 0)).shape;

@@ -9,12 +9,9 @@
 #include "onnx_lsp/rewrite/opset/opset_steps.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/sizes/declared_sizes.h"
-#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::TensorProto;
 
 /// Definitions use other operators that have definitions, but not more deeply than this.
 constexpr int most_expansions = 12;
@@ -37,15 +34,14 @@ const onnx::OpSchema* schema_at(const Node& node, int opset) {
   return is_nonstandard ? nullptr : schema;
 }
 
-std::optional<onnx::FunctionProto> definition_of(const Draft& draft, const Node& node,
-                                                 const onnx::NodeProto& call) {
+std::optional<FunctionProto> definition_of(const Draft& draft, const Node& node, const NodeProto& call) {
   const int opset = static_cast<int>(draft.opset());
   try {
     if (const auto* plain = node.schema->HasFunction() ? node.schema->GetFunction(opset) : nullptr)
       return *plain;
     std::vector<onnx::TypeProto> types(node.inputs.size());
     for (size_t at = 0; at < types.size(); ++at) write_type(draft.facts(node.inputs[at]), types[at]);
-    onnx::FunctionProto built;
+    FunctionProto built;
     if (node.schema->HasContextDependentFunction() &&
         node.schema->BuildContextDependentFunction(onnx::FunctionBodyBuildContextImpl(call, types), built,
                                                    opset))
@@ -71,7 +67,7 @@ void expand(Draft& draft, const Node& node, int opset) {
         node,
         fmt::format("opset {} has no such operator, and its definition may miscount these steps", opset));
   draft.count("operators expanded by their definitions");
-  onnx::NodeProto call = *node.proto;
+  NodeProto call = *node.proto;
   for (const auto& [name, declared] : node.schema->attributes()) {
     if (declared.default_value.has_type() && find_attribute(call.attribute(), name) == nullptr)
       *call.add_attribute() = declared.default_value;

@@ -77,7 +77,7 @@ bool drop_ceil_mode(Draft& draft, const Node& node, const Overhang& overhang) {
   const bool would_count_overhang =
       counts_padding(node) && overhang.is_possible && draft.opset() >= first_without_overhang;
   if (!overhang.pads || (would_count_overhang && !is_unpadded(node))) return false;
-  onnx::NodeProto& pool = draft.change(node);
+  NodeProto& pool = draft.change(node);
   take_attribute(pool, "ceil_mode");
   if (would_count_overhang) take_attribute(pool, "count_include_pad");
   if (!overhang.is_possible) return true;

@@ -8,7 +8,6 @@ namespace onnx_lsp {
 namespace {
 
 using onnx::MakeAttribute;
-using onnx::TensorProto;
 using Scales = std::vector<double>;
 
 /// The positions of a Resize's inputs from opset 11 on. Before it, the scales are the second input.
@@ -154,7 +153,7 @@ bool samples_as_of_old(const Node& node, const std::optional<Scales>& scales) {
               : mapping == "tf_half_pixel_for_nn" && rounding == "floor");
 }
 
-void lower_to_scales(Draft& draft, const Node& node, int opset, onnx::NodeProto& made) {
+void lower_to_scales(Draft& draft, const Node& node, int opset, NodeProto& made) {
   const auto scales = scales_of(draft, node);
   if (draft.opset() >= 11) {
     if (!samples_as_of_old(node, scales))
@@ -207,7 +206,7 @@ bool reform_resize(Draft& draft, const Node& node, int opset) {
          take_attribute(draft.change(node), "antialias");
 }
 
-void adapt_resize(Draft& draft, const Node& node, int opset, onnx::NodeProto& made) {
+void adapt_resize(Draft& draft, const Node& node, int opset, NodeProto& made) {
   if (opset <= 10 && opset < draft.opset()) return lower_to_scales(draft, node, opset, made);
   if (text_of(node, "mode") == "bilinear") set_attribute(made, MakeAttribute("mode", std::string("linear")));
   if (opset >= 10) made.set_op_type("Resize");

@@ -9,7 +9,6 @@ namespace onnx_lsp {
 namespace {
 
 using onnx::MakeAttribute;
-using onnx::TensorProto;
 
 /// No list of indices or pads is written that is longer than this.
 constexpr std::int64_t longest_list = 1 << 16;

@@ -8,8 +8,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// Has a Cast to float16 read what was cast to float32 for it, or has a filler make float16 itself.
 bool skip_float32(Draft& draft, const Node& cast) {
   const Value& input = *cast.inputs.front();

@@ -14,8 +14,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// Weights of this many bytes are worth a Cast, to be stored as float16.
 constexpr std::uint64_t least_bytes_worth_a_cast = 1024;
 
@@ -291,7 +289,7 @@ std::optional<Model> with_forced_rounding(const Snapshot& converted, const Snaps
                       std::string(value.name)};
     draft.change(*value.producer).set_output(value.position, names.front());
     for (size_t at = 0; at + 1 < names.size(); ++at) {
-      onnx::NodeProto copy;
+      NodeProto copy;
       copy.set_op_type("Identity");
       copy.add_input(names[at]);
       copy.add_output(names[at + 1]);

@@ -41,8 +41,7 @@ class PrecisionFinder {
   [[nodiscard]] bool magnifies(const Node& node, size_t position) const {
     // A double may have been a float32 on its way here.
     const int dtype = draft_.facts(node.inputs[position]).dtype;
-    if ((dtype != onnx::TensorProto::FLOAT && dtype != onnx::TensorProto::DOUBLE) || !is_understood(node))
-      return false;
+    if ((dtype != TensorProto::FLOAT && dtype != TensorProto::DOUBLE) || !is_understood(node)) return false;
     const std::string& op = node.proto->op_type();
     if (op == "Cast") return !is_float(draft_.facts(result_of(node)).dtype);
     if (op == "MaxPool") return node.outputs.size() > 1 && is_used(node.outputs[1]);

@@ -11,8 +11,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 constexpr double largest_half = 65504;
 /// A constant from here on leaves little room in float16, or swallows what is added to it, as a mask does.
 constexpr double huge_constant = 1e4;

@@ -7,12 +7,9 @@
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/runtime/arrays.h"
-#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::TensorProto;
 
 /// A result may always have this many bytes, or a hundredth of the weights. A larger one must save as much.
 constexpr std::int64_t small_result = 16 << 10;
@@ -46,7 +43,7 @@ class Folding {
     onnx::ModelProto& model = source.model.proto();
     model.set_ir_version(std::max<std::int64_t>(draft_.model().proto().ir_version(), first_ir_with_defaults));
     model.add_opset_import()->set_version(draft_.opset());
-    onnx::GraphProto& graph = *model.mutable_graph();
+    GraphProto& graph = *model.mutable_graph();
     graph.set_name("constants");
     for (const Node* node : nodes_) copy(*node, graph);
     for (const Node* node : nodes_) {
@@ -114,14 +111,14 @@ class Folding {
     return true;
   }
 
-  void copy(const Node& node, onnx::GraphProto& graph) {
+  void copy(const Node& node, GraphProto& graph) {
     if (!copied_.insert(&node).second) return;
     for (const Value* input : node.inputs) {
       if (input != nullptr && input->producer != nullptr) copy(*input->producer, graph);
       if (input != nullptr && input->producer == nullptr && copied_.insert(input).second)
         (*graph.add_initializer() = *input->initializer).set_name(name_of(input));
     }
-    onnx::NodeProto& added = *graph.add_node() = *node.proto;
+    NodeProto& added = *graph.add_node() = *node.proto;
     for (int at = 0; at < added.input_size(); ++at) added.set_input(at, name_of(node.inputs[at]));
     for (int at = 0; at < added.output_size(); ++at) added.set_output(at, name_of(node.outputs[at]));
     originals.push_back(&node);
@@ -184,8 +181,7 @@ void fold_constants(Draft& draft, const RunRequest& settings, const RunModel& ru
     if (results.failure) return draft.note("some constants were not folded: " + results.failure.message);
     for (const Value* result : folding.results) {
       const auto file = folder.path() / array_file_name(Folding::name_of(result));
-      if (std::filesystem::exists(file) && draft.fold(*result, read_array(file)))
-        draft.count("constants folded");
+      if (is_present(file) && draft.fold(*result, read_array(file))) draft.count("constants folded");
     }
     return;
   }

@@ -8,8 +8,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// Gives what a value is one over, if it is a reciprocal that only one node uses.
 const Value* denominator_of(const Draft& draft, const Value& value) {
   const Node* node = is_used_once(value) ? value.producer : nullptr;
@@ -36,15 +34,15 @@ std::optional<Cutting> stretch_of(const Draft& draft, const Node& node) {
 bool resolve_if(Draft& draft, const Node& node) {
   const auto condition = is_op(&node, "If") ? draft.uniform(input_of(node, 0)) : std::nullopt;
   if (!condition) return false;
-  const onnx::GraphProto& branch =
+  const GraphProto& branch =
       find_attribute(node.proto->attribute(), *condition != 0 ? "then_branch" : "else_branch")->g();
   if (!branch.sparse_initializer().empty()) return false;
   // The branch is called as a function, whose inputs are its initializers and the values that it captures.
-  onnx::FunctionProto function;
+  FunctionProto function;
   function.set_name(branch.name());
   for (const auto& output : branch.output()) function.add_output(output.name());
   *function.mutable_node() = branch.node();
-  onnx::NodeProto call;
+  NodeProto call;
   call.set_name(node.proto->name());
   *call.mutable_output() = node.proto->output();
   for (const Value* value : captures(node)) {
@@ -109,7 +107,7 @@ bool fold_batch_normalization(Draft& draft, const Node& node) {
       append_number(scaled, real_at(weight->raw_data(), dtype, at) * factor);
     append_number(bias, ((lists[X][channel] - lists[Mean][channel]) * factor) + lists[Shift][channel]);
   }
-  onnx::NodeProto& fused = draft.change(node) = *conv->proto;
+  NodeProto& fused = draft.change(node) = *conv->proto;
   fused.set_output(0, node.proto->output(0));
   // The old Conv may have gained a use in this round, and then it stays.
   if (!fused.name().empty()) fused.set_name(draft.names().take(fused.name() + "_normalized"));
@@ -162,7 +160,7 @@ bool fuse_slices(Draft& draft, const Node& node) {
   if (parts.size() < 2 || draft.facts(&source).shape.value()[own->axis] != end ||
       std::ranges::count(parts, &node) == 0 || std::ranges::any_of(parts, is_named_twice))
     return false;
-  onnx::NodeProto& split = draft.become(node, "Split", {std::string(source.name)});
+  NodeProto& split = draft.become(node, "Split", {std::string(source.name)});
   split.clear_output();
   set_attribute(split, onnx::MakeAttribute("axis", own->axis));
   set_list(draft, split, "split", sizes);

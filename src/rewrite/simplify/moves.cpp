@@ -1,7 +1,5 @@
 // Simplifies the nodes that only move elements: Reshape, Transpose, Expand and their like.
 
-#include <numeric>
-
 #include "onnx_lsp/rewrite/passes.h"
 
 namespace onnx_lsp {

@@ -10,8 +10,8 @@ namespace {
 
 /// Whether a value is a size or a list of sizes, all of which are known.
 bool is_sizes(const Facts& facts) {
-  return facts.dtype == onnx::TensorProto::INT64 && facts.shape && facts.shape->size() <= 1 &&
-         facts.contents && std::ranges::all_of(*facts.contents, &Dim::is_known);
+  return facts.dtype == TensorProto::INT64 && facts.shape && facts.shape->size() <= 1 && facts.contents &&
+         std::ranges::all_of(*facts.contents, &Dim::is_known);
 }
 
 using ValueSet = absl::flat_hash_set<const Value*>;

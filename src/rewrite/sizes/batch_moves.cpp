@@ -162,7 +162,7 @@ void BatchRules::slice() const {
     ends.push_back(is_own ? INT64_MAX : cut.end);
   }
   if (std::ranges::equal(ends, cuttings, {}, {}, &Cutting::end)) return;
-  if (draft_.facts(input_of(node_, Ends)).dtype != onnx::TensorProto::INT64) is_baked();
+  if (draft_.facts(input_of(node_, Ends)).dtype != TensorProto::INT64) is_baked();
   mend_input(Ends, std::move(ends));
 }
 

@@ -9,8 +9,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// A value is followed through no more nodes than this, to what it meets or to what fills it.
 constexpr int most_steps = 8;
 /// A weight is read to see whether it is level only if it has no more bytes than this.
@@ -101,7 +99,7 @@ void SideRules::resize(const Node& node) {
   }
   if (!is_mended) return;
   if (draft_.opset() < 11) is_baked(node, "scales");
-  onnx::NodeProto& mended = draft_.change(node);
+  NodeProto& mended = draft_.change(node);
   set_input(mended, Sizes, write(node, sizes));
   mended.set_input(Scales,
                    draft_.opset() < 13 ? NodeWriter(draft_, node).numbers({}, TensorProto::FLOAT) : "");

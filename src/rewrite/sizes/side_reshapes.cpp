@@ -132,7 +132,7 @@ void SideRules::reshape(const Node& node) {
   if (is_measured || wanted == made) return;
   const auto fixed = is_restored ? std::nullopt : reshape_target(from, wanted);
   const std::string sizes = fixed ? draft_.add_integers(*fixed) : write(node, wanted);
-  onnx::NodeProto& mended = draft_.become(node, "Reshape", {node.proto->input(0), sizes});
+  NodeProto& mended = draft_.become(node, "Reshape", {node.proto->input(0), sizes});
   if (!fixed && draft_.opset() >= 14 &&
       !std::ranges::all_of(wanted, [](const Dim& each) { return at_most(1, each); }))
     set_attribute(mended, onnx::MakeAttribute("allowzero", std::int64_t{1}));
@@ -166,8 +166,7 @@ void SideRules::squeeze(const Node& node) {
   for (std::int64_t axis = 0; axis < std::ssize(from); ++axis) {
     if (traced(from[axis]) == 1) axes.push_back(axis);
   }
-  onnx::NodeProto& mended =
-      draft_.become(node, axes.empty() ? "Identity" : "Squeeze", {node.proto->input(0)});
+  NodeProto& mended = draft_.become(node, axes.empty() ? "Identity" : "Squeeze", {node.proto->input(0)});
   if (!axes.empty()) set_list(draft_, mended, "axes", axes);
 }
 

@@ -15,8 +15,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 /// Takes `Name(` and `)` off a text that has them.
 bool unwrap(std::string_view& text, std::string_view name) {
   std::string_view inside = text;

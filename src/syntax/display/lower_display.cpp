@@ -18,8 +18,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
-
 /// The length of the word `graph`, which starts a graph.
 constexpr TextOffset graph_word_size = 5;
 
@@ -32,7 +30,7 @@ struct Definition {
   bool is_function = false;
   Syntax inputs;
   Syntax outputs;
-  Syntax initializers;
+  Syntax locals;
   Syntax parameters;
   Syntax body;
   /// The labels, the nodes and the `return` line of the body.
@@ -46,8 +44,7 @@ struct Definition {
       if (kind == "def") is_function = true;
       if (!name && kind == (is_function ? "operator" : "graph_name")) name = piece;
       if (!piece.is_named() && kind.size() > 1) section = kind;
-      if (kind == "values")
-        (section == "inputs" ? inputs : section == "outputs" ? outputs : initializers) = piece;
+      if (kind == "values") (section == "inputs" ? inputs : section == "outputs" ? outputs : locals) = piece;
       if (kind == "parameters") parameters = piece;
       if (kind == "label" || kind == "node" || (kind == "return" && piece.is_named())) lines.push_back(piece);
       if (kind == "body") take(salvage(body = piece));
@@ -171,15 +168,6 @@ class DisplayLowering {
     opsets_text_ = imports.text();
   }
 
-  void mark_definition(const Definition& definition, const void* owner) {
-    out_.marks.push_back({{owner}, definition.range});
-    out_.mark(owner, Role::Name, definition.name);
-    out_.mark(owner, Role::InputList, definition.inputs);
-    out_.mark(owner, Role::OutputList, definition.outputs);
-    out_.mark(owner, Role::InitializerList, definition.initializers);
-    out_.mark(owner, Role::Body, definition.body);
-  }
-
   void declare(const Syntax& value, onnx::ValueInfoProto& info) {
     info.set_name(value_name(value["name"]));
     lower_annotation(value["type"], *info.mutable_type(), out_);
@@ -194,9 +182,9 @@ class DisplayLowering {
 
   static bool has_type(const Syntax& value) { return value["type"] && value["type"].text() != "<?,?>"; }
 
-  void graph(const Definition& definition, onnx::GraphProto& graph) {
+  void graph(const Definition& definition, GraphProto& graph) {
     graph.set_name(std::string(definition.name.text()));
-    mark_definition(definition, &graph);
+    out_.mark_definition(definition, &graph);
     for (const Syntax& value : definition.inputs.items()) {
       out_.mark(&graph, Role::Input, value["name"], graph.input_size());
       declare(value, *graph.add_input());
@@ -208,7 +196,7 @@ class DisplayLowering {
       out_.mark(&*graph.output().rbegin(), Role::Whole, value);
     }
     const LineOwner line_owner(graph, context_of(definition));
-    for (const Syntax& value : definition.initializers.items()) {
+    for (const Syntax& value : definition.locals.items()) {
       lines_.add(line_owner, value, value, [&] {
         auto& tensor = *graph.add_initializer();
         const auto repr = value["constant"].items();
@@ -223,7 +211,7 @@ class DisplayLowering {
     lines(definition, graph);
   }
 
-  void parameters(const Syntax& list, onnx::FunctionProto& function) {
+  void parameters(const Syntax& list, FunctionProto& function) {
     for (const Syntax& parameter : list.items()) {
       AttributeType type = AttributeProto::UNDEFINED;
       // An empty string is printed as nothing after the sign.
@@ -244,12 +232,12 @@ class DisplayLowering {
     }
   }
 
-  void function(const Definition& definition, onnx::FunctionProto& function) {
+  void function(const Definition& definition, FunctionProto& function) {
     const OperatorName name = split_operator(definition.name.text());
     function.set_domain(std::string(name.domain));
     function.set_name(std::string(name.name));
     if (!name.overload.empty()) function.set_overload(std::string(name.overload));
-    mark_definition(definition, &function);
+    out_.mark_definition(definition, &function);
     for (const Syntax& value : definition.inputs.items()) {
       out_.mark(&function, Role::Input, value["name"], function.input_size());
       function.add_input(value_name(value["name"]));
@@ -268,7 +256,7 @@ class DisplayLowering {
   void lines(const Definition& definition, Owner& owner) {
     // A graph's output has its type twice, and one declaration does for both.
     absl::flat_hash_set<std::string_view> declared;
-    if constexpr (std::is_same_v<Owner, onnx::GraphProto>) {
+    if constexpr (std::is_same_v<Owner, GraphProto>) {
       for (const Syntax& value : definition.outputs.items()) declared.insert(value.text());
     }
     const LineOwner line_owner(owner, context_of(definition));
@@ -311,7 +299,7 @@ class DisplayLowering {
     }
   }
 
-  void name_node(const Syntax& label, const Syntax& syntax, onnx::NodeProto& node) {
+  void name_node(const Syntax& label, const Syntax& syntax, NodeProto& node) {
     out_.marks.push_back({{&node}, {(label ? label : syntax).range().begin, syntax.range().end}});
     const auto parts = label.items();
     if (parts.size() < 2) return;
@@ -321,7 +309,7 @@ class DisplayLowering {
     if (!name.empty() && !name.starts_with(":anonymous_node:")) node.set_name(std::string(name));
   }
 
-  void node(const Syntax& syntax, onnx::NodeProto& node) {
+  void node(const Syntax& syntax, NodeProto& node) {
     out_.mark(&node, Role::InputList, syntax["inputs"]);
     out_.mark(&node, Role::AttributeList, syntax["attributes"]);
     for (const Syntax& input : syntax["inputs"].items()) {
@@ -357,13 +345,13 @@ class DisplayLowering {
   /// The nodes that a graph's repr leaves out become one node of an unknown operator, which reads all that
   /// the graph is given and produces its outputs. Its attribute lacks data, so no binary is made of the
   /// graph.
-  void outline(const Syntax& syntax, onnx::GraphProto& to) {
+  void outline(const Syntax& syntax, GraphProto& to) {
     Definition definition = definition_of(syntax);
     definition.name = syntax["name"];
     graph(definition, to);
     to.set_name(python_string(definition.name));
     if (syntax["length"].text() == "0") return;
-    onnx::NodeProto& node = *to.add_node();
+    NodeProto& node = *to.add_node();
     out_.mark(&node, Role::Whole, syntax["length"]);
     node.set_domain(domain_);
     node.set_op_type(std::string(left_out_nodes));

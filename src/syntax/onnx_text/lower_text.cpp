@@ -1,5 +1,4 @@
 #include <absl/strings/ascii.h>
-#include <absl/strings/numbers.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,8 +10,6 @@
 
 namespace onnx_lsp {
 namespace {
-
-using onnx::AttributeProto;
 
 /// The pieces of a graph or a function, found by kind so that one that is cut short has them too.
 struct Definition {
@@ -173,15 +170,6 @@ class TextLowering {
     }
   }
 
-  void mark_definition(const Definition& definition, const void* owner) {
-    out_.marks.push_back({{owner}, definition.range});
-    out_.mark(owner, Role::Name, definition.name);
-    out_.mark(owner, Role::InputList, definition.inputs);
-    out_.mark(owner, Role::OutputList, definition.outputs);
-    out_.mark(owner, Role::InitializerList, definition.locals);
-    out_.mark(owner, Role::Body, definition.body);
-  }
-
   void declare(const Syntax& value, onnx::ValueInfoProto& info) {
     info.set_name(unquote(value["name"]));
     out_.mark(&info, Role::Whole, value);
@@ -189,7 +177,7 @@ class TextLowering {
     if (value["type"] && !value["type"].has_error()) lower_type(value["type"], *info.mutable_type(), out_);
   }
 
-  const onnx::TensorProto* initializer(const Syntax& value, onnx::GraphProto& graph) {
+  const TensorProto* initializer(const Syntax& value, GraphProto& graph) {
     if (value["data"].kind() == "sparse") {
       auto& sparse = *graph.add_sparse_initializer();
       lower_sparse(value, sparse, out_);
@@ -200,11 +188,11 @@ class TextLowering {
     return tensor;
   }
 
-  void graph(const Definition& definition, onnx::GraphProto& graph) {
+  void graph(const Definition& definition, GraphProto& graph) {
     const Nesting nesting(depth_);
     if (definition.name && nesting.is_too_deep(definition.name, out_)) return;
     graph.set_name(unquote(definition.name));
-    mark_definition(definition, &graph);
+    out_.mark_definition(definition, &graph);
     for (const Syntax& value : definition.inputs.items()) {
       out_.mark(&graph, Role::Input, value["name"], graph.input_size());
       declare(value, *graph.add_input());
@@ -234,9 +222,9 @@ class TextLowering {
     out_.mark(&info, Role::Name, value["name"]);
   }
 
-  void function(const Definition& definition, onnx::FunctionProto& function) {
+  void function(const Definition& definition, FunctionProto& function) {
     function.set_name(unquote(definition.name));
-    mark_definition(definition, &function);
+    out_.mark_definition(definition, &function);
     for (const Syntax& parameter : definition.parameters.items()) {
       if (parameter.kind() == "attribute") {
         attribute(parameter, *function.add_attribute_proto());
@@ -269,7 +257,7 @@ class TextLowering {
   }
 
   /// A comma with no name before it stands for an omitted value. One at the end adds nothing.
-  void slots(const Syntax& list, const onnx::NodeProto& node, Role role, Repeated<std::string>& names) {
+  void slots(const Syntax& list, const NodeProto& node, Role role, Repeated<std::string>& names) {
     out_.mark(&node, role == Role::Input ? Role::InputList : Role::OutputList, list);
     bool is_filled = false;
     for (const Syntax& child : list.children()) {
@@ -282,7 +270,7 @@ class TextLowering {
     }
   }
 
-  static void set_operator(const Syntax& syntax, onnx::NodeProto& node) {
+  static void set_operator(const Syntax& syntax, NodeProto& node) {
     if (syntax.kind() == "quoted_operator") {
       const auto parts = syntax.items();
       node.set_domain(unquote(parts[0]));
@@ -300,7 +288,7 @@ class TextLowering {
     node.set_op_type(std::string(name.substr(dot + 1)));
   }
 
-  void node(const Syntax& syntax, onnx::NodeProto& node) {
+  void node(const Syntax& syntax, NodeProto& node) {
     out_.mark(&node, Role::Whole, syntax);
     bool is_whole = !is_damaged(syntax);
     Syntax name;

@@ -50,7 +50,7 @@ Suggestion nearest_type(std::string_view name) {
       {"float32", "float"}, {"float64", "double"}, {"half", "float16"}, {"int", "int32"}, {"long", "int64"}};
   const auto alias = aliases.find(absl::AsciiStrToLower(name));
   Suggestion suggestion(alias != aliases.end() ? alias->second : name);
-  for (int dtype = 1; dtype <= onnx::TensorProto::DataType_MAX; ++dtype)
+  for (int dtype = 1; dtype <= TensorProto::DataType_MAX; ++dtype)
     suggestion.consider(absl::AsciiStrToLower(dtype_name(dtype)));
   return suggestion;
 }

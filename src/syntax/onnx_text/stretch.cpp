@@ -30,7 +30,7 @@ bool is_closed(std::string_view text) {
   return depth == 0;
 }
 
-bool has_body(const onnx::NodeProto* node) {
+bool has_body(const NodeProto* node) {
   bool has_one = false;
   for_each_body(*node, [&](const auto&, const auto&) { has_one = true; });
   return has_one;
@@ -44,7 +44,7 @@ struct Attempt {
     lowered = lower(Tree(*text, Format::Text), text);
     own.begin = opening.size() + neighbour.size();
     own.end = own.begin + content.size();
-    const auto is_intact = [&](const onnx::NodeProto& node, TextOffset begin, size_t length) {
+    const auto is_intact = [&](const NodeProto& node, TextOffset begin, size_t length) {
       return !is_broken(node) &&
              mark_of(node)->range == TextRange{begin, static_cast<TextOffset>(begin + length)};
     };
@@ -55,8 +55,8 @@ struct Attempt {
                   std::ranges::all_of(lowered.errors, is_own);
   }
 
-  Repeated<onnx::NodeProto>& nodes() { return *lowered.model.proto().mutable_graph()->mutable_node(); }
-  std::vector<Mark>::iterator mark_of(const onnx::NodeProto& node) {
+  Repeated<NodeProto>& nodes() { return *lowered.model.proto().mutable_graph()->mutable_node(); }
+  std::vector<Mark>::iterator mark_of(const NodeProto& node) {
     return std::ranges::find(lowered.marks, Part{&node}, &Mark::part);
   }
 

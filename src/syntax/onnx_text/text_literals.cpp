@@ -14,8 +14,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 template <class TensorType>
 void lower_tensor_type(const Syntax& syntax, TensorType& type, Lowered& lowered) {
   const auto parts = syntax.items();

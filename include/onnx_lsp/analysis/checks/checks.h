@@ -77,6 +77,6 @@ void check_unused(const Index& index, Diagnostics& found);
 /// Returns the paths at which it sought them.
 FileStamps check_tensors(const Index& index, Diagnostics& found);
 /// Whether a node has a tensor that `check_tensors` finds at fault, or looks for in a file.
-bool has_tensor_to_check(const onnx::NodeProto& node);
+bool has_tensor_to_check(const NodeProto& node);
 
 }  // namespace onnx_lsp

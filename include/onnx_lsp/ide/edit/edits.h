@@ -21,17 +21,13 @@ class Editor {
   Edits spell(const ChangeSet& changes);
   /// Spells a value's name in the text's dialect.
   [[nodiscard]] std::string value(std::string_view name) const;
-  [[nodiscard]] std::string operator_of(const onnx::NodeProto& node) const;
+  [[nodiscard]] std::string operator_of(const NodeProto& node) const;
 
   /// Replaces the text of a part. It does nothing if the text does not have the part.
   void replace(const Part& part, std::string text);
   void replace(TextRange range, std::string text) { edits_.push_back({range, std::move(text)}); }
-  void replace_node(const Node& node, const onnx::NodeProto& with);
+  void replace_node(const Node& node, const NodeProto& with);
   void add_output(const Value& value);
-  void remove_node(const Node& node);
-  void remove_function(const Scope& function);
-  /// Removes what declares a value: its entries among the inputs, the initializers and `value_info`.
-  void remove_declarations(const Value& value);
 
   /// Widens a range to its whole lines and the comments that belong to it. Returns nothing if the range
   /// shares a line with other code.
@@ -41,15 +37,16 @@ class Editor {
 
  private:
   [[nodiscard]] std::string type(const onnx::TypeProto& type) const;
-  [[nodiscard]] std::string attribute(const onnx::AttributeProto& attribute) const;
-  [[nodiscard]] std::string node_text(const onnx::NodeProto& node) const;
+  [[nodiscard]] std::string attribute(const AttributeProto& attribute) const;
+  [[nodiscard]] std::string node_text(const NodeProto& node) const;
   /// Gives the range of a node without the display dialect's number and name.
   [[nodiscard]] TextRange statement(const Node& node) const;
-  void spell_node(const Node& node, const onnx::NodeProto& changed);
-  void spell_attributes(const Node& node, const onnx::NodeProto& changed);
+  void spell_node(const Node& node, const NodeProto& changed);
+  void spell_attributes(const Node& node, const NodeProto& changed);
   void spell_order(const Scope& scope, const std::vector<int>& order);
   void add_opset(const ChangeSet::Import& import);
-  void remove_attribute(const Node& node, const onnx::AttributeProto& attribute);
+  void remove_declarations(const Value& value);
+  void remove_attribute(const Node& node, const AttributeProto& attribute);
   void append(TextRange list, const std::string& item);
   void remove_lines(TextRange range);
   void remove_items();

@@ -30,7 +30,7 @@ bool adapt_pool(Draft& draft, const Node& node, int opset);
 bool reform_resize(Draft& draft, const Node& node, int opset);
 
 /// Writes a Resize or an Upsample as the opset has it. `made` is the node so far.
-void adapt_resize(Draft& draft, const Node& node, int opset, onnx::NodeProto& made);
+void adapt_resize(Draft& draft, const Node& node, int opset, NodeProto& made);
 /// Records the edits that write a node as the opset has it. `target` is its operator's schema there, and is
 /// null if the operator has another name there.
 void adapt_node(Draft& draft, const Node& node, const onnx::OpSchema* target, int opset);

@@ -22,7 +22,7 @@ std::vector<RangeNeed> find_range_needs(const Draft& draft, std::span<const RunR
 std::vector<bool> find_nodes_needing_precision(const Draft& draft);
 
 inline bool is_float32(const Draft& draft, const Value* value) {
-  return draft.facts(value).kind == Kind::Tensor && draft.facts(value).dtype == onnx::TensorProto::FLOAT;
+  return draft.facts(value).kind == Kind::Tensor && draft.facts(value).dtype == TensorProto::FLOAT;
 }
 inline bool is_of_family(const Node& node, Family family) {
   return node.record != nullptr && node.record->family == family;

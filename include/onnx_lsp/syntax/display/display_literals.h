@@ -23,7 +23,6 @@ bool lower_display_type(std::string_view type, std::string_view shape, onnx::Typ
 /// Reads a type from an annotation such as `<FLOAT,[n,3]>`.
 void lower_annotation(const Syntax& annotation, onnx::TypeProto& to, Lowered& lowered);
 /// Reads a tensor from its repr. `annotation` gives its type where the repr has none.
-void lower_tensor_repr(const Syntax& repr, const Syntax& annotation, onnx::TensorProto& tensor,
-                       Lowered& lowered);
+void lower_tensor_repr(const Syntax& repr, const Syntax& annotation, TensorProto& tensor, Lowered& lowered);
 
 }  // namespace onnx_lsp

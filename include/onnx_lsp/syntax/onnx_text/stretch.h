@@ -21,7 +21,7 @@ struct BrokenStretch {
 struct Stretch {
   /// The memory that holds the nodes.
   Model::Memory memory;
-  std::vector<onnx::NodeProto*> nodes;
+  std::vector<NodeProto*> nodes;
   /// The nodes' marks, at their places in the whole text.
   std::vector<Mark> marks;
   /// It has no errors if all of the stretch parses.

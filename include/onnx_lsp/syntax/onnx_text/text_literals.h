@@ -15,7 +15,7 @@ std::int64_t lower_integer(const Syntax& syntax, std::string_view number, Lowere
 void lower_entries(const Syntax& entries, Repeated<onnx::StringStringEntryProto>& to, Lowered& lowered);
 void lower_type(const Syntax& syntax, onnx::TypeProto& type, Lowered& lowered, int depth = 0);
 /// Reads a tensor from a syntax node that has the fields `type`, `name` and `data`.
-void lower_tensor(const Syntax& syntax, onnx::TensorProto& tensor, Lowered& lowered);
+void lower_tensor(const Syntax& syntax, TensorProto& tensor, Lowered& lowered);
 void lower_sparse(const Syntax& syntax, onnx::SparseTensorProto& sparse, Lowered& lowered);
 
 }  // namespace onnx_lsp

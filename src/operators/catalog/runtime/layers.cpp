@@ -5,8 +5,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 void skip_layer_normalization(NodeFacts& node) {
   like_input(node);
   for (const int output : {1, 2}) node.set(output, Facts::tensor(TensorProto::FLOAT));

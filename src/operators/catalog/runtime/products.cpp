@@ -8,8 +8,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 void matmul_by_packed(NodeFacts& node) {
   copy_dtype(node, 0);
   const bool is_transposed = node.integer("transB", 1) != 0;

@@ -5,8 +5,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 void quantized_concat(NodeFacts& node) {
   copy_dtype(node, 1);
   std::vector<int> inputs;

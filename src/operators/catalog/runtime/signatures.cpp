@@ -13,8 +13,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::AttributeProto;
-
 /// Splits a text at the first `separator`. The second part is empty if there is none.
 std::pair<std::string_view, std::string_view> cut(std::string_view text, char separator) {
   const size_t at = std::min(text.find(separator), text.size());

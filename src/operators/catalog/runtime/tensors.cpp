@@ -6,8 +6,6 @@
 namespace onnx_lsp {
 namespace {
 
-using onnx::TensorProto;
-
 void expand_dims(NodeFacts& node) {
   Dims shape = node.shape(0);
   const auto axis = node.scalar(1).integer();
