@@ -55,6 +55,10 @@ def dictionary() -> str:
     return "".join(f'"{word}"\n' for word in sorted(words | {"2147483648", "9223372036854775807", "-1"}))
 
 
+def files_in(folders: list[Path]) -> list[Path]:
+    return [file for folder in folders for file in sorted(folder.iterdir())]
+
+
 def fuzz(fuzzer: Path, seconds: int, target: str) -> int:
     folder = ROOT / "build/fuzz" / target
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
@@ -62,22 +66,17 @@ def fuzz(fuzzer: Path, seconds: int, target: str) -> int:
         (folder / f"corpus/seed{number}").write_bytes(seed)
     (folder / "words").write_text(dictionary())
     failed_once = [path for path in [ROOT / "tests/fuzz" / target] if path.exists()]
-    limits = [
-        f"-max_total_time={seconds}" if seconds else "-runs=0",
-        "-max_len=4096",
-        "-timeout=20",
-        "-malloc_limit_mb=512",
-    ]
+    # Given files and not folders, libFuzzer runs each once, and so needs no build that records coverage.
+    inputs = [folder / "corpus", *failed_once]
+    work = [f"-max_total_time={seconds}", "-dict=words", *inputs] if seconds else files_in(inputs)
     with (folder / "log").open("w") as log:
-        command = [fuzzer, *limits, "-dict=words", "corpus", *failed_once]
+        command = [fuzzer, "-max_len=4096", "-timeout=20", "-malloc_limit_mb=512", *work]
         done = subprocess.run(
             list(map(str, command)), cwd=folder, env=os.environ | {"ONNX_LSP_FUZZ_TARGET": target}, stderr=log
         )
-    print(
-        f"{target}:",
-        *(folder / "log").read_text(errors="replace").splitlines()[-60 if done.returncode else -1 :],
-        sep="\n  ",
-    )
+    lines = (folder / "log").read_text(errors="replace").splitlines()
+    summary = lines[-1] if seconds else f"{len(work)} inputs pass"
+    print(f"{target}:", *(lines[-60:] if done.returncode else [summary]), sep="\n  ")
     return done.returncode
 
 

@@ -118,11 +118,17 @@ void set_entry(TensorProto& tensor, std::string_view key, std::string_view value
   entry.set_value(std::string(value));
 }
 
+void for_each_reference(const Model& model, Storage storage,
+                        const std::function<void(const TensorProto&, const Reference&)>& visit) {
+  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
+    if (const auto found = find_reference(tensor); found && found->storage == storage) visit(tensor, *found);
+  });
+}
+
 void change_tensors(Model& model, Storage storage,
                     const std::function<void(TensorProto&, const Reference&)>& change) {
-  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
-    const auto reference = find_reference(tensor);
-    if (reference && reference->storage == storage) change(const_cast<TensorProto&>(tensor), *reference);
+  for_each_reference(model, storage, [&](const TensorProto& tensor, const Reference& reference) {
+    change(const_cast<TensorProto&>(tensor), reference);
   });
 }
 

@@ -1,5 +1,7 @@
 #include "onnx_lsp/runtime/comparison.h"
 
+#include <absl/strings/str_join.h>
+
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/analysis/statistics.h"
 #include "onnx_lsp/analysis/stored.h"

@@ -183,7 +183,7 @@ class FeedFinder {
 
   void read_folder(const fs::path& folder) {
     size_t position = 0;
-    for (fs::path file; is_present(file = folder / fmt::format("input_{}.pb", position)); ++position) {
+    for (fs::path file; !is_absent(file = folder / fmt::format("input_{}.pb", position)); ++position) {
       // The file of a sequence would read as a broken tensor, so the input's type is checked first.
       if (position < required_.size()) std::ignore = expected(*required_[position]);
       if (position >= required_.size() || snapshot_.facts(*required_[position]).kind != Kind::Optional) {

@@ -1,31 +1,32 @@
 #include "onnx_lsp/runtime/plain_run.h"
 
 #include <absl/strings/match.h>
+#include <google/protobuf/io/zero_copy_stream_impl.h>
+#include <google/protobuf/util/delimited_message_util.h>
 
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 
-// In the file, each tensor follows its size in bytes.
 void write_tensors(const fs::path& file, const Tensors& tensors) {
   ScratchFile written(file);
   for (const TensorProto& each : tensors) {
-    const std::uint64_t size = each.ByteSizeLong();
-    if (size > INT_MAX) throw Error("{} is over 2 GB", quote(each.name()));
-    written.append({reinterpret_cast<const char*>(&size), sizeof size});
-    written.append(each.SerializeAsString());
+    if (each.ByteSizeLong() > INT_MAX) throw Error("{} is over 2 GB", quote(each.name()));
+    written.append(
+        [&](std::ostream& stream) { google::protobuf::util::SerializeDelimitedToOstream(each, &stream); });
   }
 }
 
 Tensors read_tensors(const fs::path& file) {
-  Bytes bytes = Bytes::of_file(file);
   Tensors tensors;
-  for (std::uint64_t at = 0, size = 0; at < bytes.size(); at += sizeof size + size) {
-    bytes.read(at, sizeof size).copy(reinterpret_cast<char*>(&size), sizeof size);
-    if (!tensors.emplace_back().ParseFromArray(bytes.read(at + sizeof size, size).data(),
-                                               static_cast<int>(size)))
-      throw Error("cannot read {}", quote(file.string()));
-  }
+  bool has_ended = false;
+  read_in_order(file, [&](std::istream& stream) {
+    google::protobuf::io::IstreamInputStream input(&stream);
+    for (TensorProto each;
+         google::protobuf::util::ParseDelimitedFromZeroCopyStream(&each, &input, &has_ended);)
+      tensors.push_back(std::exchange(each, {}));
+  });
+  if (!has_ended) throw Error("cannot read {}", quote(file.string()));
   return tensors;
 }
 

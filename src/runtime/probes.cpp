@@ -156,14 +156,11 @@ class Prober {
 fs::path find_data_folder(const Model& model) {
   WeightReader weights(model);
   fs::path folder;
-  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
-    const auto reference = find_reference(tensor);
-    if (!reference || reference->storage != Storage::External) return;
+  for_each_reference(model, Storage::External, [&](const TensorProto& tensor, const Reference& reference) {
     weights.probe(tensor);
     const fs::path beside_base = weights.base() ? weights.base()->file().parent_path() : model.folder;
-    const auto own =
-        fs::absolute((is_present(beside_base / reference->location) ? beside_base : model.folder) / ".")
-            .lexically_normal();
+    const fs::path& found = is_absent(beside_base / reference.location) ? model.folder : beside_base;
+    const fs::path own = fs::absolute(found / ".").lexically_normal();
     if (!folder.empty() && folder != own)
       throw Error("the external data files are in two folders; save the model first");
     folder = own;

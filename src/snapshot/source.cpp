@@ -51,16 +51,17 @@ Source read_message(std::string_view content, Format format) {
 }
 
 /// A pipe, which can be read only once, is read whole, or until it is past the limit for its kind.
-Bytes bytes_of_pipe(const fs::path& path) {
+Bytes read_stream(std::istream& stream) {
   std::string content;
-  std::uint64_t limit = max_text_size;
-  read_pipe(path, head_size, [&](std::string_view bytes) {
+  std::array<char, head_size> piece{};
+  for (std::uint64_t limit = max_text_size; stream.read(piece.data(), piece.size()).gcount() > 0;) {
+    const std::string_view bytes(piece.data(), stream.gcount());
     if (content.empty() && is_binary(bytes)) limit = largest_binary;
     if (content.size() + bytes.size() > limit)
       throw Error("the {} is over the limit of {} GB", limit == max_text_size ? "text" : "piped binary",
                   (limit + 1) >> 30);
     content += bytes;
-  });
+  }
   return Bytes::of_string(std::move(content));
 }
 
@@ -112,7 +113,10 @@ Source parse_as_it_is(std::shared_ptr<const Text> text, Format fallback, const P
 }  // namespace
 
 Bytes open_bytes(const fs::path& path) {
-  return path == "-" || is_pipe(path) ? bytes_of_pipe(path) : Bytes::of_file(path);
+  if (path != "-" && !is_pipe(path)) return Bytes::of_file(path);
+  Bytes bytes;
+  read_in_order(path, [&](std::istream& pipe) { bytes = read_stream(pipe); });
+  return bytes;
 }
 
 std::string_view read_text(Bytes& bytes) {

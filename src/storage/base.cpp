@@ -108,7 +108,7 @@ std::vector<WeightPlace> Base::places(const std::string& checksum, std::uint64_t
     }
   }
   // The checksum is the model's text, and becomes a file's name.
-  if (saved_places_ && is_identifier("x" + checksum) && is_present(history_.dropped(checksum)))
+  if (saved_places_ && is_identifier("x" + checksum) && !is_absent(history_.dropped(checksum)))
     found.push_back({history_.dropped(checksum)});
   if (found.empty()) throw BaseError(BaseError::Cause::Changed, *text_, file_);
   return found;

@@ -65,13 +65,10 @@ bool BaseSave::seems_seen(const Model& replaced, const History& history) const {
   if (saved && std::ranges::all_of(kept_, [&](const auto& weight) { return saved->contains(weight.second); }))
     return true;
   bool is_original = checksum == text_.made_from->checksum;
-  for_each_tensor(text_, [&](const TensorProto& tensor, const std::string&) {
-    const auto reference = find_reference(tensor);
-    if (!reference || reference->storage != Storage::Embedded ||
-        reference->location != text_.made_from->location)
-      return;
-    const auto there = kept_.find(reference->offset);
-    is_original &= there != kept_.end() && there->second == reference->checksum;
+  for_each_reference(text_, Storage::Embedded, [&](const TensorProto&, const Reference& reference) {
+    if (reference.location != text_.made_from->location) return;
+    const auto there = kept_.find(reference.offset);
+    is_original &= there != kept_.end() && there->second == reference.checksum;
   });
   return is_original;
 }

@@ -82,10 +82,10 @@ fs::path History::receipt(const std::string& owner, const std::string& version) 
   return folder_ / (Checksum::of(owner + '\0' + version) + ".saved");
 }
 
-bool History::has_written(const std::string& version) const { return is_present(receipt(owner_, version)); }
+bool History::has_written(const std::string& version) const { return !is_absent(receipt(owner_, version)); }
 
 bool History::has_its_window_written(const std::string& version) const {
-  return is_present(receipt(window_owner_, version));
+  return !is_absent(receipt(window_owner_, version));
 }
 
 std::optional<WeightPlaces> History::places(const std::string& checksum) const {
@@ -103,13 +103,11 @@ void History::record(const Model& replaced, const Model& saved, WeightPlaces pla
   const std::string& checksum = saved.made_from->checksum;
   make_folder(folder_, true);
   WeightReader weights(replaced);
-  for_each_tensor(replaced, [&](const TensorProto& tensor, const std::string&) {
-    const auto reference = find_reference(tensor);
-    if (!reference || reference->storage != Storage::Embedded || places.contains(reference->checksum)) return;
-    if (!is_present(dropped(reference->checksum)))
-      replace_file(dropped(reference->checksum), [&](const Sink& sink) { weights.stream(tensor, sink); });
+  for_each_reference(replaced, Storage::Embedded, [&](const TensorProto& tensor, const Reference& reference) {
+    if (!places.contains(reference.checksum) && is_absent(dropped(reference.checksum)))
+      replace_file(dropped(reference.checksum), [&](const Sink& sink) { weights.stream(tensor, sink); });
   });
-  if (!is_present(original(replaced.made_from->checksum)))
+  if (is_absent(original(replaced.made_from->checksum)))
     write_file(original(replaced.made_from->checksum), replaced.proto().SerializeAsString());
 
   // Binaries that differ only in their weights have one checksum, so their places add up.
@@ -124,7 +122,7 @@ void History::record(const Model& replaced, const Model& saved, WeightPlaces pla
 
   // A text that the same owner makes from the new binary shares this history, so an undo can pass a reload.
   for (const fs::path& each : {entry(owner_, base_checksum_), entry(owner_, checksum)}) {
-    if (!is_present(each)) write_file(each, folder_.filename().string());
+    if (is_absent(each)) write_file(each, folder_.filename().string());
     touch(each);
   }
   forget_old(records_folder("saved"));
@@ -147,7 +145,9 @@ void remember_text(const BaseLine& base, TextAs version, std::string_view text) 
 }
 
 std::optional<std::string> remembered_text(const BaseLine& base, TextAs version) {
-  return start_of_file(text_file(base, version));
+  if (!is_present(text_file(base, version))) return std::nullopt;
+  Bytes bytes = Bytes::of_file(text_file(base, version));
+  return std::string(bytes.read(0, bytes.size()));
 }
 
 }  // namespace onnx_lsp

@@ -43,10 +43,8 @@ std::uint64_t bytes_of(const Tensors& tensors) {
 /// Lists the stretches of files that a model's external data takes.
 auto external_ranges(const Model& model) {
   std::set<std::tuple<std::string, std::uint64_t, std::optional<std::uint64_t>>> ranges;
-  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
-    const auto reference = find_reference(tensor);
-    if (reference && reference->storage == Storage::External)
-      ranges.emplace(reference->location, reference->offset, byte_size(tensor));
+  for_each_reference(model, Storage::External, [&](const TensorProto& tensor, const Reference& reference) {
+    ranges.emplace(reference.location, reference.offset, byte_size(tensor));
   });
   return ranges;
 }
@@ -345,10 +343,8 @@ void save_binary(Model model, const fs::path& target, Placing placing, Notes& no
 
 std::set<std::string> external_files(const Model& model) {
   std::set<std::string> locations;
-  for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
-    const auto reference = find_reference(tensor);
-    if (reference && reference->storage == Storage::External && !reference->location.empty())
-      locations.insert(reference->location);
+  for_each_reference(model, Storage::External, [&](const TensorProto&, const Reference& reference) {
+    if (!reference.location.empty()) locations.insert(reference.location);
   });
   return locations;
 }

@@ -101,9 +101,8 @@ bool is_external_data_of(const Model& model, const fs::path& file) {
 bool is_binary_behind(const Model& text, const fs::path& file) {
   std::set<std::string> locations;
   if (text.made_from) locations.insert(text.made_from->location);
-  for_each_tensor(text, [&](const TensorProto& tensor, const std::string&) {
-    const auto reference = find_reference(tensor);
-    if (reference && reference->storage == Storage::Embedded) locations.insert(reference->location);
+  for_each_reference(text, Storage::Embedded, [&](const TensorProto&, const Reference& reference) {
+    locations.insert(reference.location);
   });
   return std::ranges::any_of(locations, [&](const std::string& location) {
     return std::ranges::any_of(base_candidates(text, location),

@@ -90,7 +90,7 @@ WeightPlace WeightReader::place(const Reference& reference) {
   if (const auto known = verified_.find(reference.checksum); known != verified_.end()) return known->second;
   const auto holds_it = [&](const WeightPlace& each) {
     const std::uint64_t length = reference.length.value_or(0);
-    if (!is_present(each.file) || each.offset > file(each.file).size() ||
+    if (is_absent(each.file) || each.offset > file(each.file).size() ||
         length > file(each.file).size() - each.offset)
       return false;
     Checksum checksum;
@@ -110,8 +110,8 @@ fs::path WeightReader::external_path(const std::string& location) {
     return found;
   };
   fs::path target = look_in(base() ? base()->file().parent_path() : model_.folder);
-  if (!is_present(target)) target = look_in(model_.folder);
-  if (!is_present(target)) throw Error("the external data file {} is missing", quote(location));
+  if (is_absent(target)) target = look_in(model_.folder);
+  if (is_absent(target)) throw Error("the external data file {} is missing", quote(location));
   if (is_lfs_pointer(target))
     throw Error("the external data file {} is a Git LFS pointer; run `git lfs pull` to get the weights",
                 quote(location));

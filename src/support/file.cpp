@@ -212,12 +212,17 @@ void FileDraft::commit_with(FileDraft& referred) {
 }
 
 ScratchFile::ScratchFile(const fs::path& path, bool is_continued)
-    : stream_(path, std::ios::binary | (is_continued ? std::ios::app : std::ios::trunc)),
-      size_(stamp_of(path).size) {}
+    : stream_(path, std::ios::binary | (is_continued ? std::ios::app | std::ios::ate : std::ios::trunc)) {}
 
 std::uint64_t ScratchFile::append(std::string_view bytes) {
-  if (!(stream_ << bytes).flush()) throw Error("cannot write into the temporary folder: {}", last_error());
-  return std::exchange(size_, size_ + bytes.size());
+  return append([&](std::ostream& stream) { stream << bytes; });
+}
+
+std::uint64_t ScratchFile::append(const std::function<void(std::ostream&)>& write) {
+  const std::streamoff offset = stream_.tellp();
+  write(stream_);
+  if (!stream_.flush()) throw Error("cannot write into the temporary folder: {}", last_error());
+  return offset;
 }
 
 std::optional<std::string> start_of_file(const fs::path& path, std::uint64_t most_bytes) {
@@ -229,11 +234,11 @@ std::optional<std::string> start_of_file(const fs::path& path, std::uint64_t mos
   }
 }
 
-void read_pipe(const fs::path& path, size_t piece, const Sink& take) {
-  std::ifstream named(path == "-" ? "" : path, std::ios::binary);
-  std::istream& pipe = path == "-" ? std::cin : named;
-  for (std::string bytes(piece, '\0'); pipe.read(bytes.data(), std::ssize(bytes)).gcount() > 0;)
-    take(std::string_view(bytes).substr(0, pipe.gcount()));
+void read_in_order(const fs::path& path, const std::function<void(std::istream&)>& read) {
+  if (path == "-") return read(std::cin);
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw Error("cannot read {}: {}", quote(path.string()), last_error());
+  read(file);
 }
 
 void replace_file(const fs::path& path, const std::function<void(const Sink&)>& write) {

@@ -15,6 +15,7 @@ thread_local std::error_code unreported;
 }  // namespace
 
 bool is_present(const fs::path& path) { return fs::exists(path, unreported); }
+bool is_absent(const fs::path& path) { return !fs::exists(path); }
 bool is_file(const fs::path& path) { return fs::is_regular_file(path, unreported); }
 bool is_folder(const fs::path& path) { return fs::is_directory(path, unreported); }
 bool is_pipe(const fs::path& path) { return fs::is_fifo(path, unreported); }

@@ -195,3 +195,10 @@ def test_an_optional_input_is_read_from_a_test_s_folder(content, tmp_path):
     (tmp_path / "input_0.pb").write_bytes(numpy_helper.from_optional(content, "o").SerializeToString())
     found = ran("g (optional(int64[3]) o) => (y) { y = OptionalHasElement (o) }", "--inputs", tmp_path)
     assert found["values"]["y"]["max"] == (content is not None)
+
+
+def test_an_input_file_that_cannot_be_looked_at_is_not_made_up(tmp_path):
+    arguments = write_folder(tmp_path)
+    (loop := tmp_path / "test_data_set_0/input_1.pb").unlink()
+    loop.symlink_to(loop.name)
+    assert "input_1.pb" in run("run", "-", *arguments, stdin=TWO, code=2).stderr

@@ -27,7 +27,8 @@ SKIPPED = {
             "test_a_run_out_of_memory_names_its_node",
         ],
         "Wine does not show a symbolic link as one": [
-            "test_a_link_in_the_place_of_the_data_file_is_not_written_through"
+            "test_a_link_in_the_place_of_the_data_file_is_not_written_through",
+            "test_an_input_file_that_cannot_be_looked_at_is_not_made_up",
         ],
         "no release for Windows wrote such a record": ["test_a_record_that_is_named_after_paths_is_still_found"],
         "Windows has no pipes in folders": ["test_a_pipe_in_a_folder_is_not_waited_for"],

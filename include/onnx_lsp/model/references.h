@@ -71,7 +71,10 @@ void for_each_tensor(const Model& model,
 void for_each_tensor(const NodeProto& node,
                      const std::function<void(const TensorProto&, const std::string&)>& visit);
 
-/// Calls `change` on each tensor of a model whose data has this kind of storage.
+/// Calls `visit` on each tensor of a model whose data has this kind of storage.
+void for_each_reference(const Model& model, Storage storage,
+                        const std::function<void(const TensorProto&, const Reference&)>& visit);
+/// Does the same for a function that changes the tensors.
 void change_tensors(Model& model, Storage storage,
                     const std::function<void(TensorProto&, const Reference&)>& change);
 

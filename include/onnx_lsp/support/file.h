@@ -98,16 +98,17 @@ class ScratchFile {
   explicit ScratchFile(const fs::path& path, bool is_continued = false);
   /// Adds bytes, which any reader then sees, and gives their offset. Throws `Error` if it cannot.
   std::uint64_t append(std::string_view bytes);
+  /// Does the same with what `write` puts into a stream.
+  std::uint64_t append(const std::function<void(std::ostream&)>& write);
 
  private:
   std::ofstream stream_;
-  std::uint64_t size_;
 };
 
 /// Gives the start of a file, of at most so many bytes, or nothing if it cannot be read.
 std::optional<std::string> start_of_file(const fs::path& path, std::uint64_t most_bytes = UINT64_MAX);
-/// Passes all that a pipe gives to `take`, in pieces of `piece` bytes. The path `-` is standard input.
-void read_pipe(const fs::path& path, size_t piece, const Sink& take);
+/// Lets `read` read a file or a pipe once, from its start. The path `-` is standard input.
+void read_in_order(const fs::path& path, const std::function<void(std::istream&)>& read);
 
 /// Computes the 64-bit XXH3 checksum of the bytes that are added, and spells it as 16 hexadecimal digits.
 class Checksum {

@@ -12,6 +12,8 @@ namespace fs = std::filesystem;
 
 /// Whether there is anything at a path. Like all but `is_link`, it follows symbolic links.
 bool is_present(const fs::path& path);
+/// Whether there is nothing at a path. Unlike the others, it throws if the path cannot be looked at.
+bool is_absent(const fs::path& path);
 bool is_file(const fs::path& path);
 bool is_folder(const fs::path& path);
 bool is_pipe(const fs::path& path);

@@ -1,3 +1,4 @@
+#include "onnx_lsp/editing/nodes.h"
 #include "onnx_lsp/ide/edit/actions.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -31,12 +32,9 @@ Action bypass(const Snapshot& snapshot, const Node& node) {
 }
 
 bool can_bypass(const Node& node) {
-  const auto is_needed = [](const Value* value) {
-    return value != nullptr && !(value->uses.empty() && value->returns.empty());
-  };
-  return !is_broken(*node.proto) && !node.inputs.empty() && node.inputs.front() != nullptr &&
-         !node.outputs.empty() && node.outputs.front() != nullptr &&
-         std::ranges::none_of(node.outputs | std::views::drop(1), is_needed) &&
+  return !is_broken(*node.proto) && value_at(node.inputs, 0) != nullptr &&
+         value_at(node.outputs, 0) != nullptr &&
+         std::ranges::none_of(node.outputs | std::views::drop(1), is_used) &&
          (node.proto->op_type() != "Identity" || node.outputs.front()->returns.empty());
 }
 

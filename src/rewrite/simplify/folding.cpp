@@ -181,7 +181,7 @@ void fold_constants(Draft& draft, const RunRequest& settings, const RunModel& ru
     if (results.failure) return draft.note("some constants were not folded: " + results.failure.message);
     for (const Value* result : folding.results) {
       const auto file = folder.path() / array_file_name(Folding::name_of(result));
-      if (is_present(file) && draft.fold(*result, read_array(file))) draft.count("constants folded");
+      if (!is_absent(file) && draft.fold(*result, read_array(file))) draft.count("constants folded");
     }
     return;
   }
