@@ -19,6 +19,9 @@ function(add_grammar name)
   # On Windows, the module below has an import library, which would have the same name.
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${name}-parser)
 
+  if(EMSCRIPTEN)
+    return()
+  endif()
   # The same for editors to load.
   add_library(${name}-module MODULE ${copy}/src/parser.c ${copy}/src/scanner.c)
   target_include_directories(${name}-module PRIVATE ${copy}/src)

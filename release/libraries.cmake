@@ -50,14 +50,6 @@ set(abseil_sources
 list(TRANSFORM abseil_sources REPLACE ".+" "${SOURCES}/abseil/absl/\\0.cc")
 add_plain_library(abseil ${SOURCES}/abseil ${abseil_sources})
 
-set(REPROC++ OFF)
-add_source(reproc)
-# The C++ interface of this version hands two options to the C library in the wrong order.
-set(mended ${PROJECT_BINARY_DIR}/libraries/reproc++.cpp)
-write_mended(${SOURCES}/reproc/reproc++/src/reproc.cpp ${mended} "options.nonblocking,\n    fork" "fork, options.nonblocking")
-add_plain_library(reproc++ ${SOURCES}/reproc/reproc++/include ${mended})
-target_link_libraries(reproc++ PRIVATE reproc)
-
 foreach(option INSTALL BUILD_TESTS BUILD_PROTOC_BINARIES WITH_ZLIB)
   set(protobuf_${option} OFF)
 endforeach()
@@ -79,6 +71,16 @@ foreach(option
     ENABLE_ZSTD BUILD_TOOLS BUILD_REGRESS BUILD_OSSFUZZ BUILD_EXAMPLES BUILD_DOC LIBZIP_DO_INSTALL)
   set(${option} OFF)
 endforeach()
+if(EMSCRIPTEN)
+  # Emscripten's check of a type's size does not work with CMake 4, so libzip is told what it would find.
+  set(types INT8_T_LIBZIP INT16_T_LIBZIP INT32_T_LIBZIP INT64_T_LIBZIP UINT8_T_LIBZIP UINT16_T_LIBZIP UINT32_T_LIBZIP
+    UINT64_T_LIBZIP SIZEOF_OFF_T SIZEOF_SIZE_T)
+  set(sizes 1 2 4 8 1 2 4 8 8 4)
+  foreach(type size IN ZIP_LISTS types sizes)
+    set(HAVE_${type} ON)
+    set(${type} ${size})
+  endforeach()
+endif()
 add_source(libzip)
 
 include(${CMAKE_CURRENT_LIST_DIR}/onnx.cmake)
@@ -92,6 +94,19 @@ target_link_libraries(engine-libraries INTERFACE
   onnx abseil tree-sitter libzip::zip)
 
 add_library(server-libraries INTERFACE)
-target_include_directories(server-libraries SYSTEM INTERFACE
-  ${SOURCES}/asio/include ${SOURCES}/cli11/include ${SOURCES}/nlohmann_json/include)
+target_include_directories(server-libraries SYSTEM INTERFACE ${SOURCES}/nlohmann_json/include)
+# A browser has no command line, sockets or processes.
+if(EMSCRIPTEN)
+  return()
+endif()
+
+set(REPROC++ OFF)
+add_source(reproc)
+# The C++ interface of this version hands two options to the C library in the wrong order.
+set(mended ${PROJECT_BINARY_DIR}/libraries/reproc++.cpp)
+write_mended(${SOURCES}/reproc/reproc++/src/reproc.cpp ${mended} "options.nonblocking,\n    fork" "fork, options.nonblocking")
+add_plain_library(reproc++ ${SOURCES}/reproc/reproc++/include ${mended})
+target_link_libraries(reproc++ PRIVATE reproc)
+
+target_include_directories(server-libraries SYSTEM INTERFACE ${SOURCES}/asio/include ${SOURCES}/cli11/include)
 target_link_libraries(server-libraries INTERFACE reproc++ "$<$<PLATFORM_ID:Windows>:ws2_32;mswsock;bcrypt>")

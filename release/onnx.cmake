@@ -31,6 +31,6 @@ if(WIN32)
     PROPERTIES INCLUDE_DIRECTORIES ${generated}/mended)
 endif()
 # Nearly all of this code runs once, to describe the operators. Zig itself takes -O1 for -O2.
-target_compile_options(onnx PRIVATE "SHELL:-Xclang -O1")
+target_compile_options(onnx PRIVATE "$<IF:$<PLATFORM_ID:Emscripten>,-Os,SHELL:-Xclang -O1>")
 target_precompile_headers(onnx PRIVATE <onnx/defs/schema.h>)
 target_link_libraries(onnx PUBLIC onnx-messages)

@@ -36,12 +36,16 @@ def write_all(toolchain: Toolchain) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("environment", type=Path, help="that of environment.yml, or with --all that of release/")
+    parser.add_argument("environment", type=Path, nargs="?", help="that of environment.yml, or with --all of release/")
     parser.add_argument("--all", action="store_true", help="build for every system, from the libraries' sources")
+    parser.add_argument("--universal", action="store_true", help="write only the extension for browsers")
     options = parser.parse_args()
-    shutil.rmtree(bundle.DIST, ignore_errors=True)
-    bundle.DIST.mkdir()
-    if options.all:
+    if not options.universal:
+        shutil.rmtree(bundle.DIST, ignore_errors=True)
+    bundle.DIST.mkdir(exist_ok=True)
+    if options.universal:
+        bundle.write_universal_extension()
+    elif options.all:
         write_all(Toolchain(options.environment))
     else:
         write_quick(options.environment)

@@ -30,7 +30,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: packages
-          path: dist/
+          path: dist/onnx-lsp-*
 
   smoke:
     needs: package

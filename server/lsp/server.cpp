@@ -26,17 +26,22 @@ class Server {
   }
 
   int run() {
-    while (!has_exited_) {
-      try {
-        const auto message = connection_.transport.read();
-        if (!message) break;
-        dispatch(*message);
-      } catch (const ProtocolError& error) {
-        connection_.replies.fail({}, error.code, error.what());
-      }
+    while (!has_exited_ && take_message()) {
     }
     finish();
     return state_ == State::ShutDown ? 0 : 1;
+  }
+
+  /// Waits for one message, and hands it on. Returns false at the end of the input.
+  bool take_message() {
+    try {
+      const auto message = connection_.transport.read();
+      if (!message) return false;
+      dispatch(*message);
+    } catch (const ProtocolError& error) {
+      connection_.replies.fail({}, error.code, error.what());
+    }
+    return true;
   }
 
   void wait() { workers_.wait_until_idle(1h); }
@@ -163,6 +168,10 @@ int serve(const ServerOptions& options) {
   // The server is never destroyed: that would wait for work that no one wants.
   static auto* const server = new Server(Channel::open(options.pipe, options.port), options.client_process);
   return server->run();
+}
+
+std::function<void()> make_server(Channel channel) {
+  return [server = std::make_shared<Server>(std::move(channel), 0)] { server->take_message(); };
 }
 
 void serve_to_the_end(Channel channel) {

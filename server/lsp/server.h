@@ -3,6 +3,7 @@
 // Runs the language server.
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 namespace onnx_lsp {
@@ -20,6 +21,8 @@ struct ServerOptions {
 int serve(const ServerOptions& options);
 
 struct Channel;
+/// Makes a server for a host that has a loop of its own. Each call of the result reads one message.
+std::function<void()> make_server(Channel channel);
 /// Serves one client on a channel until it says `exit` or goes away. Unlike `serve`, it leaves no work
 /// running and nothing behind.
 void serve_to_the_end(Channel channel);

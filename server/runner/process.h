@@ -1,16 +1,17 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
-#include <reproc++/reproc.hpp>
 
 #include "json.h"
 #include "onnx_lsp/support/error.h"
 
 namespace onnx_lsp {
 
-/// This executable started again as a runner, as the process that asks sees it. The runner starts at the
-/// first request and serves the later ones too. It is killed when this object is destroyed.
+/// A runner, as the process that asks sees it. That is this executable started again, or in a browser a
+/// worker that has ONNX Runtime. It starts at the first request, serves the later ones too, and is killed
+/// when this object is destroyed.
 class RunnerProcess {
  public:
   /// Why a request was not served to its end.
@@ -20,6 +21,10 @@ class RunnerProcess {
     std::string cause;
   };
   using Take = std::function<void(const Json&)>;
+  struct Child;
+
+  RunnerProcess();
+  ~RunnerProcess();
 
   /// Sends a request, and gives `take` each message that comes of it. The runner is stopped once it has found
   /// nothing for `time_limit` seconds, unless that is 0. Throws `Error` if the runner cannot start or cannot
@@ -31,12 +36,7 @@ class RunnerProcess {
                                   const Take& take);
 
  private:
-  void start();
-  /// Appends what the runner has written to a stream. Returns false at the end of that stream.
-  bool read(reproc::stream stream, std::string& bytes);
-  std::string cause_of_end(std::string& log);
-
-  std::optional<reproc::process> process_;
+  std::unique_ptr<Child> child_;
 };
 
 }  // namespace onnx_lsp

@@ -3,6 +3,8 @@
 // Runs a model in a process of its own, so that a crash, an endless Loop or a lack of memory harms nothing
 // else.
 
+#include <atomic>
+
 #include "json.h"
 #include "onnx_lsp/runtime/run.h"
 #include "onnx_lsp/snapshot/snapshot.h"
@@ -19,6 +21,16 @@ RunResults run_model(RunnerProcess& runner, const Snapshot& snapshot, const RunR
 
 /// Does the runner's work: serves the requests on standard input, and ends the process when that closes.
 int serve_runs();
+
+/// How far a run with probes has come. Another thread may read it.
+struct RunPlace {
+  std::atomic<double> share = 0;
+  /// The last node that has given its results.
+  std::atomic<int> last_node = no_id;
+};
+
+/// Does the runner's part of a run with probes, and sends the results.
+void serve_probed_run(Json message, const RunnerProcess::Take& send, RunPlace& place);
 
 /// Spells results as `run --json` and the command `onnx.run` give them.
 Json run_json(const Snapshot& snapshot, const RunRequest& request, const RunResults& results);

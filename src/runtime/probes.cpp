@@ -168,9 +168,8 @@ fs::path find_data_folder(const Model& model) {
   return folder;
 }
 
-}  // namespace
-
-Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const fs::path& scratch) {
+/// Copies a model, and names each node after its id.
+Model prepared(const Snapshot& snapshot, bool with_probes) {
   const Index& index = snapshot.index();
   if (!index.model().proto().has_graph()) throw Error("the text has no graph to run");
   Model model = index.model().copy();
@@ -182,6 +181,10 @@ Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const fs::pat
                     *model.proto().mutable_functions(at));
   // The runtime finds the types of a call's results without its probes, and would then find none.
   if (with_probes) inline_functions(model.proto());
+  return model;
+}
+
+Runnable runnable_of(Model model, const fs::path& scratch) {
   Runnable runnable{.data_folder = find_data_folder(model), .node_count = model.proto().graph().node_size()};
   std::optional<ScratchFile> file;
   // The runtime seeks the external data of a file beside that file.
@@ -193,6 +196,36 @@ Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const fs::pat
       [&](std::string_view piece) { file ? void(file->append(piece)) : void(runnable.bytes += piece); },
       ignored);
   return runnable;
+}
+
+}  // namespace
+
+Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const fs::path& scratch) {
+  return runnable_of(prepared(snapshot, with_probes), scratch);
+}
+
+std::vector<const Value*> watchable_results(const Snapshot& snapshot, int node_count) {
+  std::vector<const Value*> values;
+  for (const Node* node : snapshot.index().main().nodes | std::views::take(node_count)) {
+    std::ranges::copy_if(node->outputs, std::back_inserter(values),
+                         [&](const Value* each) { return each != nullptr && has_probe(snapshot, *each); });
+  }
+  return values;
+}
+
+Runnable make_exposing(const Snapshot& snapshot, int node_count, std::span<const Value* const> values,
+                       const fs::path& scratch) {
+  Model model = prepared(snapshot, false);
+  GraphProto& graph = *model.proto().mutable_graph();
+  graph.mutable_node()->DeleteSubrange(node_count, graph.node_size() - node_count);
+  graph.clear_output();
+  for (const Value* value : values) {
+    auto& output = *graph.add_output();
+    output.set_name(std::string(value->name));
+    if (const int dtype = snapshot.facts(*value).dtype; dtype != 0)
+      output.mutable_type()->mutable_tensor_type()->set_elem_type(dtype);
+  }
+  return runnable_of(std::move(model), scratch);
 }
 
 const Node* node_named_in(const Index& index, std::string_view text) {

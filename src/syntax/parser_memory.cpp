@@ -47,12 +47,11 @@ void install_allocator() {
 
 }  // namespace
 
-ParserMemory::Use::Use(ParserMemory& memory) {
+ParserMemory::Use::Use(ParserMemory& memory) : outer_(std::exchange(current, &memory)) {
   [[maybe_unused]] static const bool is_installed = (install_allocator(), true);
-  current = &memory;
 }
 
-ParserMemory::Use::~Use() { current = nullptr; }
+ParserMemory::Use::~Use() { current = outer_; }
 
 size_t ParserMemory::bytes_asked() { return asked; }
 

@@ -42,7 +42,28 @@ def write_archive(folder: Path) -> None:
 def write_extension(folder: Path, system: str) -> None:
     shutil.rmtree(server := EXTENSION / "server", ignore_errors=True)
     shutil.copytree(folder, server, ignore=shutil.ignore_patterns("share"))
-    shutil.copy(ROOT / "LICENSE", EXTENSION)
-    shutil.copytree(ROOT / "docs/images", EXTENSION / "images", dirs_exist_ok=True)
-    options = ["--target", system, "--out", DIST / f"{folder.name}.vsix"]
-    run("npm", "run", "--silent", "package", "--", *options, folder=EXTENSION)
+    write_vsix(EXTENSION, "--target", system, "--out", DIST / f"{folder.name}.vsix")
+
+
+def write_universal_extension() -> None:
+    """Writes the extension that runs in VS Code's web extension host, whose code is in build/universal/out."""
+    folder = ROOT / "build/universal"
+    manifest = json.loads((EXTENSION / "package.json").read_text())
+    manifest["browser"] = manifest.pop("main")
+    del manifest["extensionKind"]
+    manifest["capabilities"]["virtualWorkspaces"] = True
+    # On a desktop, the server needs the WebAssembly of Chromium 137 or later, which this version has.
+    manifest["engines"]["vscode"] = "^1.107.0"
+    (folder / "package.json").write_text(json.dumps(manifest, indent=2))
+    for name in ("media", "syntaxes"):
+        shutil.copytree(EXTENSION / name, folder / name, dirs_exist_ok=True)
+    for name in (".vscodeignore", "README.md"):
+        shutil.copy(EXTENSION / name, folder)
+    write_vsix(folder, "--out", DIST / f"onnx-lsp-{VERSION}-universal.vsix")
+
+
+def write_vsix(folder: Path, *options: object) -> None:
+    shutil.copy(ROOT / "LICENSE", folder)
+    shutil.copytree(ROOT / "docs/images", folder / "images", dirs_exist_ok=True)
+    always = ["--no-dependencies", "--allow-missing-repository", "--no-rewrite-relative-links"]
+    run(ROOT / "editors/node_modules/.bin/vsce", "package", *always, *options, folder=folder)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,17 @@ SYSTEMS = {
 }
 
 
+def configure(folder: Path, variables: Mapping[str, object]) -> None:
+    """Sets up a build from the libraries' sources, unless the folder has one with these variables."""
+    always = {"BUILD_TESTING": "OFF", "CMAKE_COMPILE_WARNING_AS_ERROR": "ON"}
+    options = [f"-D{variable}={value}" for variable, value in {**always, **variables}.items()]
+    stamp = folder / "options"
+    if not stamp.exists() or stamp.read_text() != str(options):
+        shutil.rmtree(folder, ignore_errors=True)
+        run("cmake", "--preset", "default", "-B", folder, "--log-level=WARNING", "-Wno-deprecated", *options)
+        stamp.write_text(str(options))
+
+
 class Toolchain:
     def __init__(self, environment: Path) -> None:
         """The sources and what Zig has compiled are kept beside the environment."""
@@ -42,16 +54,9 @@ class Toolchain:
             "PROTOC": self.environment / "bin/protoc",
             "SOURCES": self.sources,
             "ONNXRUNTIME_LIBRARY": self.sources / "onnxruntime/bin/napi-v6" / name.replace("-", "/") / system.runtime,
-            "BUILD_TESTING": "OFF",
-            "CMAKE_COMPILE_WARNING_AS_ERROR": "ON",
             **more,
         }
-        options = [f"-D{variable}={value}" for variable, value in variables.items()]
-        stamp = folder / "options"
-        if not stamp.exists() or stamp.read_text() != str(options):
-            shutil.rmtree(folder, ignore_errors=True)
-            run("cmake", "--preset", "default", "-B", folder, "--log-level=WARNING", "-Wno-deprecated", *options)
-            stamp.write_text(str(options))
+        configure(folder, variables)
 
     def build(self, name: str) -> Path:
         self.configure(name, folder := ROOT / "build/systems" / name)

@@ -9,6 +9,7 @@ import tarfile
 import tempfile
 import tomllib
 import urllib.request
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -78,9 +79,9 @@ def fetch(cache: Path) -> Path:
     return folder
 
 
-def copy_licences(sources: Path, folder: Path) -> None:
+def copy_licences(sources: Path, folder: Path, left_out: Collection[str] = ()) -> None:
     for name, source in SOURCES.items():
-        for pattern in source["licenses"]:
+        for pattern in [] if name in left_out else source["licenses"]:
             for file in sorted((sources / name).glob(pattern)) or sys.exit(f"{name} has no file {pattern}."):
                 (target := folder / source.get("covers", name)).mkdir(parents=True, exist_ok=True)
                 is_taken = (target / file.name).exists()

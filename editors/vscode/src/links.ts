@@ -5,7 +5,7 @@ import { fileOf, isSame, isView } from "./uris";
 
 /** Makes the link to a place in a model. VS Code decodes a command's arguments twice, so they have no `%`. */
 function linkTo(uri: vscode.Uri, line: number, column: number): string {
-  const place = [Buffer.from(uri.toString()).toString("base64url"), line, column];
+  const place = [btoa(uri.toString()).replaceAll("+", "-").replaceAll("/", "_"), line, column];
   return `command:onnx.reveal?${encodeURIComponent(JSON.stringify(place))}`;
 }
 
@@ -35,7 +35,7 @@ export function withWorkingLinks(hover: vscode.Hover | null | undefined, documen
 /** Goes to a place. The document is given as a URI, or as a link has it. */
 export async function reveal(document: string, line: number, column: number): Promise<void> {
   const uri = vscode.Uri.parse(
-    document.includes(":") ? document : Buffer.from(document, "base64url").toString(),
+    document.includes(":") ? document : atob(document.replaceAll("-", "+").replaceAll("_", "/")),
   );
   const selection = new vscode.Range(line, column, line, column);
   const open = vscode.workspace.textDocuments.find((each) => isSame(each.uri, uri));

@@ -1,23 +1,20 @@
-import { randomUUID } from "node:crypto";
-import { constants } from "node:fs";
-import { access } from "node:fs/promises";
 import * as vscode from "vscode";
 import {
+  type BaseLanguageClient,
   CloseAction,
   type ErrorHandler,
-  LanguageClient,
   type Middleware,
   ResponseError,
   State,
-  TransportKind,
   WorkDoneProgress,
-} from "vscode-languageclient/node";
+} from "vscode-languageclient";
 
+import { makeClient, remedy, textSchemes } from "#host";
 import { withWorkingLinks } from "./links";
 import { describe, inert } from "./messages";
 
 export const models = ["onnxtxt", "onnxir"]
-  .flatMap((language) => ["file", "untitled", "onnx", "vscode-vfs"].map((scheme) => ({ language, scheme })))
+  .flatMap((language) => ["untitled", "onnx", ...textSchemes].map((scheme) => ({ language, scheme })))
   .concat({ language: "onnxcompact", scheme: "onnx" });
 export const hosts = ["python", "cpp"].flatMap((language) =>
   ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({ language, scheme })),
@@ -47,7 +44,7 @@ export class Server {
   private readonly projectChanged = new vscode.EventEmitter<void>();
   /** Fires when a project's settings or its own operators have changed. */
   readonly onDidChangeProject = this.projectChanged.event;
-  private client: Promise<LanguageClient> | undefined;
+  private client: Promise<BaseLanguageClient> | undefined;
 
   /** Python and C++ have a process of their own, which offers nothing that their own servers should do. */
   constructor(
@@ -58,7 +55,7 @@ export class Server {
   ) {}
 
   /** Starts the server, unless it has been started. */
-  start(): Promise<LanguageClient> {
+  start(): Promise<BaseLanguageClient> {
     this.client ??= this.launch().catch((error: unknown) => {
       this.stateChanged.fire(State.Stopped);
       void this.offerHelp(describe(error));
@@ -81,7 +78,7 @@ export class Server {
   /** Sends a request that may take long enough to need progress and a way to cancel it. */
   async atLength<Result>(title: string, method: string, params: object): Promise<Result> {
     const client = await this.start();
-    const workDoneToken = randomUUID();
+    const workDoneToken = crypto.randomUUID();
     const cancellation = new vscode.CancellationTokenSource();
     let shown: vscode.Progress<{ increment: number }> | undefined;
     let done = 0;
@@ -113,47 +110,33 @@ export class Server {
       });
   }
 
-  private async launch(): Promise<LanguageClient> {
-    const chosen = vscode.workspace.getConfiguration("onnx").get<string>("server.path");
-    const command =
-      chosen ||
-      this.context.asAbsolutePath(`server/bin/onnx-lsp${process.platform === "win32" ? ".exe" : ""}`);
-    if (/[\\/]/.test(command)) {
-      await access(command, constants.X_OK).catch(() => {
-        throw new Error(`The ONNX server is missing or cannot be run: ${command}.`);
-      });
-    }
+  private async launch(): Promise<BaseLanguageClient> {
     let standard: ErrorHandler | undefined;
     const handler = (): ErrorHandler => (standard ??= client.createDefaultErrorHandler());
-    const client: LanguageClient = new LanguageClient(
-      "onnx",
-      "ONNX",
-      { command, transport: TransportKind.stdio },
-      {
-        documentSelector: this.embedded ? hosts : models,
-        outputChannel: this.log,
-        initializationOptions: () => ({
-          ...vscode.workspace.getConfiguration().get<object>("onnx"),
-          embedded: this.embedded,
-          commands: true,
-        }),
-        middleware: {
-          provideHover: async (document, position, token, next) =>
-            withWorkingLinks(await next(document, position, token), document.uri),
-          handleDiagnostics: this.handleDiagnostics,
-        },
-        synchronize: { configurationSection: "onnx" },
-        errorHandler: {
-          error: (...details) => handler().error(...details),
-          closed: async () => {
-            const result = await handler().closed();
-            if (result.action === CloseAction.DoNotRestart)
-              void this.offerHelp("The ONNX server keeps crashing.");
-            return { ...result, handled: true };
-          },
+    const client: BaseLanguageClient = await makeClient(this.context, {
+      documentSelector: this.embedded ? hosts : models,
+      outputChannel: this.log,
+      initializationOptions: () => ({
+        ...vscode.workspace.getConfiguration().get<object>("onnx"),
+        embedded: this.embedded,
+        commands: true,
+      }),
+      middleware: {
+        provideHover: async (document, position, token, next) =>
+          withWorkingLinks(await next(document, position, token), document.uri),
+        handleDiagnostics: this.handleDiagnostics,
+      },
+      synchronize: { configurationSection: "onnx" },
+      errorHandler: {
+        error: (...details) => handler().error(...details),
+        closed: async () => {
+          const result = await handler().closed();
+          if (result.action === CloseAction.DoNotRestart)
+            void this.offerHelp("The ONNX server keeps crashing.");
+          return { ...result, handled: true };
         },
       },
-    );
+    });
     client.onNotification("onnx/projectChanged", () => this.projectChanged.fire());
     client.onDidChangeState(({ newState }) => this.stateChanged.fire(newState));
     await client.start().catch((error: unknown) => {
@@ -169,7 +152,7 @@ export class Server {
       Settings: ["workbench.action.openSettings", "onnx.server.path"],
     } as const;
     const choice = await vscode.window.showErrorMessage(
-      `${problem} Reinstall the extension for this platform, or set "onnx.server.path" to a working onnx-lsp.`,
+      `${problem} ${remedy}`,
       ...(Object.keys(actions) as (keyof typeof actions)[]),
     );
     if (choice) await vscode.commands.executeCommand(actions[choice][0], actions[choice][1]);

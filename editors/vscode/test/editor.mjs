@@ -17,6 +17,11 @@ export function command(...words) {
   return spawnSync(join(root, "build/bin/onnx-lsp"), words).stdout.toString();
 }
 
+export function launchChromium() {
+  const executablePath = execFileSync("which", ["chromium"]).toString().trim();
+  return chromium.launch({ executablePath, args: ["--disable-background-networking"] });
+}
+
 /** Tries until the check passes. */
 export async function eventually(check, most = 150) {
   for (let tries = 1; ; tries++) {
@@ -44,7 +49,7 @@ export class Editor {
     writeFileSync(join(this.folder, ".vscode/settings.json"), JSON.stringify(settings));
   }
 
-  async start({ isTrusted = true, settings = {}, userSettings = {}, machineSettings = {} } = {}) {
+  async start({ system = "linux-x64", isTrusted = true, settings = {}, userSettings = {}, machineSettings = {} } = {}) {
     mkdirSync(join(this.folder, ".vscode"));
     this.configure(settings);
     const quiet = {
@@ -88,7 +93,7 @@ export class Editor {
         join(
           root,
           "dist",
-          readdirSync(join(root, "dist")).find((name) => name.endsWith("linux-x64.vsix")),
+          readdirSync(join(root, "dist")).find((name) => name.endsWith(`${system}.vsix`)),
         ),
       ],
       { env, stdio: "pipe" },
@@ -105,11 +110,7 @@ export class Editor {
       if ((this.address = /listening on (http\S+)/.exec(line)?.[1])) break;
     }
     this.server.stdout.resume();
-    const executablePath = execFileSync("which", ["chromium"]).toString().trim();
-    this.browser = await chromium.launch({
-      executablePath,
-      args: ["--no-sandbox", "--disable-background-networking"],
-    });
+    this.browser = await launchChromium();
     this.page = await this.browser.newPage({ viewport: { width: 1280, height: 720 } });
     this.page.setDefaultTimeout(Number(process.env.ONNX_LSP_PATIENCE ?? 60_000));
     await this.page.goto(`${this.address}?folder=${encodeURIComponent(this.folder)}`);

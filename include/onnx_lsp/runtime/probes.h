@@ -31,6 +31,13 @@ struct Runnable {
 /// weights in memory. Throws `Error` if a weight cannot be read.
 Runnable make_runnable(const Snapshot& snapshot, bool with_probes, const fs::path& scratch = {});
 
+/// Lists the results of the main graph's first nodes that would get a probe, in the order of those nodes.
+std::vector<const Value*> watchable_results(const Snapshot& snapshot, int node_count);
+/// Makes the binary for a runtime that takes no custom operator. It has only the main graph's first nodes,
+/// and `values` for its outputs. Otherwise it is as that of `make_runnable`.
+Runnable make_exposing(const Snapshot& snapshot, int node_count, std::span<const Value* const> values,
+                       const fs::path& scratch);
+
 /// Finds the last node that a message or a name of the runtime's mentions, or null if it mentions none.
 const Node* node_named_in(const Index& index, std::string_view text);
 /// Rewords a message of the runtime's in the model's own names, without the places in the runtime's source.

@@ -16,6 +16,11 @@ class ParserMemory {
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
     ~Use();
+
+   private:
+    /// The memory that was in use before. On one thread, a message may start a parse in the middle of
+    /// another.
+    ParserMemory* const outer_;
   };
 
   /// Gives the number of bytes that tree-sitter has asked for on this thread, in any memory.

@@ -100,7 +100,8 @@ void FileRequests::answer_with_progress(const Replies::Ticket& ticket, const Jso
                                         const std::function<Json(const Progress&)>& work) {
   connection_.replies.answer(ticket, [&] {
     WorkProgress progress(connection_.transport, params.value("workDoneToken", Json()), title);
-    return work({[&] { return ticket.is_answered->load(); }, [&](double share) { progress.report(share); }});
+    return work(
+        {[&] { return has_been_set(*ticket.is_answered); }, [&](double share) { progress.report(share); }});
   });
 }
 
@@ -110,15 +111,20 @@ void FileRequests::write_in_turn(const Replies::Ticket& ticket, const Json& para
   Document* open = workspace_.find(params.value("/textDocument/uri"_json_pointer, ""));
   const auto is_cancelled = connection_.replies.leave_to_work(ticket);
   const auto promised = std::make_shared<std::promise<SnapshotPtr>>();
-  workers_.post(writes_, [=, this, write = std::move(write), shared = std::make_shared<Json>(params),
-                          snapshot = promised->get_future().share()] {
+  const auto snapshot = promised->get_future().share();
+  // The snapshot is asked for first, so that on one thread it is there before the write starts.
+  if (open == nullptr) {
+    promised->set_value(nullptr);
+  } else {
+    open->with_snapshot(ticket.is_answered,
+                        [promised](const SnapshotPtr& built) { promised->set_value(built); });
+  }
+  workers_.post(writes_, [=, this, write = std::move(write), shared = std::make_shared<Json>(params)] {
     answer_with_progress(ticket, *shared, "Saving the model", [&](const Progress& progress) {
-      return write(*shared, snapshot.get().get(), {[&] { return is_cancelled->load(); }, progress.report});
+      return write(*shared, snapshot.get().get(),
+                   {[&] { return has_been_set(*is_cancelled); }, progress.report});
     });
   });
-  if (open == nullptr) return promised->set_value(nullptr);
-  open->with_snapshot(ticket.is_answered,
-                      [=](const SnapshotPtr& snapshot) { promised->set_value(snapshot); });
 }
 
 /// A rewrite may take minutes, so only the writing of its result waits its turn among the saves.
@@ -127,14 +133,14 @@ void FileRequests::rewrite(const Replies::Ticket& ticket, const Json& params, bo
   const auto is_cancelled = connection_.replies.leave_to_work(ticket);
   const auto work = [=, this, uri = document.uri(), version = document.version(), client = settings_.client(),
                      open = document.weak_from_this()](const Snapshot& snapshot, const Progress& shown) {
-    const Progress progress{[&] { return is_cancelled->load(); }, shown.report};
-    auto [result, write] = on_rewrite({snapshot, uri, params, *client, progress.should_stop},
+    const Progress progress{[&] { return has_been_set(*is_cancelled); }, shown.report};
+    RewriteAnswer answer = on_rewrite({snapshot, uri, params, *client, progress.should_stop},
                                       params.contains("uri") ? file_of(params["uri"]) : "", progress);
-    if (write) {
-      const auto writing = std::make_shared<std::packaged_task<Notes()>>(std::bind_front(write, progress));
-      std::future<Notes> notes = writing->get_future();
-      workers_.post(writes_, [writing] { (*writing)(); });
-      for (const std::string& note : notes.get()) result["warnings"].push_back(note);
+    Json& result = answer.result;
+    if (answer.write) {
+      workers_.call(writes_, [&] {
+        for (const std::string& note : answer.write(progress)) result["warnings"].push_back(note);
+      });
     } else if (applies) {
       if (!result.contains("edits"))
         throw Error("this rewrite cannot be an edit of the text; use `onnx-lsp rewrite`");
@@ -152,7 +158,7 @@ void FileRequests::rewrite(const Replies::Ticket& ticket, const Json& params, bo
                            {{"type", result["verified"] == true ? info_message : warning_message},
                             {"message", result["verdict"]}});
     }
-    return result;
+    return std::move(result);
   };
   document.with_snapshot(ticket.is_answered, [=, this](const SnapshotPtr& snapshot) {
     workers_.post(rewrites_, [=, this] {

@@ -44,6 +44,7 @@ struct Channel {
   /// Waits for some bytes, and returns how many it read. Returns 0 at the end of the input.
   std::function<size_t(std::span<char>)> read;
   /// Writes bytes, and reports no failure. If the client has gone, the reader finds out, and ends the server.
+  /// A message comes in one call, or its header in one and its body in the next.
   std::function<void(std::string_view)> write;
 };
 

@@ -14,6 +14,15 @@ constexpr std::string_view view_suffix = ".onnxir";
 constexpr std::string_view compact_suffix = ".onnxcompact";
 constexpr std::string_view text_suffix = ".onnxtxt";
 
+/// In a browser the client supplies the files, so a URI of any scheme can name one. The path for
+/// `vfs://host/model.onnx` is `/@vfs:host/model.onnx`.
+#ifdef __EMSCRIPTEN__
+constexpr bool has_virtual_files = true;
+#else
+constexpr bool has_virtual_files = false;
+#endif
+constexpr std::string_view virtual_mark = "/@";
+
 std::string decoded(std::string_view text) {
   std::string result;
   for (std::string byte; !text.empty();) {
@@ -54,7 +63,9 @@ bool Uri::is_view() const { return is_compact() || (scheme == "onnx" && path.end
 bool Uri::is_compact() const { return scheme == "onnx" && path.ends_with(compact_suffix); }
 
 fs::path Uri::file() const {
-  if ((scheme != "onnx" && scheme != "file") || !path.starts_with('/')) return "";
+  if (!path.starts_with('/') || scheme == "untitled") return "";
+  if (scheme != "onnx" && scheme != "file")
+    return has_virtual_files ? fmt::format("{}{}:{}{}", virtual_mark, scheme, authority, path) : "";
   const std::string_view own = scheme == "onnx" ? absl::StripSuffix(path, is_compact() ? compact_suffix
                                                                           : is_view()  ? view_suffix
                                                                                        : text_suffix)
@@ -65,10 +76,16 @@ fs::path Uri::file() const {
 
 void Uri::place(Provenance& text) const {
   text.folder = file().parent_path();
-  text.path = scheme == "file" ? file().lexically_normal() : "";
+  text.path = scheme != "onnx" ? file().lexically_normal() : "";
 }
 
 std::string file_uri(const fs::path& file) {
+  const std::string own = file.generic_string();
+  if (const size_t colon = own.find(':'), slash = own.find('/', 1);
+      has_virtual_files && own.starts_with(virtual_mark) && colon < slash && slash != std::string::npos) {
+    return fmt::format("{}://{}{}", own.substr(virtual_mark.size(), colon - virtual_mark.size()),
+                       percent_encoded(own.substr(colon + 1, slash - colon - 1)), encoded(own.substr(slash)));
+  }
   const std::string path = encoded(file);
   return (path.starts_with("//") ? "file:" : "file://") + path;
 }

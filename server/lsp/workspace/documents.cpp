@@ -70,7 +70,7 @@ void Document::edit(const std::vector<TextEdit>& edits) {
 }
 
 bool Document::Version::is_wanted() {
-  if (!is_stale) return true;
+  if (!has_been_set(is_stale)) return true;
   const std::scoped_lock lock(mutex);
   return std::ranges::any_of(requests, [](const auto& is_answered) { return !*is_answered; });
 }
@@ -94,7 +94,7 @@ void Document::commit(std::int64_t version, const Bindings& bindings) {
 void Document::publish(const std::shared_ptr<Version>& version) {
   if (!version || !version->snapshot || version->is_stale) return;
   publish_(*this, {version->number, version->snapshot, version->project,
-                   [version] { return version->is_stale.load(); }});
+                   [version] { return has_been_set(version->is_stale); }});
 }
 
 void Document::publish_again() {

@@ -1,36 +1,41 @@
 #pragma once
 
-#include <algorithm>
-#include <asio/strand.hpp>
-#include <asio/thread_pool.hpp>
+// Each host has its own workers: a few threads in the executable, and in a browser the one thread that also
+// reads the messages.
+
+#include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <functional>
-#include <mutex>
-#include <thread>
+#include <memory>
 
 namespace onnx_lsp {
 
-/// Runs tasks on a few threads, and knows when none is left.
+/// Runs tasks beside the reading of messages, and knows when none is left.
 class Workers {
  public:
-  using Strand = asio::strand<asio::thread_pool::executor_type>;
+  struct Queue;
+  /// The tasks of one strand run one at a time, in the order in which they were posted.
+  using Strand = std::shared_ptr<Queue>;
 
-  Strand make_strand() { return asio::make_strand(pool_); }
+  Workers();
+  ~Workers();
+
+  Strand make_strand();
   void post(std::function<void()> task);
-  /// Runs a task after those that were posted to the strand before it.
   void post(const Strand& strand, std::function<void()> task);
+  /// Runs a task on a strand, waits for it, and throws what it throws.
+  void call(const Strand& strand, std::function<void()> task);
   /// Calls `task` every `period` from now on.
   void repeat(std::chrono::milliseconds period, std::function<void()> task);
   void wait_until_idle(std::chrono::milliseconds at_most);
 
  private:
-  std::function<void()> counted(std::function<void()> task);
-
-  std::mutex mutex_;
-  std::condition_variable idle_;
-  int tasks_ = 0;
-  asio::thread_pool pool_{std::clamp(std::thread::hardware_concurrency(), 4U, 8U)};
+  struct Pool;
+  const std::unique_ptr<Pool> pool_;
 };
+
+/// Reads a flag that a message may set while a task runs, such as that of a cancellation. Where there is one
+/// thread, this is when such messages are read, so the caller must hold no lock.
+bool has_been_set(const std::atomic<bool>& flag);
 
 }  // namespace onnx_lsp

@@ -4,6 +4,7 @@
 #include "lsp/workspace/workspace.h"
 #include "onnx_lsp/ide/run_results.h"
 #include "onnx_lsp/model/codes/deploying.h"
+#include "onnx_lsp/model/codes/reading.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -71,7 +72,7 @@ void Workspace::ask(const Ticket& ticket, const Handler& handler, const Json& pa
                               .uri = uri,
                               .params = params,
                               .client = *client,
-                              .should_stop = [&] { return ticket.is_answered->load(); },
+                              .should_stop = [&] { return has_been_set(*ticket.is_answered); },
                               .run = run ? &*run : nullptr,
                               .late_faults = late_faults.get()});
     });
@@ -203,9 +204,13 @@ void Workspace::view(const Ticket& ticket, const Json& params) {
   workers_.post([this, ticket, uri, bindings = settings_.client()->bindings] {
     connection_.replies.answer(ticket, [&] {
       AnalysisOptions options = project_of(Uri(uri).file())->options(bindings);
-      options.should_stop = [&] { return ticket.is_answered->load(); };
+      options.should_stop = [&] { return has_been_set(*ticket.is_answered); };
       const SnapshotPtr snapshot = views_.load(Uri(uri), options);
-      return Json{{"uri", uri}, {"text", snapshot->text().str()}};
+      const Diagnostics& errors = snapshot->source().errors;
+      const bool is_unreadable = !errors.empty() && errors.front().code == codes::unreadable;
+      return Json{{"uri", uri},
+                  {"text", snapshot->text().str()},
+                  {"error", is_unreadable ? errors.front().message : ""}};
     });
   });
   if (open_view == documents_.end()) return;

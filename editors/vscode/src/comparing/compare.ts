@@ -1,15 +1,13 @@
-import { mkdtemp, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { basename, dirname, join } from "node:path";
 import * as vscode from "vscode";
+import { Utils } from "vscode-uri";
 
+import { watchModel, watchRevision, withRevisions } from "#host";
 import { command, editorFor } from "../commands";
-import { versionName, watchRevision, writeRevision } from "./git";
+import { versionName } from "./git";
 import { describe } from "../messages";
 import type { Server } from "../server";
 import { openEditor } from "../tabs";
 import { fileOf, isSame, isView } from "../uris";
-import { watchModel } from "../saving/watching";
 
 const scheme = "onnx-compared";
 /** A side follows an edited text after this many quiet milliseconds. */
@@ -46,9 +44,13 @@ export async function showComparison(before: vscode.Uri, after: vscode.Uri): Pro
   const areFiles = before.scheme !== "git" && after.scheme !== "git";
   const how = { externalData: areFiles, isFirstSaved: isSame(before, after) };
   const nameOf = (uri: vscode.Uri, state: string): string => {
-    if (basename(before.path) !== basename(after.path)) return basename(uri.path);
-    const version = how.isFirstSaved ? state : areFiles ? basename(dirname(uri.path)) : versionName(uri);
-    return `${basename(uri.path)} (${version})`;
+    if (Utils.basename(before) !== Utils.basename(after)) return Utils.basename(uri);
+    const version = how.isFirstSaved
+      ? state
+      : areFiles
+        ? Utils.basename(Utils.dirname(uri))
+        : versionName(uri);
+    return `${Utils.basename(uri)} (${version})`;
   };
   await vscode.commands.executeCommand(
     "vscode.diff",
@@ -72,7 +74,7 @@ function isTextOf(model: vscode.Uri, { uri }: vscode.TextDocument): boolean {
 
 /** Calls `onChange` when a model's text has been edited, saved, reverted or closed. */
 function watchEdits(model: vscode.Uri, onChange: () => void): vscode.Disposable {
-  let timer: NodeJS.Timeout | undefined;
+  let timer: ReturnType<typeof setTimeout> | undefined;
   const listener = (document: vscode.TextDocument): void => {
     if (!isTextOf(model, document)) return;
     clearTimeout(timer);
@@ -86,9 +88,7 @@ function watchEdits(model: vscode.Uri, onChange: () => void): vscode.Disposable 
 }
 
 async function readSide(server: Server, { models, externalData, isFirstSaved }: Side): Promise<string> {
-  const folder = await mkdtemp(join(tmpdir(), "onnx-lsp-"));
-  const locate = async (uri: vscode.Uri, isSaved: boolean): Promise<{ uri: string; text?: string }> => {
-    if (uri.scheme === "git") return { uri: (await writeRevision(uri, folder)).toString() };
+  const locate = (uri: vscode.Uri, isSaved: boolean): { uri: string; text?: string } => {
     const edited = vscode.workspace.textDocuments.find(
       (each) => (each.isDirty || each.isUntitled) && isTextOf(uri, each),
     );
@@ -96,18 +96,16 @@ async function readSide(server: Server, { models, externalData, isFirstSaved }: 
       ? { uri: edited.uri.toString(), text: edited.getText() }
       : { uri: uri.toString() };
   };
-  try {
-    const [model, like] = await Promise.all(
-      models.map((each, at) =>
-        locate(vscode.Uri.parse(each), isFirstSaved === true && at === models.length - 1),
-      ),
-    );
-    return (
-      await server.atLength<{ text: string }>("Comparing", "onnx/compare", { model, like, externalData })
-    ).text;
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+  const { text } = await withRevisions(
+    models.map((each) => vscode.Uri.parse(each)),
+    (files) => {
+      const [model, like] = files.map((each, at) =>
+        locate(each, isFirstSaved === true && at === files.length - 1),
+      );
+      return server.atLength<{ text: string }>("Comparing", "onnx/compare", { model, like, externalData });
+    },
+  );
+  return text;
 }
 
 /** Provides the sides of comparisons, each of which follows its models while it is open. */
@@ -128,7 +126,7 @@ export function registerComparisons(server: Server): vscode.Disposable {
           const watch = (model: vscode.Uri): vscode.Disposable =>
             model.scheme === "git"
               ? watchRevision(model, reload)
-              : vscode.Disposable.from(watchModel(model.fsPath, reload), watchEdits(model, reload));
+              : vscode.Disposable.from(watchModel(model, reload), watchEdits(model, reload));
           if (!watchers.has(uri.toString()))
             watchers.set(uri.toString(), vscode.Disposable.from(...models.map(watch)));
           return await readSide(server, side);

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
 
 const scheme = "onnx-compared-texts";
@@ -17,7 +16,7 @@ export function registerDifferences(): vscode.Disposable {
 /** Opens the difference between two ONNX texts. */
 export async function showDifference(title: string, before: string, after: string): Promise<void> {
   const sides = [before, after].map((text) => {
-    const query = randomUUID();
+    const query = crypto.randomUUID();
     texts.set(query, text);
     return vscode.Uri.from({ scheme, path: "/model.onnxtxt", query });
   });

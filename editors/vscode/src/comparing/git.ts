@@ -1,10 +1,5 @@
 // Models in source control, as VS Code's Git extension names them.
 
-import { execFile, spawn } from "node:child_process";
-import { once } from "node:events";
-import { mkdtemp, open } from "node:fs/promises";
-import { basename, join, relative, sep } from "node:path";
-import { promisify } from "node:util";
 import * as vscode from "vscode";
 
 /** What we use of the Git extension's API, version 1. */
@@ -14,7 +9,7 @@ interface GitApi {
   toGitUri(uri: vscode.Uri, ref: string): vscode.Uri;
 }
 
-interface Repository {
+export interface Repository {
   rootUri: vscode.Uri;
   state: { mergeChanges: Change[]; onDidChange: vscode.Event<void> };
 }
@@ -28,7 +23,7 @@ interface Change {
 const bothAdded = 16;
 const bothModified = 18;
 
-function gitApi(): GitApi | undefined {
+export function gitApi(): GitApi | undefined {
   const git = vscode.extensions.getExtension<{ enabled: boolean; getAPI(version: 1): GitApi }>("vscode.git");
   return git?.isActive && git.exports.enabled ? git.exports.getAPI(1) : undefined;
 }
@@ -37,7 +32,7 @@ function gitApi(): GitApi | undefined {
  * Reads the path and the `ref` of a `git:` URI. The `ref` is a commit, or empty or `~` for the index, or `~1`
  * to `~3` for the sides of a conflict.
  */
-function revisionOf(uri: vscode.Uri): { path: string; ref: string } {
+export function revisionOf(uri: vscode.Uri): { path: string; ref: string } {
   return JSON.parse(uri.query) as { path: string; ref: string };
 }
 
@@ -61,46 +56,4 @@ export function conflictSides(file: vscode.Uri): [vscode.Uri, vscode.Uri] | unde
   const conflict = api?.getRepository(file)?.state.mergeChanges.find(({ uri }) => uri.fsPath === file.fsPath);
   if (!api || (conflict?.status !== bothAdded && conflict?.status !== bothModified)) return undefined;
   return [api.toGitUri(file, "~2"), api.toGitUri(file, "~3")];
-}
-
-/** Finds the Git that the user has chosen, a revision's repository, and the revision's name there. */
-function locate(model: vscode.Uri): { program: string; repository: Repository; name: string } {
-  const { path, ref } = revisionOf(model);
-  const api = gitApi();
-  const repository = api?.getRepository(vscode.Uri.file(path));
-  if (!api || !repository) throw new Error(`${basename(path)} is not in an open Git repository.`);
-  const revision = ref === "~" ? "" : ref.replace(/^~(\d)$/, ":$1");
-  const name = `${revision}:${relative(repository.rootUri.fsPath, path).replaceAll(sep, "/")}`;
-  return { program: api.git.path, repository, name };
-}
-
-/** Calls `onChange` whenever a revision comes to name other bytes, as the index does when a file is staged. */
-export function watchRevision(model: vscode.Uri, onChange: () => void): vscode.Disposable {
-  const { program, repository, name } = locate(model);
-  const identify = (): Promise<string> =>
-    promisify(execFile)(program, ["rev-parse", "--verify", "--end-of-options", name], {
-      cwd: repository.rootUri.fsPath,
-    }).then(
-      ({ stdout }) => stdout,
-      () => "missing",
-    );
-  let last = identify();
-  return repository.state.onDidChange(async () => {
-    const [before, now] = await Promise.all([last, (last = identify())]);
-    if (before !== now) onChange();
-  });
-}
-
-/** Git writes a revision straight to a file in `folder`, through any filter such as that of Git LFS. */
-export async function writeRevision(model: vscode.Uri, folder: string): Promise<vscode.Uri> {
-  const { program, repository, name } = locate(model);
-  const copy = join(await mkdtemp(join(folder, "revision-")), basename(revisionOf(model).path));
-  const output = await open(copy, "w");
-  const git = spawn(program, ["cat-file", "--filters", "--end-of-options", name], {
-    cwd: repository.rootUri.fsPath,
-    stdio: ["ignore", output.fd, "ignore"],
-  });
-  const [code] = (await once(git, "close").finally(() => output.close())) as [number];
-  if (code !== 0) throw new Error(`Git does not have ${name}.`);
-  return vscode.Uri.file(copy);
 }

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 
-import type { Answer, FromPage, Page, ToPage } from "./review";
+import type { Answer, FromPage, Page, ToPage } from "../../../shared/review/review";
 
 /** A tab that shows a rewrite or its refusal, and stays until it is answered or closed. */
 export class ReviewPanel {
@@ -42,8 +42,6 @@ export class ReviewPanel {
   <link rel="stylesheet" href="${at("review.css")}">
 </head>
 <body>
-  <header></header>
-  <main></main>
   <script src="${at("review.js")}"></script>
 </body>
 </html>`;

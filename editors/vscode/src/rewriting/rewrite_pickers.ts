@@ -1,9 +1,9 @@
 // Asks for the arguments of a rewrite. Each picker shows what the model has now, and the server checks each
 // answer as it is typed.
 
-import { dirname, resolve } from "node:path";
 import * as vscode from "vscode";
 
+import { pathFrom, serverPath } from "#host";
 import { inert, withoutIcons } from "../messages";
 import type { Server } from "../server";
 import { fileOf } from "../uris";
@@ -36,14 +36,14 @@ interface Question {
 
 export class Pickers {
   private readonly textDocument: { uri: string };
-  private readonly folder: string;
+  private readonly folder: vscode.Uri;
 
   constructor(
     private readonly server: Server,
     document: vscode.TextDocument,
   ) {
     this.textDocument = { uri: document.uri.toString() };
-    this.folder = dirname(fileOf(document.uri).fsPath);
+    this.folder = vscode.Uri.joinPath(fileOf(document.uri), "..");
   }
 
   /** The list of inputs comes back after each change, since a batch is freed in all of them at once. */
@@ -89,7 +89,7 @@ export class Pickers {
     const input = await pickNamed((await this.choices()).inputs, "Make an Input Constant", "input");
     if (!input) return undefined;
     const read = (text: string): Options => ({
-      set: [`${input.name}=${/\.(npy|pb)$/.test(text) ? resolve(this.folder, text) : text}`],
+      set: [`${input.name}=${/\.(npy|pb)$/.test(text) ? pathFrom(this.folder, text) : text}`],
     });
     const answer = await this.ask({
       title: `The value of ${input.name}, which is ${input.type}`,
@@ -103,7 +103,7 @@ export class Pickers {
   async weight(): Promise<Options | undefined> {
     const weight = await pickNamed((await this.choices()).weights, "Replace a Weight", "weight");
     if (!weight) return undefined;
-    const read = (text: string): Options => ({ weights: [`${weight.name}=${resolve(this.folder, text)}`] });
+    const read = (text: string): Options => ({ weights: [`${weight.name}=${pathFrom(this.folder, text)}`] });
     const answer = await this.ask({
       title: `The new data of ${weight.name}, which is ${weight.type}`,
       prompt: "Type the path of a .npy file, or choose one with the button above.",
@@ -160,13 +160,13 @@ export class Pickers {
         const [file] =
           (await vscode.window.showOpenDialog({
             title,
-            defaultUri: vscode.Uri.file(this.folder),
+            defaultUri: this.folder,
             filters: { Arrays: ["npy", "pb"] },
           })) ?? [];
         isChoosingFile = false;
-        if (file) box.value = file.fsPath;
+        if (file) box.value = serverPath(file);
         box.show();
-        if (file && (await isSound(file.fsPath))) answer(file.fsPath);
+        if (file && (await isSound(serverPath(file)))) answer(serverPath(file));
       });
       box.onDidHide(() => isChoosingFile || answer(undefined));
       box.show();

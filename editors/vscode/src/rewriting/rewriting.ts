@@ -1,10 +1,10 @@
-import { basename } from "node:path/posix";
 import * as vscode from "vscode";
-import { type Range, ResponseError, type TextEdit } from "vscode-languageclient/node";
+import { Utils } from "vscode-uri";
+import { type Range, ResponseError, type TextEdit } from "vscode-languageclient";
 
 import { modelCommand } from "../commands";
 import { inert, reporting, sayWritten } from "../messages";
-import type { Answer, Page, Reviewed } from "./review";
+import type { Answer, Page, Reviewed } from "../../../shared/review/review";
 import { ReviewPanel } from "./review_panel";
 import { type Options, Pickers } from "./rewrite_pickers";
 import type { Server } from "../server";
@@ -100,7 +100,7 @@ export class Rewriter {
     answer: (given: Answer) => Promise<boolean>,
     onStale?: () => void,
   ): ReviewPanel {
-    const title = `${asked.verb} ${basename(fileOf(asked.uri).path)}`;
+    const title = `${asked.verb} ${Utils.basename(fileOf(asked.uri))}`;
     const panel = new ReviewPanel(
       this.root,
       place,

@@ -1,8 +1,9 @@
 // The list in which the user chooses where each input of a model's runs comes from.
 
-import { basename } from "node:path/posix";
 import * as vscode from "vscode";
+import { Utils } from "vscode-uri";
 
+import { isServed, serverPath } from "#host";
 import { describe, inert, withoutIcons } from "../messages";
 import type { Server } from "../server";
 import { fileOf } from "../uris";
@@ -44,7 +45,7 @@ export async function pickFile(
   model: vscode.Uri,
   options: vscode.OpenDialogOptions,
 ): Promise<vscode.Uri | undefined> {
-  const defaultUri = model.scheme === "file" ? vscode.Uri.joinPath(model, "..") : undefined;
+  const defaultUri = isServed(model) ? vscode.Uri.joinPath(model, "..") : undefined;
   return (await vscode.window.showOpenDialog({ defaultUri, ...options }))?.[0];
 }
 
@@ -78,7 +79,7 @@ export class InputList {
         continue;
       }
       const item = await vscode.window.showQuickPick(this.itemsOf(listing), {
-        title: `The inputs of ${basename(fileOf(this.document).path)}`,
+        title: `The inputs of ${Utils.basename(fileOf(this.document))}`,
         placeHolder: "Choose an input to change its source",
         ignoreFocusOut: true,
       });
@@ -100,7 +101,7 @@ export class InputList {
       label,
       kind: vscode.QuickPickItemKind.Separator,
     });
-    const other = against && asText(basename(vscode.Uri.parse(against).path));
+    const other = against && asText(Utils.basename(vscode.Uri.parse(against)));
     // A row cuts a long text short, and a message shows it whole.
     const remark = (icon: string, text: string): vscode.QuickPickItem & { change: () => void } => ({
       label: `$(${icon}) ${asText(text.charAt(0).toUpperCase() + text.slice(1))}`,
@@ -153,7 +154,7 @@ export class InputList {
             this.askText(input, "literal", "Nested lists of its elements, or one element to fill it."),
         },
         {
-          label: all ? `As in ${asText(basename(all.path))}` : "Made up",
+          label: all ? `As in ${asText(Utils.basename(all))}` : "Made up",
           act: () => this.take(this.withChoice(input)),
         },
         ...(all
@@ -195,7 +196,7 @@ export class InputList {
 
   private async askFile(input: Input): Promise<void> {
     const file = await pickFile(fileOf(this.document), { title: `The array for ${input.name}` });
-    if (file) await this.offer(file, this.withChoice(input, { kind: "file", text: file.fsPath }));
+    if (file) await this.offer(file, this.withChoice(input, { kind: "file", text: serverPath(file) }));
   }
 
   private async changeAll(isFolder: boolean): Promise<void> {
@@ -209,7 +210,7 @@ export class InputList {
 
   private async offer(file: vscode.Uri, sources: Sources): Promise<void> {
     const { refusal } = await this.list(sources);
-    if (refusal) this.refused = { name: basename(file.path), reason: refusal };
+    if (refusal) this.refused = { name: Utils.basename(file), reason: refusal };
     else this.take(sources);
   }
 

@@ -1,9 +1,8 @@
 // Shows the report of a model's last run. A Markdown preview follows no link into a binary's view, so the report
 // has a panel of its own.
 
-import { randomUUID } from "node:crypto";
-import { basename } from "node:path/posix";
 import * as vscode from "vscode";
+import { Utils } from "vscode-uri";
 
 import { withCommandLinks } from "../links";
 import { describe } from "../messages";
@@ -64,7 +63,7 @@ async function markdownOf(server: Server, document: vscode.Uri): Promise<string 
 
 class Report {
   readonly panel: vscode.WebviewPanel;
-  private readonly nonce = randomUUID();
+  private readonly nonce = crypto.randomUUID();
   /** The number of updates that have started. Only the last of them is shown. */
   private updates = 0;
 
@@ -74,7 +73,7 @@ class Report {
   ) {
     this.panel = vscode.window.createWebviewPanel(
       "onnx.runReport",
-      `Run of ${basename(fileOf(document).path)}`,
+      `Run of ${Utils.basename(fileOf(document))}`,
       { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true },
       { enableCommandUris: ["onnx.reveal"], enableFindWidget: true },
     );

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import type { Range } from "vscode-languageclient/node";
+import type { Range } from "vscode-languageclient";
 
 import { modelCommand } from "../commands";
 import { fieldsOf, InputList, madeUp, pickFile, type Sources } from "./inputs";

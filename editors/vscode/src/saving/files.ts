@@ -1,9 +1,9 @@
-import { basename } from "node:path/posix";
 import * as vscode from "vscode";
+import { Utils } from "vscode-uri";
 
+import { watchModel } from "#host";
 import { type Server, writeModel } from "../server";
 import { fileOf, isBinary, isCompact, isSame, isView, scheme, textSuffix } from "../uris";
-import { watchModel } from "./watching";
 
 /** VS Code notes a file's time stamp just after a save, so a text is read again only after this many milliseconds. */
 const afterSave = 200;
@@ -45,7 +45,7 @@ export class Files implements vscode.FileSystemProvider {
     if (this.blank.has(uri.path)) return new Uint8Array();
     if (!isBinary(file)) return vscode.workspace.fs.readFile(file);
     const method = isView(uri) ? "onnx/view" : "onnx/text";
-    const { text } = await this.server.atLength<{ text: string }>(`Reading ${basename(file.path)}`, method, {
+    const { text } = await this.server.atLength<{ text: string }>(`Reading ${Utils.basename(file)}`, method, {
       uri: file.toString(),
       compact: isCompact(uri),
     });
@@ -95,7 +95,7 @@ export class Files implements vscode.FileSystemProvider {
   private follow(uri: vscode.Uri): void {
     if (this.watchers.has(uri.toString())) return;
     const { Changed, Created, Deleted } = vscode.FileChangeType;
-    const watcher = watchModel(fileOf(uri).fsPath, (exists) => {
+    const watcher = watchModel(fileOf(uri), (exists) => {
       if (isView(uri)) return this.readAgain(uri);
       this.changed.fire((exists ? [Created, Changed] : [Deleted]).map((type) => ({ type, uri })));
     });

@@ -1,8 +1,8 @@
 // Keeps the edits to a model's text when the model is written again, or moves.
 
-import { basename } from "node:path/posix";
 import * as vscode from "vscode";
-import type { Range } from "vscode-languageclient/node";
+import { Utils } from "vscode-uri";
+import type { Range } from "vscode-languageclient";
 
 import { describe, inert, reporting } from "../messages";
 import type { BaseProblem, Server } from "../server";
@@ -38,7 +38,7 @@ async function takeMerged(document: vscode.TextDocument, model: vscode.Uri, merg
   if (document.version !== merged.version)
     throw new Error("the text was edited meanwhile; save it to try again");
   if (target !== document && target.isDirty)
-    throw new Error(`${basename(model.path)} has unsaved edits of its own`);
+    throw new Error(`${Utils.basename(model)} has unsaved edits of its own`);
   // Only a save or a revert ends VS Code's "Failed to save", whose Revert would drop the merged edits.
   if (target === document && vscode.window.activeTextEditor?.document === document)
     await vscode.commands.executeCommand("workbench.action.files.revert");
@@ -81,7 +81,7 @@ async function offerMerge(server: Server, document: vscode.TextDocument, model: 
   const all = await merge(server, document, model);
   const unsavedOnly = "Merge Only Unsaved Edits";
   const choice = await vscode.window.showWarningMessage(
-    `${describe(basename(model.path))} has changed since you began to edit it.`,
+    `${describe(Utils.basename(model))} has changed since you began to edit it.`,
     {
       modal: true,
       detail: all.lacksSavedEdits
@@ -105,7 +105,7 @@ async function offerWayOn(server: Server, { cause, uri }: BaseProblem): Promise<
   const document = vscode.workspace.textDocuments.find((each) => isSame(each.uri, textOf(model)));
   if (!document) return;
   if (cause === "baseChanged") return offerMerge(server, document, model);
-  const name = describe(basename(model.path));
+  const name = describe(Utils.basename(model));
   if (!(await vscode.window.showWarningMessage(`${name} has been moved or deleted.`, "Locate the Model…")))
     return;
   const [found] =

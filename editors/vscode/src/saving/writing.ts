@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 
+import { isServed } from "#host";
 import { reporting, sayWritten } from "../messages";
 import { models, type Server, writeModel, type Written } from "../server";
 import { openEditor, replaceEditor } from "../tabs";
@@ -15,8 +16,9 @@ export function askWhere(
   ending: string,
 ): Thenable<vscode.Uri | undefined> {
   const file = fileOf(document.uri);
-  const defaultUri =
-    file.scheme === "file" ? file.with({ path: file.path.replace(/(\.[^./]*)?$/, ending) }) : undefined;
+  const defaultUri = isServed(file)
+    ? file.with({ path: file.path.replace(/(\.[^./]*)?$/, ending) })
+    : undefined;
   return vscode.window.showSaveDialog({ title, defaultUri, filters: { "ONNX model": ["onnx"] } });
 }
 
@@ -85,11 +87,7 @@ export function registerSaveAs(server: Server): vscode.Disposable {
 }
 
 export async function exportModel(server: Server, { document }: vscode.TextEditor): Promise<void> {
-  const target = await askWhere(
-    document,
-    "Export as .onnx",
-    document.uri.scheme === "file" ? ".onnx" : ".copy.onnx",
-  );
+  const target = await askWhere(document, "Export as .onnx", isServed(document.uri) ? ".onnx" : ".copy.onnx");
   if (!target) return;
   await writeBinary(server, document, target);
   sayWritten(target);

@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 
 import { showDifference } from "../comparing/differences";
-import type { Position } from "./picture";
+import type { Position } from "../../../shared/graph/picture";
 import type { Server } from "../server";
 
 /** The argument of the code lens above each of a log's later dumps. */

@@ -1,8 +1,11 @@
-import { basename } from "node:path/posix";
 import * as vscode from "vscode";
+import { Utils } from "vscode-uri";
 
+import { isServed } from "#host";
 import { describe, reporting, sayWritten } from "../messages";
-import type { Box, FromPage, Picture, Position, ToPage } from "./picture";
+import type { Box, Picture } from "../../../shared/graph/picture";
+import { Viewpoint } from "../../../shared/graph/viewpoint";
+import type { FromGraph, ToGraph } from "./graph_messages";
 import type { Server } from "../server";
 import type { Shown } from "./shown";
 import { tabsOf } from "../tabs";
@@ -29,7 +32,7 @@ export class Graphs implements vscode.WebviewPanelSerializer<{ model: string } |
     const open = this.panels.get(model.toString());
     if (open) return open.reveal();
     const place = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
-    const title = `Graph of ${basename(model.path)}`;
+    const title = `Graph of ${Utils.basename(model)}`;
     this.fill(
       vscode.window.createWebviewPanel(viewType, title, place, { retainContextWhenHidden: true }),
       model,
@@ -67,17 +70,6 @@ function page(webview: vscode.Webview, root: vscode.Uri): string {
   <link rel="stylesheet" href="${at("graph.css")}">
 </head>
 <body data-layout="${at("layout.js")}">
-  <header>
-    <input id="search" type="search" placeholder="Find a node, a value or a weight" aria-label="Find a node, a value or a weight">
-    <span id="matches"></span>
-    <label title="Also draw constants and shape arithmetic"><input id="details" type="checkbox"> Constants</label>
-    <select id="tint" aria-label="Tint by the last run" hidden></select>
-    <button id="fit">Fit</button>
-    <button id="export">Export SVG</button>
-  </header>
-  <div id="legend" hidden><b id="measure"></b><span>0</span><span id="ramp"></span><span id="most"></span></div>
-  <svg id="canvas" tabindex="0" role="listbox" aria-label="The graph. Arrows move, Enter unfolds, + and - zoom, 0 fits."></svg>
-  <footer id="note" role="status"></footer>
   <script src="${at("graph.js")}"></script>
 </body>
 </html>`;
@@ -85,15 +77,9 @@ function page(webview: vscode.Webview, root: vscode.Uri): string {
 
 /** Keeps a model's picture in step with its text and its cursor. The server chooses what is in it. */
 class GraphPanel {
-  private readonly open = new Map<string, boolean>();
-  private details = false;
-  private centre = "";
-  private chosen = "";
-  private tint = "";
-  /** The document that the picture was last drawn from, and the cursor in it. */
+  private readonly viewpoint = new Viewpoint();
+  /** The document that the picture was last drawn from. */
   private document: vscode.Uri | undefined;
-  private position: Position = { line: 0, character: 0 };
-  private search = { search: "", match: 0 };
   private asking = new vscode.CancellationTokenSource();
   private isDisposed = false;
 
@@ -107,7 +93,7 @@ class GraphPanel {
   follow(): void {
     let wasVisible = this.panel.visible;
     const listeners = vscode.Disposable.from(
-      this.panel.webview.onDidReceiveMessage((message: FromPage) =>
+      this.panel.webview.onDidReceiveMessage((message: FromGraph) =>
         reporting(message.kind === "export" ? "The picture was not written" : "The graph failed", () =>
           this.receive(message),
         ),
@@ -118,9 +104,8 @@ class GraphPanel {
         wasVisible = visible;
       }),
       vscode.window.onDidChangeTextEditorSelection(({ textEditor }) => {
-        const { active } = textEditor.selection;
-        const isKnown = active.line === this.position.line && active.character === this.position.character;
-        if (this.document && isSame(textEditor.document.uri, this.document) && !isKnown) this.moveTo(active);
+        const isOurs = this.document && isSame(textEditor.document.uri, this.document);
+        if (isOurs && this.viewpoint.moveTo(textEditor.selection.active)) void this.update();
       }),
     );
     this.panel.onDidDispose(() => {
@@ -130,46 +115,20 @@ class GraphPanel {
     });
   }
 
-  private moveTo(position: Position): void {
-    this.position = position;
-    this.search.search = "";
-    void this.update();
-  }
-
-  private async receive(message: FromPage): Promise<void> {
-    switch (message.kind) {
-      case "export":
-        return this.save(message.svg);
-      case "select":
-        if (message.box.beyond > 0) this.centre = message.box.id;
-        this.chosen = message.box.id;
-        this.moveTo(message.box.range.start);
-        return this.showInText(message.box);
-      case "fold":
-        this.open.set(message.id, message.isOpen);
-        this.centre = message.id;
-        this.search.search = "";
-        break;
-      case "details":
-        this.details = message.details;
-        this.centre = message.centre;
-        break;
-      case "search":
-        this.search = { search: message.search, match: message.match };
-        break;
-      case "tint":
-        this.tint = message.tint;
-        break;
-      case "ready":
-        await this.panel.webview.postMessage({ model: this.model.toString() } satisfies ToPage);
-    }
-    const picture = await this.update();
+  private async receive(message: FromGraph): Promise<void> {
+    if (message.kind === "export") return this.save(message.svg);
+    if (message.kind === "ready")
+      await this.panel.webview.postMessage({ model: this.model.toString() } satisfies ToGraph);
+    else this.viewpoint.follow(message);
+    const updated = this.update();
+    if (message.kind === "select") return this.showInText(message.box);
+    const picture = await updated;
     const found = picture?.matches ? picture.boxes[picture.selected] : undefined;
     if (found) await this.showInText(found);
   }
 
   private async showInText({ range: { start } }: Box): Promise<void> {
-    this.position = start;
+    this.viewpoint.position = start;
     const selection = new vscode.Range(start.line, start.character, start.line, start.character);
     if (!this.document) return;
     // A text that has no tab opens in any column but the graph's own.
@@ -186,26 +145,22 @@ class GraphPanel {
     this.asking.cancel();
     const { token } = (this.asking = new vscode.CancellationTokenSource());
     if (this.isDisposed || !this.panel.visible) return undefined;
-    const send = (message: ToPage): void =>
+    const send = (message: ToGraph): void =>
       void (token.isCancellationRequested || this.panel.webview.postMessage(message));
     try {
       const document = await this.shown.open(this.model);
       if (!this.document || !isSame(document, this.document)) {
         const editor = vscode.window.visibleTextEditors.find((each) => isSame(each.document.uri, document));
-        this.position = editor?.selection.active ?? { line: 0, character: 0 };
+        this.viewpoint.position = editor?.selection.active ?? { line: 0, character: 0 };
         this.document = document;
       }
-      const { details, centre, chosen, tint, position } = this;
-      const params = {
-        textDocument: { uri: document.toString() },
-        position: { line: position.line, character: position.character },
-        open: Object.fromEntries(this.open),
-        ...{ details, centre, chosen, tint, ...this.search },
-      };
-      const picture = await this.server.request<Picture>("onnx/graph", params, token);
+      const picture = await this.server.request<Picture>(
+        "onnx/graph",
+        this.viewpoint.params(document.toString()),
+        token,
+      );
       if (token.isCancellationRequested) return undefined;
-      this.centre = picture.centre;
-      picture.opened.forEach((id) => this.open.set(id, true));
+      this.viewpoint.keep(picture);
       send({ picture });
       return picture;
     } catch (error) {
@@ -215,8 +170,7 @@ class GraphPanel {
   }
 
   private async save(svg: string): Promise<void> {
-    const defaultUri =
-      this.model.scheme === "file" ? this.model.with({ path: `${this.model.path}.svg` }) : undefined;
+    const defaultUri = isServed(this.model) ? this.model.with({ path: `${this.model.path}.svg` }) : undefined;
     const target = await vscode.window.showSaveDialog({ defaultUri, filters: { SVG: ["svg"] } });
     if (!target) return;
     await vscode.workspace.fs.writeFile(target, new TextEncoder().encode(svg));

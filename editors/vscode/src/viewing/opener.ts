@@ -1,6 +1,6 @@
-import { setTimeout } from "node:timers/promises";
 import * as vscode from "vscode";
 
+import { isServed } from "#host";
 import { showComparison, showRevision } from "../comparing/compare";
 import { age, conflictSides } from "../comparing/git";
 import { describe, reporting } from "../messages";
@@ -12,8 +12,7 @@ const pairingTime = 100;
 
 async function showView(model: vscode.Uri, viewColumn: vscode.ViewColumn | undefined): Promise<void> {
   if (model.scheme === "git") return showRevision(model, viewColumn);
-  if (model.scheme !== "file")
-    throw new Error("Only a model on disk can be shown. Save a copy, and open that.");
+  if (!isServed(model)) throw new Error("Only a model on disk can be shown. Save a copy, and open that.");
   await openEditor(viewOf(model), viewColumn);
   void offerConflict(model);
 }
@@ -42,7 +41,7 @@ class Opener implements vscode.CustomReadonlyEditorProvider {
   }
 
   private async replace(): Promise<void> {
-    await setTimeout(pairingTime);
+    await new Promise((done) => setTimeout(done, pairingTime));
     const editors = this.arriving.splice(0).filter(({ panel }) => !this.closed.has(panel));
     const [before, after] = editors.toSorted((a, b) => age(a.uri) - age(b.uri));
     // The two sides of a renamed model have different paths.
@@ -73,7 +72,7 @@ function modelIn(tab: vscode.Tab): vscode.Uri | undefined {
 async function takeOverTabs(chosen: readonly vscode.Tab[]): Promise<void> {
   for (const tab of chosen) {
     const model = modelIn(tab);
-    if (model?.scheme !== "file") continue;
+    if (!model || !isServed(model)) continue;
     await showView(model, tab.group.viewColumn);
     // Opening an editor makes the tabs anew.
     await vscode.window.tabGroups.close(

@@ -1,5 +1,5 @@
-import { basename } from "node:path/posix";
 import * as vscode from "vscode";
+import { Utils } from "vscode-uri";
 
 import { describe } from "../messages";
 import type { Server } from "../server";
@@ -16,7 +16,7 @@ function pageOf(model: vscode.Uri): vscode.Uri {
 function hasPreview(page: vscode.Uri): boolean {
   return allTabs().some(
     ({ input, label }) =>
-      input instanceof vscode.TabInputWebview && label.endsWith(` ${basename(page.path)}`),
+      input instanceof vscode.TabInputWebview && label.endsWith(` ${Utils.basename(page)}`),
   );
 }
 

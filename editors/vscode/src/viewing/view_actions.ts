@@ -1,12 +1,11 @@
 // Offers in a binary's view the quick fixes and refactorings of its text. VS Code shows no light bulb in an
 // editor that is read-only, so they have a command and a link in the hover of a problem.
 
-import { setTimeout } from "node:timers/promises";
 import * as vscode from "vscode";
 
 import { command, modelCommand } from "../commands";
 import { withoutIcons } from "../messages";
-import type { Position } from "./picture";
+import type { Position } from "../../../shared/graph/picture";
 import type { Server } from "../server";
 import { openEditor, tabsOf } from "../tabs";
 import { fileOf, isView, scheme, textOf } from "../uris";
@@ -41,7 +40,7 @@ async function editText(view: vscode.Uri, { title, position }: TextAction): Prom
       if (!(await vscode.workspace.applyEdit(edit))) throw new Error("VS Code refused the edit");
       return;
     }
-    await setTimeout(betweenTries);
+    await new Promise((done) => setTimeout(done, betweenTries));
   }
   throw new Error("its text is not as the view shows it, so choose the action there");
 }

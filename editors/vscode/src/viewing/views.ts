@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 
-import type { Position } from "./picture";
+import type { Position } from "../../../shared/graph/picture";
 import type { Server } from "../server";
 import { tabsOf } from "../tabs";
 import { fileOf, isCompact, isView, viewOf } from "../uris";

@@ -1,0 +1,59 @@
+// Gives the server in a worker the files of the workspace, wherever VS Code has them from.
+
+import * as vscode from "vscode";
+
+import type { ClientFiles, Entry } from "../../../shared/worker/contract";
+import { allTabs, documentsIn } from "../tabs";
+import { fileAt, fileOf, virtualPath } from "../uris";
+
+const { fs } = vscode.workspace;
+
+async function stat(path: string): Promise<Entry | undefined> {
+  try {
+    const { type, size, mtime, permissions } = await fs.stat(fileAt(path));
+    if ((type & (vscode.FileType.File | vscode.FileType.Directory)) === 0) return undefined;
+    const isReadOnly = permissions === vscode.FilePermission.Readonly;
+    return { isFolder: (type & vscode.FileType.Directory) !== 0, size, written: mtime, isReadOnly };
+  } catch (error) {
+    if (error instanceof vscode.FileSystemError && ["FileNotFound", "FileNotADirectory"].includes(error.code))
+      return undefined;
+    throw error;
+  }
+}
+
+/**
+ * VS Code does not say where a symbolic link leads, and a model may name one that leads out of its folder. So
+ * the only links that are followed are those on the way to a workspace or to a file that the user has opened.
+ */
+async function refuseLinks(path: string): Promise<void> {
+  const opened = [
+    ...(vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri),
+    ...vscode.workspace.textDocuments.map(({ uri }) => uri),
+    ...allTabs().flatMap((tab) =>
+      tab.input instanceof vscode.TabInputCustom ? tab.input.uri : documentsIn(tab),
+    ),
+  ].map((uri) => `${virtualPath(fileOf(uri))}/`);
+  for (let at = path; at.lastIndexOf("/") > 0; at = at.slice(0, at.lastIndexOf("/"))) {
+    if (opened.some((each) => each.startsWith(`${at}/`))) return;
+    const type = await fs.stat(fileAt(at)).then(
+      ({ type }) => type,
+      () => 0,
+    );
+    if ((type & vscode.FileType.SymbolicLink) !== 0) throw new Error(`${at} is a symbolic link`);
+  }
+}
+
+export const workspaceFiles: ClientFiles = {
+  stat,
+  list: async (path) => (await fs.readDirectory(fileAt(path))).map(([name]) => name),
+  async read(path) {
+    await refuseLinks(path);
+    return new Blob([(await fs.readFile(fileAt(path))) as Uint8Array<ArrayBuffer>]);
+  },
+  async write(path, contents) {
+    if (await stat(path)) await refuseLinks(path);
+    await fs.writeFile(fileAt(path), new Uint8Array(await contents.arrayBuffer()));
+  },
+  rename: async (from, to) => fs.rename(fileAt(from), fileAt(to), { overwrite: true }),
+  remove: async (path) => fs.delete(fileAt(path)),
+};

@@ -1,0 +1,32 @@
+// The buttons for what is at the cursor, which a touch screen has no key and no pointer for.
+
+import { findReferences, jumpToDefinition } from "@codemirror/lsp-client";
+import { openSearchPanel } from "@codemirror/search";
+import { activateHover, type EditorView } from "@codemirror/view";
+
+import { find } from "../../../shared/elements";
+import { command } from "../workbench";
+
+function describe(view: EditorView): void {
+  activateHover(view, view.state.selection.main.head, 1, {
+    until: ({ selection, docChanged }) => docChanged || selection !== undefined,
+  });
+}
+
+export function addCursorCommands(): void {
+  const commands = { describe, producer: jumpToDefinition, uses: findReferences, find: openSearchPanel };
+  for (const [id, run] of Object.entries(commands)) {
+    command(id, "That did not work", ({ shown: { view } }) => {
+      view.focus();
+      run(view);
+    });
+  }
+  const press = (event: KeyboardEvent): void => {
+    const id = { i: "describe", ".": "fix" }[event.key];
+    if (!id || !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    find(id).click();
+  };
+  find("editors").addEventListener("keydown", press, { capture: true });
+}

@@ -1,0 +1,129 @@
+// The files that the reader has given to the page. Each stays on disk, and is read only where it is needed.
+
+import type { ClientFiles, Entry } from "../../shared/worker/contract";
+
+/** A file, and its path from the folder that it was chosen in. */
+export type Given = [path: string, file: Blob];
+
+export function uriOf(path: string): string {
+  return `file://${path.split("/").map(encodeURIComponent).join("/")}`;
+}
+
+export function nameOf(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
+export function folderOf(path: string): string {
+  return path.slice(0, path.lastIndexOf("/"));
+}
+
+class PageFiles implements ClientFiles {
+  /** Each file has a time of its own, by which the server tells it from one that it has replaced. */
+  private readonly all = new Map<string, { contents: Blob; written: number }>();
+  private clock = Date.now();
+  private folders = 0;
+
+  /** Puts some files in a folder, by default a new one, and gives their paths. */
+  add(given: Given[], folder = `/${++this.folders}`): string[] {
+    return given.map(([name, contents]) => {
+      this.all.set(`${folder}/${name}`, { contents, written: ++this.clock });
+      return `${folder}/${name}`;
+    });
+  }
+
+  /** Lets go of all files but some. */
+  keepOnly(paths: string[]): void {
+    const kept = new Set(paths);
+    for (const path of this.all.keys()) if (!kept.has(path)) this.all.delete(path);
+  }
+
+  /** Does some work of the server's, and gives the files that it has written too. */
+  async writtenBy<Result>(work: () => Promise<Result>): Promise<[Result, Given[]]> {
+    const start = this.clock;
+    const result = await work();
+    const fresh = [...this.all].filter(([, { written }]) => written > start);
+    return [result, fresh.map(([path, { contents }]) => [path, contents])];
+  }
+
+  private namesIn(folder: string): string[] {
+    const start = folder.replace(/\/?$/, "/");
+    return [...this.all.keys()].flatMap((path) =>
+      path.startsWith(start) ? path.slice(start.length).split("/", 1) : [],
+    );
+  }
+
+  stat(path: string): Promise<Entry | undefined> {
+    const file = this.all.get(path);
+    if (file) return Promise.resolve({ isFolder: false, size: file.contents.size, written: file.written });
+    return Promise.resolve(
+      this.namesIn(path).length > 0 ? { isFolder: true, size: 0, written: 0 } : undefined,
+    );
+  }
+
+  list(folder: string): Promise<string[]> {
+    return Promise.resolve([...new Set(this.namesIn(folder))]);
+  }
+
+  read(path: string): Promise<Blob> {
+    const file = this.all.get(path);
+    return file ? Promise.resolve(file.contents) : Promise.reject(new Error(`there is no ${nameOf(path)}`));
+  }
+
+  write(path: string, contents: Blob): Promise<void> {
+    this.all.set(path, { contents, written: ++this.clock });
+    return Promise.resolve();
+  }
+
+  async rename(from: string, to: string): Promise<void> {
+    await this.write(to, await this.read(from));
+    this.all.delete(from);
+  }
+
+  remove(path: string): Promise<void> {
+    this.all.delete(path);
+    return Promise.resolve();
+  }
+}
+
+export const files = new PageFiles();
+
+export function fromPicker(picked: File[]): Given[] {
+  return picked.map((file) => [file.webkitRelativePath || file.name, file]);
+}
+
+async function filesUnder(entry: FileSystemEntry): Promise<Given[]> {
+  if (entry.isFile)
+    return [
+      [
+        entry.fullPath.slice(1),
+        await new Promise<File>((...ends) => (entry as FileSystemFileEntry).file(...ends)),
+      ],
+    ];
+  const reader = (entry as FileSystemDirectoryEntry).createReader();
+  const found: Given[][] = [];
+  for (
+    let some;
+    (some = await new Promise<FileSystemEntry[]>((...ends) => reader.readEntries(...ends))).length > 0;
+  )
+    found.push(...(await Promise.all(some.filter(({ name }) => name !== ".git").map(filesUnder))));
+  return found.flat();
+}
+
+/** Gives the files of a drop, with those in its folders. */
+export async function fromDrop({ items }: DataTransfer): Promise<Given[]> {
+  const found = [...items].map(async (item): Promise<Given[]> => {
+    const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+    return entry?.isDirectory ? filesUnder(entry) : file ? [[file.name, file]] : [];
+  });
+  return (await Promise.all(found)).flat();
+}
+
+/** Reads a text in UTF-8, or in the encoding that its byte order mark names. */
+export function readText(file: Blob): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result as string);
+    reader.onerror = () => reject(new Error(reader.error?.message));
+    reader.readAsText(file);
+  });
+}
