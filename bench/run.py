@@ -327,8 +327,28 @@ def picture() -> None:
     share("first picture, 20,000 nodes over 187", large, few, 2)
 
 
+def browser() -> None:
+    """Beside Netron, whose repository's `source` folder NETRON names. It needs `./dev web --build` and Chromium."""
+    if "NETRON" not in os.environ:
+        return print("To measure the web page, set NETRON to the `source` folder of Netron's repository.", file=sys.stderr)
+    script = models.ROOT / "editors/web/test/first_picture.mjs"
+    files = [models.ROOT / "tests/corpus/llama_dynamo.onnx", models.binary(NODES), models.layers()]
+    process("node", script, os.environ["NETRON"], *files, output=(report := models.FOLDER / "browser"))
+    visit, small, large, heavy = ([Cost(*each) for each in json.loads(line)] for line in report.read_text().splitlines())
+    for what, (ours, netron), target in (
+        ("of 187 nodes", small, 1),
+        ("of 187 nodes, with the page's loading", visit, 1),
+        ("of 20,000 nodes", large, 5),
+        ("with 1 GB of weights", heavy, 5),
+    ):
+        faster(f"the web page's first picture {what}, beside Netron's", ours.seconds, netron.seconds, target)
+    for what, (ours, netron) in (("at 20,000 nodes", large), ("with 1 GB of weights", heavy)):
+        row(f"MB of the web page {what}", f"{ours.megabytes:.0f} MB", f"{netron.megabytes:.0f} MB", ours.megabytes, 300)
+
+
 if __name__ == "__main__":
     print("| what | ours | beside | figure | target |\n|---|---|---|---|---|")
-    for part in (check, opening, editing, typos, scaling, saving, running, rewriting, float16, deploying, picture):
+    parts = (check, opening, editing, typos, scaling, saving, running, rewriting, float16, deploying, picture, browser)
+    for part in parts:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -90,6 +90,9 @@ def main(environment: Path, clang: Path, cache: Path) -> int:
         Path(each["file"]): each["command"] for each in json.loads((ROOT / "build/compile_commands.json").read_text())
     }
     units = {file: sources_of(file) for file in commands if file.suffix == ".cpp" or file.parent.name == "Unity"}
+    # The browser's host includes no header of Emscripten's, so it is read with the flags of the other host.
+    units[browser := ROOT / "server/browser"] = sorted(browser.glob("*.cpp"))
+    commands[browser] = commands[ROOT / "server/main.cpp"]
     stamps = {file: stamp_of(sources, environment, cache) for file, sources in units.items()}
     files = [file for file, stamp in stamps.items() if not stamp.exists()]
     flags = {file: clang_flags(commands[file], environment, clang) for file in stamps}

@@ -40,8 +40,8 @@ class WebSession {
           "while they load, and the values {:.1f} GB. Use smaller inputs, or the installed onnx-lsp",
           most_run_bytes / gigabyte, weight_bytes / gigabyte, value_bytes / gigabyte));
     }
-    if (const Json answer = ask_runtime(options); answer.contains("failure"))
-      throw RuntimeRefusal(answer["failure"].get<std::string>());
+    if (const Json answer = ask_runtime(options); answer.contains("refusal"))
+      throw RuntimeRefusal(answer["refusal"].get<std::string>());
   }
 
   /// Throws `RuntimeFailure`, or what `take` throws. Only one output is in this module's memory at a time.
@@ -61,6 +61,7 @@ class WebSession {
            {"size", tensor->raw_data().size()}});
     }
     const Json answer = ask_runtime(request);
+    if (answer.contains("refusal")) throw RuntimeRefusal(answer["refusal"].get<std::string>());
     if (answer.contains("failure")) throw RuntimeFailure(answer["failure"].get<std::string>());
     Bytes bytes = Bytes::of_file(made);
     for (size_t at = 0; const Json& output : answer.at("outputs")) {
@@ -104,14 +105,39 @@ void run_unoptimised(const RunJob& job, Runnable model, std::span<const Value* c
   session.run(inputs, [&](size_t at, const TensorProto& tensor) { watch(at, TensorView::of(tensor)); });
 }
 
-void watch_first_nodes(const RunJob& job, int node_count, const Watch& watch) {
-  std::vector<const Value*> values = watchable_results(job.snapshot, node_count);
-  // JavaScript's interface has no tensors of this dtype.
+/// Lists the results of the first nodes that JavaScript's interface has a tensor for.
+std::vector<const Value*> passable_results(const Snapshot& snapshot, int node_count) {
+  std::vector<const Value*> values = watchable_results(snapshot, node_count);
   std::erase_if(values,
-                [&](const Value* each) { return job.snapshot.facts(*each).dtype == TensorProto::BFLOAT16; });
-  if (values.empty()) throw RuntimeRefusal("no node has a result that a browser can look at");
+                [&](const Value* each) { return snapshot.facts(*each).dtype == TensorProto::BFLOAT16; });
+  return values;
+}
+
+void run_exposing(const RunJob& job, int node_count, std::span<const Value* const> values,
+                  const Watch& watch) {
   run_unoptimised(job, make_exposing(job.snapshot, node_count, values, job.folder), values,
-                  [&](size_t at, const TensorView& tensor) { watch(values.at(at)->id, tensor); });
+                  [&](size_t at, const TensorView& tensor) { watch(values[at]->id, tensor); });
+}
+
+/// Runs the first nodes of the main graph, and shows their results, or at most so many of the last of those.
+std::optional<RuntimeFailure> failure_of_first_nodes(const RunJob& job, int node_count, const Watch& watch,
+                                                     size_t most_values = SIZE_MAX) {
+  const std::vector<const Value*> all = passable_results(job.snapshot, node_count);
+  const auto values = std::span(all).last(std::min(most_values, all.size()));
+  try {
+    if (!values.empty()) run_exposing(job, node_count, values, watch);
+    return std::nullopt;
+  } catch (const RuntimeFailure& failure) {
+    return failure;
+  }
+}
+
+/// Finds the node at which a run fails. This build of the runtime names none if a kernel throws an exception.
+const Node& failing_node(const RunJob& job) {
+  const auto& nodes = job.snapshot.index().main().nodes;
+  return **std::partition_point(nodes.begin(), nodes.end() - 1, [&](const Node* node) {
+    return !failure_of_first_nodes(job, node->position + 1, [](size_t, const TensorView&) {}, 1);
+  });
 }
 
 }  // namespace
@@ -124,21 +150,25 @@ std::string load_runtime(const RunRequest& request) {
 
 void run_with_probes(const RunJob& job, ProbedShapes shapes, const Watch& watch) {
   const Index& index = job.snapshot.index();
+  // A failed run gives no output, so a shorter one shows what went into the node.
+  const auto watch_up_to = [&](const Node* node) {
+    if (node != nullptr && top_node_of(*node)->scope == &index.main())
+      failure_of_first_nodes(job, top_node_of(*node)->position, watch);
+  };
+  const auto node_count = static_cast<int>(index.main().nodes.size());
+  const std::vector<const Value*> values = passable_results(job.snapshot, node_count);
+  if (values.empty()) throw RuntimeRefusal("no node has a result that a browser can look at");
   try {
-    watch_first_nodes(job, static_cast<int>(index.main().nodes.size()), watch);
-  } catch (const RuntimeFailure& failure) {
-    // A failed run gives no output, so a shorter one shows what went into the node. After a refusal, the
-    // caller asks again with the shapes hidden.
-    const Node* node = node_named_in(index, failure.what());
-    const bool is_asked_again =
-        dynamic_cast<const RuntimeRefusal*>(&failure) != nullptr && shapes == ProbedShapes::Passed;
-    if (node == nullptr || is_asked_again || top_node_of(*node)->scope != &index.main()) throw;
-    try {
-      watch_first_nodes(job, top_node_of(*node)->position, watch);
-    } catch (const RuntimeFailure&) {
-      throw RuntimeFailure(failure);
-    }
+    run_exposing(job, node_count, values, watch);
+  } catch (const RuntimeRefusal& refusal) {
+    // If the model is refused as it is written too, the caller asks again, with the shapes hidden.
+    if (shapes == ProbedShapes::Hidden) watch_up_to(node_named_in(index, refusal.what()));
     throw;
+  } catch (const RuntimeFailure& failure) {
+    const Node* named = node_named_in(index, failure.what());
+    const Node& node = named != nullptr ? *named : failing_node(job);
+    watch_up_to(&node);
+    throw RuntimeFailure(fmt::format("{} Status Message: {}", name_in_run(node), failure.what()));
   }
 }
 

@@ -1,23 +1,23 @@
 #include "onnx_lsp/analysis/matching.h"
-#include <absl/hash/hash.h>
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/operators/operator.h"
+#include "onnx_lsp/support/fingerprint.h"
 
 namespace onnx_lsp {
 namespace {
 
 /// Items with equal keys may be partners. 0 is for one that has no key.
-using Key = size_t;
+using Key = Fingerprint;
 
 Key tensor_key(const TensorProto& tensor, bool with_data) {
   const auto dims = absl::MakeConstSpan(tensor.dims().data(), tensor.dims().size());
   const bool is_small = with_data && !find_reference(tensor) && byte_size(tensor) <= largest_inline_tensor;
-  return absl::HashOf(tensor.data_type(), dims, is_small ? raw_bytes(tensor) : "");
+  return fingerprint(tensor.data_type(), dims, is_small ? raw_bytes(tensor) : "");
 }
 
 Key operator_key(const Node& node) {
-  return absl::HashOf(canonical_domain(node.proto->domain()), node.proto->op_type());
+  return fingerprint(canonical_domain(node.proto->domain()), node.proto->op_type());
 }
 
 /// Makes a key of a node's operator and attributes, whatever their order.
@@ -25,25 +25,24 @@ Key label_key(const Node& node) {
   Key sum = 0;
   for (const auto& each : node.proto->attribute()) {
     if (is_redundant(node, each)) continue;
-    sum += absl::HashOf(each.name(), each.i(), each.f(), each.s(),
-                        absl::MakeConstSpan(each.ints().data(), each.ints().size()),
-                        each.has_t() ? tensor_key(each.t(), true) : 0);
+    sum += fingerprint(each.name(), each.i(), each.f(), each.s(),
+                       absl::MakeConstSpan(each.ints().data(), each.ints().size()),
+                       each.has_t() ? tensor_key(each.t(), true) : 0);
   }
-  return absl::HashOf(operator_key(node), sum);
+  return fingerprint(operator_key(node), sum);
 }
 
 Key outputs_key(const Node& node) {
   Key key = 0;
-  for (const std::string& name : node.proto->output()) key = absl::HashOf(key, name);
+  for (const std::string& name : node.proto->output()) key = fingerprint(key, name);
   return key;
 }
 
-Key name_key(const Node& node) { return node.proto->name().empty() ? 0 : absl::HashOf(node.proto->name()); }
+Key name_key(const Node& node) { return node.proto->name().empty() ? 0 : fingerprint(node.proto->name()); }
 
 Key body_key(const Scope& scope) {
-  Key key = absl::HashOf(scope.inputs.size(), scope.outputs.size());
-  for (const Node* node : scope.nodes)
-    key = absl::HashOf(key, node->callee != nullptr ? 0 : label_key(*node));
+  Key key = fingerprint(scope.inputs.size(), scope.outputs.size());
+  for (const Node* node : scope.nodes) key = fingerprint(key, node->callee != nullptr ? 0 : label_key(*node));
   return key;
 }
 
@@ -64,7 +63,7 @@ class Matching::Search {
     };
     const auto a = list(first);
     const auto b = list(second);
-    pair_by(a, b, [](const Scope& scope) { return absl::HashOf(scope.path()); }, true);
+    pair_by(a, b, [](const Scope& scope) { return fingerprint(scope.path()); }, true);
     pair_by(a, b, body_key, true);
     pair(first.main(), second.main());
     for (; !scopes_.empty(); scopes_.pop_front()) search(*scopes_.front().first, *scopes_.front().second);
@@ -95,7 +94,7 @@ class Matching::Search {
       if (a.outputs[at] != nullptr && b.outputs[at] != nullptr) pair(*a.outputs[at], *b.outputs[at]);
     }
     if (a.callee != nullptr && b.callee != nullptr) pair(*a.callee, *b.callee);
-    pair_by(a.bodies, b.bodies, [](const Scope& body) { return absl::HashOf(body.attribute->name()); }, true);
+    pair_by(a.bodies, b.bodies, [](const Scope& body) { return fingerprint(body.attribute->name()); }, true);
   }
 
   /// Pairs the items that alone have their key on each side, or with `in_order`, all that share one.
@@ -167,24 +166,24 @@ class Matching::Search {
       if (const auto known = histories_.find(value); known != histories_.end() && value->scope == &scope)
         return known->second;
       if (const Value* partner = matching_.of(*value))
-        return absl::HashOf(std::min(value, partner, std::less{}));
+        return fingerprint(std::min(value, partner, std::less{}));
       if (value->initializer == nullptr) return 0;
       const bool is_named = value->initializer->dims_size() > 1 && other.names.contains(value->name);
-      return absl::HashOf(tensor_key(*value->initializer, !is_named), is_named ? value->name : "");
+      return fingerprint(tensor_key(*value->initializer, !is_named), is_named ? value->name : "");
     };
     for (const Node* node : scope.nodes) {
       Key key = label_key(*node);
-      for (const Value* input : node->inputs) key = absl::HashOf(key, key_of(input));
+      for (const Value* input : node->inputs) key = fingerprint(key, key_of(input));
       histories_[node] = key;
       for (const Value* output : node->outputs) {
-        if (output != nullptr) histories_[output] = absl::HashOf(key, output->position);
+        if (output != nullptr) histories_[output] = fingerprint(key, output->position);
       }
     }
   }
 
   void search(const Scope& a, const Scope& b) {
     const auto value_name = [](const Value& value) {
-      return value.origin == Origin::Result ? 0 : absl::HashOf(value.name, value.origin);
+      return value.origin == Origin::Result ? 0 : fingerprint(value.name, value.origin);
     };
     const auto by = [&](const auto& key_of, bool in_order = false) {
       pair_by(a.nodes, b.nodes, key_of, in_order);
@@ -192,7 +191,7 @@ class Matching::Search {
     };
     const auto history = [&](const Node& node) { return histories_.at(&node); };
     const auto both = [](auto first, auto second) {
-      return [=](const Node& node) { return first(node) == 0 ? 0 : absl::HashOf(first(node), second(node)); };
+      return [=](const Node& node) { return first(node) == 0 ? 0 : fingerprint(first(node), second(node)); };
     };
     // The inputs of a subgraph or a function are given by position.
     const bool is_main = a.owner == nullptr && a.function == nullptr;
@@ -202,9 +201,7 @@ class Matching::Search {
       pair_by(a.values, b.values, value_name, true);
       pair_by(
           a.nodes, b.nodes,
-          [](const Node& node) {
-            return absl::HashOf(name_key(node), outputs_key(node), operator_key(node));
-          },
+          [](const Node& node) { return fingerprint(name_key(node), outputs_key(node), operator_key(node)); },
           true);
       pair_by(a.nodes, b.nodes, name_key);
       pair_by(a.nodes, b.nodes, both(outputs_key, operator_key));

@@ -271,7 +271,8 @@ void read_arrays(const fs::path& file, const std::function<bool(std::string_view
     const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> member(zip_fopen_index(archive.get(), index, 0),
                                                                     zip_fclose);
     check(member != nullptr, zip_get_error(archive.get()));
-    std::string content(entry.size, '\0');
+    // Where memory has 32-bit addresses, a size that does not fit must fail, and not wrap.
+    std::string content(std::min<std::uint64_t>(entry.size, SIZE_MAX), '\0');
     const zip_int64_t size = zip_fread(member.get(), content.data(), content.size());
     // The checksum is compared only when a read meets the end.
     char more = 0;

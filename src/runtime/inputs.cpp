@@ -28,7 +28,7 @@ bool is_required(const Value& input) {
 /// Fills a tensor of a dtype that has under 8 bits, in which every pattern of bits is a finite number.
 std::string make_up_bits(std::uint64_t seed, TensorProto& tensor) {
   std::string& data = *tensor.mutable_raw_data();
-  data.resize(byte_size(tensor).value_or(0));
+  data.resize(std::min<std::uint64_t>(byte_size(tensor).value_or(0), SIZE_MAX));
   std::ranges::generate(data,
                         [random = std::mt19937_64(seed)]() mutable { return static_cast<char>(random()); });
   return "random numbers";

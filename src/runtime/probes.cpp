@@ -119,7 +119,7 @@ class Prober {
     }
     for (const Node* each : scope.nodes) {
       NodeProto& node = *nodes.Add() = std::move(own[each->position]);
-      node.set_name(fmt::format("{}{}", node_prefix, each->id));
+      node.set_name(name_in_run(*each));
       for (int position = 0; position < node.input_size(); ++position) {
         const Value* input = each->inputs[position];
         if (is_probed(input) && input->origin == Origin::Input) node.set_input(position, alias_of(*input));
@@ -227,6 +227,8 @@ Runnable make_exposing(const Snapshot& snapshot, int node_count, std::span<const
   }
   return runnable_of(std::move(model), scratch);
 }
+
+std::string name_in_run(const Node& node) { return fmt::format("{}{}", node_prefix, node.id); }
 
 const Node* node_named_in(const Index& index, std::string_view text) {
   const size_t found = text.rfind(node_prefix);

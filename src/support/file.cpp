@@ -11,6 +11,7 @@
 
 #include "onnx_lsp/support/error.h"
 #include "onnx_lsp/support/file_draft.h"
+#include "onnx_lsp/support/fingerprint.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -65,12 +66,14 @@ Bytes Bytes::of_string(std::string bytes) {
 
 std::string_view Bytes::read(std::uint64_t offset, std::uint64_t length) {
   if (offset > size_ || length > size_ - offset) throw Error("the file ends too soon, at byte {}", size_);
+  if (length > window_.max_size())
+    throw Error("{} bytes are more than this machine can hold at once", length);
   if (offset < window_offset_ || offset + length > window_offset_ + window_.size()) {
     window_offset_ = offset;
     window_.resize(std::min(std::max(length, window_size), size_ - offset));
     if (!read_at(file_.get(), offset, window_)) {
       window_.clear();
-      throw Error("the file shrank while it was being read");
+      throw Error("the file has changed since it was opened, or can no longer be read");
     }
   }
   return std::string_view(window_).substr(offset - window_offset_, length);
@@ -246,6 +249,10 @@ void replace_file(const fs::path& path, const std::function<void(const Sink&)>& 
   write([&](std::string_view bytes) { draft.write(bytes); });
   draft.finish();
   draft.commit();
+}
+
+Fingerprint with_bytes(Fingerprint before, std::string_view bytes) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), before);
 }
 
 struct Checksum::State {

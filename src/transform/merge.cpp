@@ -6,6 +6,7 @@
 
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/support/alignment.h"
+#include "onnx_lsp/support/fingerprint.h"
 #include "onnx_lsp/syntax/tokens.h"
 
 namespace onnx_lsp {
@@ -82,8 +83,8 @@ Alignment pair_lines(const Lines& before, const Lines& after) {
 
 /// Gives each node's first result a hash of what it is: its operator with the weights that it reads, or else
 /// with what its inputs are.
-absl::flat_hash_map<std::string_view, size_t> identities_of(const Lines& lines) {
-  absl::flat_hash_map<std::string_view, size_t> found;
+absl::flat_hash_map<std::string_view, Fingerprint> identities_of(const Lines& lines) {
+  absl::flat_hash_map<std::string_view, Fingerprint> found;
   absl::flat_hash_set<std::string_view> weights;
   for (const Tokens& line : lines) {
     const auto sign = std::ranges::find(line, "=", &Token::text);
@@ -94,13 +95,13 @@ absl::flat_hash_map<std::string_view, size_t> identities_of(const Lines& lines) 
       continue;
     }
     std::vector<std::string_view> stored;
-    std::vector<size_t> computed;
+    std::vector<Fingerprint> computed;
     for (auto input = inputs + 1; input != line.end() && input->text != ")"; ++input) {
       if (weights.contains(input->text)) stored.push_back(input->text);
-      computed.push_back(found.contains(input->text) ? found[input->text] : absl::HashOf(input->text));
+      computed.push_back(found.contains(input->text) ? found[input->text] : fingerprint(input->text));
     }
     if (!stored.empty()) computed.clear();
-    found[std::prev(sign)->text] = absl::HashOf(std::next(sign)->text, stored, computed);
+    found[std::prev(sign)->text] = fingerprint(std::next(sign)->text, stored, computed);
   }
   return found;
 }
@@ -110,7 +111,7 @@ absl::flat_hash_map<std::string_view, size_t> identities_of(const Lines& lines) 
 absl::flat_hash_set<std::string_view> reused_names(const Lines& before, const Lines& after) {
   const auto old = identities_of(before);
   const auto now = identities_of(after);
-  absl::flat_hash_set<size_t> moved;
+  absl::flat_hash_set<Fingerprint> moved;
   for (const auto& [name, identity] : now) {
     if (!old.contains(name) || old.at(name) != identity) moved.insert(identity);
   }

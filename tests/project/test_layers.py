@@ -62,6 +62,12 @@ def test_the_commands_and_the_language_server_do_not_include_each_other():
         assert not any(f'#include "{other}/' in path.read_text() for path in (ROOT / "server" / own).rglob("*.*"))
 
 
+@pytest.mark.parametrize("folder", ["lsp", "project", "requests", "runner"])
+def test_what_both_hosts_compile_includes_neither(folder):
+    text = "".join(path.read_text() for path in (ROOT / "server" / folder).rglob("*.*"))
+    assert not re.findall(r'#include ("(?:native|browser|cli)/|<(?:asio|reproc|onnxruntime))', text)
+
+
 @pytest.mark.parametrize("layer", sorted(BELOW.keys() - {"support"}))
 def test_threads_processes_and_the_environment_are_reached_through_support_alone(layer):
     assert not re.findall(r"std::(?:j?thread|async|getenv|system)\b|<(?:unistd|windows|dlfcn|reproc)", text_of(layer))

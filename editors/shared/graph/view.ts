@@ -31,6 +31,8 @@ export interface GraphView {
   showFailure(reason: string): void;
   /** Starts afresh, for another model. */
   clear(): void;
+  /** Lays out a picture unseen, since the first layout takes several times as long as a later one. */
+  rehearse(picture: Picture): Promise<unknown>;
   focus(): void;
 }
 
@@ -238,5 +240,11 @@ export function mountGraph(
     find<HTMLInputElement>("details").checked = false;
   }
 
-  return { show: showLatest, showFailure, clear, focus: () => canvas.focus() };
+  return {
+    show: showLatest,
+    showFailure,
+    clear,
+    rehearse: (picture) => layOut(engine, picture),
+    focus: () => canvas.focus(),
+  };
 }

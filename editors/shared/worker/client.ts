@@ -14,6 +14,7 @@ import {
 /** The files that were built with the client, by their paths from its own folder. */
 export interface Assets {
   startWorker(name: string): Worker;
+  /** The bytes are given away to a worker. */
   read(name: string): Promise<Uint8Array>;
 }
 
@@ -34,7 +35,7 @@ function startRuntime(assets: Assets): { ask: Runtime; worker: Worker } {
   const remote = wrap<Runtime>(port1);
   const started = assets
     .read("runtime/runtime.wasm")
-    .then((module) => worker.postMessage({ module, calls: port2 } satisfies Start, [port2]));
+    .then((module) => worker.postMessage({ module, calls: port2 } satisfies Start, [module.buffer, port2]));
   const broken = new Promise<RuntimeAnswer>((resolve) => {
     worker.onerror = ({ message }) => resolve({ crash: message || "its script cannot be fetched" });
   });
@@ -76,6 +77,7 @@ export async function startServer(files: ClientFiles, assets: Assets): Promise<W
     throw error;
   });
   worker.postMessage({ module, calls: calls.port2, messages: messages.port2 } satisfies Start, [
+    module.buffer,
     calls.port2,
     messages.port2,
   ]);

@@ -49,7 +49,9 @@ export interface RuntimeAnswer {
   outputs?: TensorPlace[];
   /** The elements of the outputs. */
   elements?: Blob;
-  /** Why the runtime has refused the model, or has failed in it. */
+  /** Why the runtime does not load the model, or why JavaScript cannot pass its inputs or outputs. */
+  refusal?: string;
+  /** Why the model has failed as it ran. */
   failure?: string;
   /** Why the runtime is of no more use. */
   crash?: string;

@@ -47,7 +47,7 @@ async function tensorAt(
   file: Blob,
 ): Promise<Tensor> {
   const [type, Elements] = dtypes.get(dtype) ?? [];
-  if (!type) throw new Error(`a browser cannot pass the dtype of the input '${name}'`);
+  if (!type) throw new Error(`the dtype of the input '${name}' cannot be passed`);
   return new Tensor(
     type,
     Elements ? new Elements(await file.slice(offset, offset + size).arrayBuffer()) : strings,
@@ -81,7 +81,9 @@ async function answer(request: RuntimeRequest<Blob>): Promise<RuntimeAnswer> {
     // An exception of C++ that nothing has caught arrives as a number.
     if (!(error instanceof Error) || error instanceof WebAssembly.RuntimeError)
       return { crash: reasonOf(error) };
-    return { failure: error.message.replace(/^.*?ERROR_MESSAGE: /s, "") };
+    const [, ofRuntime] = /ERROR_MESSAGE: (.*)/s.exec(error.message) ?? [];
+    if (ofRuntime === undefined) return { refusal: `in a browser: ${error.message}` };
+    return request.kind === "open" ? { refusal: ofRuntime } : { failure: ofRuntime };
   }
 }
 

@@ -14,7 +14,8 @@ const file = (name) => join(editor.folder, name);
 const pointcloud = join(root, "examples/pointcloud.onnx");
 
 before(async () => {
-  for (const name of ["model.onnx", "linked.onnx"]) command("rewrite", pointcloud, "--external-data", "-o", file(name));
+  for (const name of ["model.onnx", "linked.onnx"])
+    command("rewrite", pointcloud, "--external-data", "-o", file(name));
   renameSync(file("linked.onnx.data"), file("../outside"));
   symlinkSync(file("../outside"), file("linked.onnx.data"));
   copyFileSync(join(root, "examples/classifier.onnxtxt"), file("classifier.onnxtxt"));
@@ -29,7 +30,10 @@ test("a binary opens with hover and a graph, and no process of ours runs", async
   await editor.hover("enc.0.weight", "enc.0.weight", "mean");
   await editor.page.getByRole("button", { name: "Show Graph" }).click();
   await editor.box("point_cloud").waitFor();
-  assert.doesNotMatch(execFileSync("ps", ["-o", "comm", "-s", String(editor.server.pid)]).toString(), /onnx-lsp/);
+  assert.doesNotMatch(
+    execFileSync("ps", ["-o", "comm", "-s", String(editor.server.pid)]).toString(),
+    /onnx-lsp/,
+  );
 });
 
 test("an edit is saved to the workspace, and a view follows its file", async () => {
@@ -39,8 +43,13 @@ test("an edit is saved to the workspace, and a view follows its file", async () 
   await editor.line("onnx-lsp base").waitFor();
   await editor.replace("= Relu", "= Tanh");
   await editor.page.keyboard.press("Control+s");
-  await eventually(() => assert.match(command("diff", pointcloud, file("model.onnx")), /^1 difference.*Relu → Tanh/s));
-  assert.deepEqual(readdirSync(editor.folder).filter((name) => name.startsWith(".onnx-lsp")), []);
+  await eventually(() =>
+    assert.match(command("diff", pointcloud, file("model.onnx")), /^1 difference.*Relu → Tanh/s),
+  );
+  assert.deepEqual(
+    readdirSync(editor.folder).filter((name) => name.startsWith(".onnx-lsp")),
+    [],
+  );
   await editor.closeAll();
   await editor.open("model.onnx", "ir_version");
   command("convert", file("classifier.onnxtxt"), "-o", file("model.onnx"));

@@ -49,7 +49,13 @@ export class Editor {
     writeFileSync(join(this.folder, ".vscode/settings.json"), JSON.stringify(settings));
   }
 
-  async start({ system = "linux-x64", isTrusted = true, settings = {}, userSettings = {}, machineSettings = {} } = {}) {
+  async start({
+    system = "linux-x64",
+    isTrusted = true,
+    settings = {},
+    userSettings = {},
+    machineSettings = {},
+  } = {}) {
     mkdirSync(join(this.folder, ".vscode"));
     this.configure(settings);
     const quiet = {

@@ -1,6 +1,7 @@
 import type { Text } from "@codemirror/state";
 import type { Position } from "vscode-languageclient";
 
+import type { Picture } from "../../shared/graph/picture";
 import { Editor, type Listener } from "./editor/editor";
 import { files, nameOf, readText, uriOf } from "./files";
 import { server } from "./server";
@@ -42,7 +43,14 @@ export class Model {
   /** Reads a model. Throws, in plain words, if the file is none. */
   static async open(path: string, listener: Listener): Promise<Model> {
     const model = new Model(path, listener);
-    await model.editorOf(model.kind);
+    const editor = await model.editorOf(model.kind);
+    // A file that is named as a model opens whatever it holds, so that it can be written or repaired.
+    if (/\.onnx\w*$/i.test(path)) return model;
+    const picture = await server.request<Picture | null>("onnx/graph", editor.here);
+    if (picture?.boxes.length === 0) {
+      model.close();
+      throw new Error("there is no ONNX model in this text");
+    }
     return model;
   }
 

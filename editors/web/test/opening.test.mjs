@@ -25,7 +25,7 @@ test("an example opens on the graph beside the compact view, with the summary an
   await page.locator(".meaning-function").first().waitFor();
   await site.screenshot("web");
   await site.tab("Summary").click();
-  await site.panel("Summary").getByRole("heading", { name: "Valid sizes" }).waitFor();
+  await site.panel("Summary").getByText("Multiply-accumulates").first().waitFor();
   await site.screenshot("web-summary");
   await site.tab("Problems").click();
   await site.panel("Problems").getByText("No problems were found.").waitFor();
@@ -33,7 +33,9 @@ test("an example opens on the graph beside the compact view, with the summary an
 
 test("a dropped model opens, and so does a folder with several models and their data", async () => {
   mkdirSync(site.file("my mödels/more"), { recursive: true });
-  site.python(`onnx.save(onnx.load(${JSON.stringify(pointcloud)}), "my mödels/a #1.onnx", save_as_external_data=True, location="a.data", size_threshold=64)`);
+  site.python(
+    `onnx.save(onnx.load(${JSON.stringify(pointcloud)}), "my mödels/a #1.onnx", save_as_external_data=True, location="a.data", size_threshold=64)`,
+  );
   copyFileSync(classifier, site.file("my mödels/more/b.onnxtxt"));
   const page = await site.visit();
   await site.drop(pointcloud);
@@ -49,7 +51,9 @@ test("a dropped model opens, and so does a folder with several models and their 
 });
 
 test("a model without its data file says so, until that is dropped too", async () => {
-  site.python(`onnx.save(onnx.load(${JSON.stringify(pointcloud)}), "apart.onnx", save_as_external_data=True, location="apart.onnx.data", size_threshold=64)`);
+  site.python(
+    `onnx.save(onnx.load(${JSON.stringify(pointcloud)}), "apart.onnx", save_as_external_data=True, location="apart.onnx.data", size_threshold=64)`,
+  );
   await site.open(site.file("apart.onnx"));
   await site.tab("Problems").click();
   await site.panel("Problems").getByText("apart.onnx.data").first().waitFor();
@@ -77,7 +81,10 @@ with open("large.data", "wb") as data:
   site.wanted.push("runtime/");
   await site.button("Run…").click();
   await site.answer("Run");
-  await site.panel("Run").getByText(/would run out of memory.* weights take 6\.0 GB/).waitFor();
+  await site
+    .panel("Run")
+    .getByText(/would run out of memory.* weights take 6\.0 GB/)
+    .waitFor();
 });
 
 test("a log opens in UTF-16 with CRLF, and the graph shows the dump at the cursor", async () => {
@@ -104,17 +111,23 @@ test("a pasted dump opens, by the keys or in the dialog", async () => {
 });
 
 test("a file that is no model gets plain words, and the open model stays", async () => {
-  writeFileSync(site.file("pointer.onnx"), "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n");
+  writeFileSync(
+    site.file("pointer.onnx"),
+    "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n",
+  );
   writeFileSync(site.file("cut.onnx"), readFileSync(pointcloud).subarray(0, 3000));
   writeFileSync(site.file("notes.txt"), "Buy milk, and train the model.\n");
   writeFileSync(site.file("notes.md"), "# Notes\n\nBuy milk, and train the model.\n");
   await site.open(pointcloud);
   for (const [path, words] of [
-    [join(root, "docs/images/hover.png"), /^hover.png cannot be opened: .*not an ONNX model/],
+    [
+      join(root, "docs/images/hover.png"),
+      /^hover.png cannot be opened: the file is a PNG image, not a model/,
+    ],
     [site.file("pointer.onnx"), /^pointer.onnx cannot be opened: .*Git LFS/],
-    [site.file("cut.onnx"), /^cut.onnx cannot be opened: .*(cut short|truncated)/],
+    [site.file("cut.onnx"), /^cut.onnx cannot be opened: .*truncated/],
     [site.file("notes.txt"), /^notes.txt cannot be opened: .*no ONNX model/],
-    [site.file("notes.md"), /^notes.md cannot be opened: .*ONNX model/],
+    [site.file("notes.md"), /^notes.md cannot be opened: .*no ONNX model/],
   ]) {
     await site.drop(path);
     await site.notice(words);
@@ -150,7 +163,9 @@ test("a URL is fetched only after the reader agrees", async (context) => {
   const asked = [];
   const host = createServer(({ url, headers }, response) => {
     asked.push([url, headers.referer]);
-    response.writeHead(url.includes("gone") ? 404 : 200, { "Access-Control-Allow-Origin": "*" }).end(readFileSync(pointcloud));
+    response
+      .writeHead(url.includes("gone") ? 404 : 200, { "Access-Control-Allow-Origin": "*" })
+      .end(readFileSync(pointcloud));
   });
   await new Promise((resolve) => host.listen(0, "127.0.0.1", resolve));
   context.after(() => host.close());

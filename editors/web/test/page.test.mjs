@@ -44,7 +44,9 @@ test("the page's policy lets it reach no other host, and runs no script in its m
   const refused = await page.evaluate(async () => {
     const { document, location } = globalThis;
     const directives = [];
-    document.addEventListener("securitypolicyviolation", (event) => directives.push(event.effectiveDirective));
+    document.addEventListener("securitypolicyviolation", (event) =>
+      directives.push(event.effectiveDirective),
+    );
     const elsewhere = location.href.replace("127.0.0.1", "localhost");
     await fetch(elsewhere).catch(() => undefined);
     document.body.append(Object.assign(document.createElement("script"), { text: "document.title = ''" }));
@@ -78,7 +80,10 @@ test("a server that crashes is started again, with the edits", async () => {
   await worker.evaluate(() => globalThis.onunhandledrejection({ reason: "a trap" }));
   await site.notice("The server has crashed (a trap)");
   await site.download(site.button("Download"), "after.onnx");
-  assert.equal(site.python('print("Tanh" in [each.op_type for each in onnx.load("after.onnx").graph.node])'), "True");
+  assert.equal(
+    site.python('print("Tanh" in [each.op_type for each in onnx.load("after.onnx").graph.node])'),
+    "True",
+  );
 });
 
 test("the keyboard alone opens a model, and reaches its graph and its summary", async () => {
@@ -104,13 +109,21 @@ test("the keyboard alone opens a model, and reaches its graph and its summary", 
 });
 
 test("on a dark phone, all fits the width, and one side is in front", async () => {
-  const page = await site.visit("", { viewport: { width: 360, height: 700 }, isMobile: true, hasTouch: true, colorScheme: "dark" });
+  const page = await site.visit("", {
+    viewport: { width: 360, height: 700 },
+    isMobile: true,
+    hasTouch: true,
+    colorScheme: "dark",
+  });
   const assertFits = async (name) => {
     await site.screenshot(name);
     assert.equal(await page.locator("html").evaluate((each) => each.scrollWidth), 360);
   };
   await assertFits("web-phone-welcome");
-  assert.equal(await page.locator("body").evaluate((each) => globalThis.getComputedStyle(each).backgroundColor), "rgb(21, 24, 30)");
+  assert.equal(
+    await page.locator("body").evaluate((each) => globalThis.getComputedStyle(each).backgroundColor),
+    "rgb(21, 24, 30)",
+  );
   await example("A small Llama").tap();
   await site.box("input_ids").waitFor();
   await assertFits("web-phone-graph");

@@ -13,7 +13,9 @@ import { StreamMessageReader, StreamMessageWriter } from "vscode-jsonrpc/node";
 import { root, Site } from "./site.mjs";
 
 const site = new Site();
-const folders = process.env.ONNX_LSP_MODELS ? [process.env.ONNX_LSP_MODELS] : ["tests/corpus", "tests/faulty"].map((each) => join(root, each));
+const folders = process.env.ONNX_LSP_MODELS
+  ? [process.env.ONNX_LSP_MODELS]
+  : ["tests/corpus", "examples"].map((each) => join(root, each));
 const models = folders.flatMap((folder) => globSync(join(folder, "**/*.onnx")));
 
 /** A client of either server. Each has a `send`, and gives its messages to `take`. */
@@ -51,7 +53,11 @@ class Client {
       if (!shown.uri) continue;
       const textDocument = { uri: shown.uri };
       found.push(await this.open(shown.uri, shown.text));
-      if (compact) found.push(await this.request("onnx/summary", { textDocument }), await this.request("onnx/graph", { textDocument }));
+      if (compact)
+        found.push(
+          await this.request("onnx/summary", { textDocument }),
+          await this.request("onnx/graph", { textDocument }),
+        );
       if (method === "onnx/text") {
         const text = shown.text.replace(/= (Add|Relu) /, "= Sum ");
         found.push(await this.request("onnx/save", { uri: pathToFileURL(target).href, textDocument, text }));
@@ -63,7 +69,9 @@ class Client {
 }
 
 function startNative(context) {
-  const server = spawn(join(root, "build/bin/onnx-lsp"), ["--stdio"], { env: { XDG_STATE_HOME: site.folder } });
+  const server = spawn(join(root, "build/bin/onnx-lsp"), ["--stdio"], {
+    env: { XDG_STATE_HOME: site.folder },
+  });
   context.after(() => server.kill());
   const [client, writer] = [new Client(), new StreamMessageWriter(server.stdin)];
   new StreamMessageReader(server.stdout).listen((message) => client.take(message));
@@ -74,16 +82,25 @@ function startNative(context) {
 async function startWeb(page) {
   const client = new Client();
   const contents = 'export * from "../../shared/worker/client"; export * from "../src/files";';
-  const [{ text }] = buildSync({ stdin: { contents, resolveDir: import.meta.dirname }, bundle: true, write: false, globalName: "globalThis.ours" }).outputFiles;
+  const [{ text }] = buildSync({
+    stdin: { contents, resolveDir: import.meta.dirname },
+    bundle: true,
+    write: false,
+    globalName: "globalThis.ours",
+  }).outputFiles;
   await page.evaluate(text);
   await page.exposeFunction("take", (json) => client.take(JSON.parse(json)));
   await page.evaluate(async () => {
     const { ours, take, Worker } = globalThis;
-    const assets = { startWorker: (name) => new Worker(name), read: async (name) => (await fetch(name)).bytes() };
+    const assets = {
+      startWorker: (name) => new Worker(name),
+      read: async (name) => (await fetch(name)).bytes(),
+    };
     globalThis.port = (await ours.startServer(ours.files, assets)).port;
     globalThis.port.onmessage = ({ data }) => take(JSON.stringify(data));
   });
-  const send = (message) => page.evaluate((json) => globalThis.port.postMessage(JSON.parse(json)), JSON.stringify(message));
+  const send = (message) =>
+    page.evaluate((json) => globalThis.port.postMessage(JSON.parse(json)), JSON.stringify(message));
   return Object.assign(client, { send });
 }
 
@@ -97,15 +114,26 @@ test("views, diagnostics and saved bytes are those of the native server", async 
     const [model, target] = ["model.onnx", "saved.onnx"].map((name) => site.file(`${at}/${name}`));
     mkdirSync(dirname(model));
     cpSync(original, model);
-    await page.evaluate(([path, bytes]) => globalThis.ours.files.write(path, new Blob([Uint8Array.fromBase64(bytes)])), [model, readFileSync(model, "base64")]);
-    const [expected, found] = await Promise.all([native.describe(model, target), web.describe(model, target)]);
+    await page.evaluate(
+      ([path, bytes]) => globalThis.ours.files.write(path, new Blob([Uint8Array.fromBase64(bytes)])),
+      [model, readFileSync(model, "base64")],
+    );
+    const [expected, found] = await Promise.all([
+      native.describe(model, target),
+      web.describe(model, target),
+    ]);
     const isSaved = expected.at(-1).warnings !== undefined;
     const read = async (path) => (await (await globalThis.ours.files.read(path)).bytes()).toBase64();
-    const isSame = isDeepStrictEqual(found, expected) && (!isSaved || (await page.evaluate(read, target)) === readFileSync(target, "base64"));
+    const isSame =
+      isDeepStrictEqual(found, expected) &&
+      (!isSaved || (await page.evaluate(read, target)) === readFileSync(target, "base64"));
     if (!isSame) differing.push([original, found, expected]);
     saved += Number(isSaved);
   }
   assert.deepEqual(differing[0]?.[1], differing[0]?.[2], differing.map(([name]) => name).join("\n"));
-  assert.deepEqual(differing.map(([name]) => name), []);
+  assert.deepEqual(
+    differing.map(([name]) => name),
+    [],
+  );
   assert.ok(saved >= 17);
 });

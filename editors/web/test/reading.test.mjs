@@ -31,7 +31,10 @@ test("hover, go to producer, uses and search work, and the graph follows the cur
   await cursorLine("Relu");
   await site.box("Conv").click();
   await cursorLine("Conv");
-  assert.match((await site.download(site.button("Export SVG"), "graph.svg")).bytes.toString(), /^<svg.*MaxPool/s);
+  assert.match(
+    (await site.download(site.button("Export SVG"), "graph.svg")).bytes.toString(),
+    /^<svg.*MaxPool/s,
+  );
 });
 
 test("a binary has three views, which keep the place, and follow the bound dimensions", async () => {
@@ -65,7 +68,11 @@ test("two models are compared", async () => {
   site.wanted.push("runtime/");
   await site.button("Run both…").click();
   await site.answer("Run");
-  await site.panel("Run").getByText(/'active'/).first().waitFor();
+  await site
+    .panel("Run")
+    .getByText(/'active'/)
+    .first()
+    .waitFor();
 });
 
 test("a binary is repaired with an edit, a quick fix and a completion, and downloaded twice", async () => {
@@ -80,7 +87,10 @@ test("a binary is repaired with an edit, a quick fix and a completion, and downl
   await site.button("Fix…", site.panel("Problems")).click();
   await site.dialog.locator(".choice").first().click();
   await site.panel("Problems").getByText("No problems were found.").waitFor();
-  const outputs = (name) => site.python(`print(onnxruntime.InferenceSession("${name}").run(None, {"image": np.ones((5, 1, 8, 8), "f")})[0].shape, onnx.load("${name}").graph.node[1].op_type)`);
+  const outputs = (name) =>
+    site.python(
+      `print(onnxruntime.InferenceSession("${name}").run(None, {"image": np.ones((5, 1, 8, 8), "f")})[0].shape, onnx.load("${name}").graph.node[1].op_type)`,
+    );
   assert.equal((await site.download(site.button("Download"), "first.onnx")).name, "model.onnx");
   assert.equal(outputs("first.onnx"), "(5, 3) Relu");
   await page.locator("#edited").waitFor({ state: "hidden" });
@@ -139,7 +149,7 @@ onnx.save(onnx.helper.make_model(onnx.helper.make_graph(nodes, name, [value(name
     assert.equal(await page.locator("#work :is(img, a[href*='example']), dialog img").count(), 0);
   };
   await assertInert(page.locator("#canvas"));
-  await site.describe("::Neg", "Neg");
+  await site.describe("::Neg", '"y"');
   await assertInert(page.locator(".cm-lsp-hover-tooltip"));
   for (const panel of ["Summary", "Problems"]) {
     await site.tab(panel).click();

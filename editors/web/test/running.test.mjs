@@ -18,12 +18,15 @@ async function openText(body) {
 
 async function run(inputs = {}) {
   await site.button("Run…").click();
-  for (const [name, text] of Object.entries(inputs)) await site.dialog.getByRole("textbox", { name }).fill(text);
+  for (const [name, text] of Object.entries(inputs))
+    await site.dialog.getByRole("textbox", { name }).fill(text);
   await site.answer("Run");
 }
 
 test("a run finds the first NaN, on a typed input and on a file, and only then is the runtime fetched", async () => {
-  const page = await openText("g (float[n] x) => (float[n] y) {\n less = Neg (x)\n root = Sqrt (less)\n y = Relu (root)\n}");
+  const page = await openText(
+    "g (float[n] x) => (float[n] y) {\n less = Neg (x)\n root = Sqrt (less)\n y = Relu (root)\n}",
+  );
   await site.button("Run…").click();
   await site.dialog.getByRole("textbox").fill("[[1]]");
   await site.answer("Run");
@@ -47,15 +50,27 @@ test("a run finds the first NaN, on a typed input and on a file, and only then i
 });
 
 test("a run that fails names the node and what went into it", async () => {
-  await openText("g (float[n] x) => (float[2, 2] y) <int64[2] to = {2, 2}> {\n less = Neg (x)\n y = Reshape (less, to)\n}");
+  await openText(
+    "g (float[n] x) => (float[2, 2] y) <int64[2] to = {2, 2}> {\n less = Neg (x)\n y = Reshape (less, to)\n}",
+  );
   await run({ x: "[1, 2, 3]" });
-  await site.panel("Run").getByText(/cannot be reshaped.* In went 'less' FLOAT \[3\]/).first().waitFor();
+  await site
+    .panel("Run")
+    .getByText(/cannot be reshaped.* In went 'less' FLOAT \[3\]/)
+    .first()
+    .waitFor();
 });
 
 test("values that would not fit in memory are refused", async () => {
-  await openText("g (float[1] x) => (float[1, 1] y) <int64[2] to = {65536, 65536}> { wide = Expand (x, to) y = ReduceSum (wide) }");
+  await openText(
+    "g (float[1] x) => (float[1, 1] y) <int64[2] to = {65536, 65536}> { wide = Expand (x, to) y = ReduceSum (wide) }",
+  );
   await run();
-  await site.panel("Run").getByText(/would run out of memory.* the values 16\.0 GB/).first().waitFor();
+  await site
+    .panel("Run")
+    .getByText(/would run out of memory.* the values 16\.0 GB/)
+    .first()
+    .waitFor();
 });
 
 test("the server answers during a run that never ends, which can be cancelled", async () => {
@@ -68,14 +83,16 @@ test("the server answers during a run that never ends, which can be cancelled", 
   }`);
   await run();
   await page.getByText("Running the model…").waitFor();
-  assert.match(await site.describe("first =", "first"), /FLOAT \[1\]/);
+  assert.match(await site.describe("Neg", "first"), /FLOAT \[1\]/);
   await site.button("Cancel").click();
   await page.locator("#progress").waitFor({ state: "hidden" });
   assert.equal(await site.tab("Run").count(), 0);
 });
 
 test("a rewrite is verified and reviewed, and its download computes what the original does", async () => {
-  site.python(`onnx.save(onnx.load(${JSON.stringify(llama)}), "llama.onnx", save_as_external_data=True, location="llama.data")`);
+  site.python(
+    `onnx.save(onnx.load(${JSON.stringify(llama)}), "llama.onnx", save_as_external_data=True, location="llama.data")`,
+  );
   site.wanted.push("runtime/");
   const page = await site.open(site.file("llama.onnx"), site.file("llama.data"));
   await site.button("Rewrite…").click();
@@ -103,7 +120,9 @@ test("a rewrite is verified and reviewed, and its download computes what the ori
 });
 
 test("float16 is verified, and a rewrite that cannot be made is refused in words", async () => {
-  await openText("g (float[2, 3] x) => (float[2, 3] y) <float[3] w = {0.5, 1.5, 2.5}> { scaled = Mul (x, w) y = Gelu (scaled) }");
+  await openText(
+    "g (float[2, 3] x) => (float[2, 3] y) <float[3] w = {0.5, 1.5, 2.5}> { scaled = Mul (x, w) y = Gelu (scaled) }",
+  );
   await site.button("Rewrite…").click();
   await site.dialog.getByLabel("Use float16").check();
   await site.answer("Rewrite");
@@ -111,5 +130,5 @@ test("float16 is verified, and a rewrite that cannot be made is refused in words
   await site.button("Rewrite…").click();
   await site.dialog.getByLabel("The shape of x").fill("2, 5");
   await site.answer("Rewrite");
-  await site.page.getByText(/cannot broadcast/).first().waitFor();
+  await site.panel("Review").locator(".banner.bad", { hasText: "it runs at the old size only" }).waitFor();
 });

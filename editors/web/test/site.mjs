@@ -63,14 +63,18 @@ export class Site {
     await this.screenshot(`after ${context.name}`);
     await this.context?.close();
     this.context = undefined;
-    const own = /^(|(page|server|layout|offline|fetching)\.js|page\.css|server\.wasm|icon\.svg|examples\/[\w.]+)$/;
+    const own =
+      /^(|(page|server|layout|offline|fetching)\.js|page\.css|server\.wasm|icon\.svg|examples\/[\w.]+)$/;
     const isExpected = (request) => {
       const url = request.url();
       const name = url.startsWith(this.address) ? url.slice(this.address.length) : url;
       const isAsked = own.test(name) || this.wanted.some((start) => name.startsWith(start));
       return url.startsWith("blob:") || (request.method() === "GET" && isAsked);
     };
-    assert.deepEqual(this.requests.filter((each) => !isExpected(each)).map((each) => each.url()), []);
+    assert.deepEqual(
+      this.requests.filter((each) => !isExpected(each)).map((each) => each.url()),
+      [],
+    );
     assert.deepEqual(this.faults, []);
   }
 
@@ -81,7 +85,9 @@ export class Site {
   /** Runs some Python in the test's folder, to make a model or to judge one, and gives what it prints. */
   python(code) {
     const imports = "import numpy as np, onnx, onnx.parser, onnxruntime\n";
-    return execFileSync("python", ["-c", imports + code], { cwd: this.folder }).toString().trim();
+    return execFileSync("python", ["-c", imports + code], { cwd: this.folder })
+      .toString()
+      .trim();
   }
 
   button(name, within = this.page) {
@@ -106,7 +112,7 @@ export class Site {
   }
 
   notice(text) {
-    return this.page.locator("#notice", { hasText: text }).waitFor();
+    return this.page.locator("#notice p", { hasText: text }).waitFor();
   }
 
   box(title) {
@@ -136,7 +142,12 @@ export class Site {
   async drop(...files) {
     const session = await this.context.newCDPSession(this.page);
     for (const type of ["dragEnter", "dragOver", "drop"])
-      await session.send("Input.dispatchDragEvent", { type, x: 300, y: 300, data: { items: [], files, dragOperationsMask: 1 } });
+      await session.send("Input.dispatchDragEvent", {
+        type,
+        x: 300,
+        y: 300,
+        data: { items: [], files, dragOperationsMask: 1 },
+      });
   }
 
   /** Gives the middle of a word, on the first line in sight that has `text`. */
@@ -181,6 +192,7 @@ export class Site {
   /** Kept only when ONNX_LSP_SCREENSHOTS names a folder. */
   async screenshot(name) {
     const folder = process.env.ONNX_LSP_SCREENSHOTS;
-    if (folder && this.context && !this.page.isClosed()) await this.page.screenshot({ path: join(folder, `${name}.png`) });
+    if (folder && this.context && !this.page.isClosed())
+      await this.page.screenshot({ path: join(folder, `${name}.png`) });
   }
 }

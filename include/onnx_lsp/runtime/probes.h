@@ -38,6 +38,8 @@ std::vector<const Value*> watchable_results(const Snapshot& snapshot, int node_c
 Runnable make_exposing(const Snapshot& snapshot, int node_count, std::span<const Value* const> values,
                        const fs::path& scratch);
 
+/// Gives the name that a node has in a run.
+std::string name_in_run(const Node& node);
 /// Finds the last node that a message or a name of the runtime's mentions, or null if it mentions none.
 const Node* node_named_in(const Index& index, std::string_view text);
 /// Rewords a message of the runtime's in the model's own names, without the places in the runtime's source.

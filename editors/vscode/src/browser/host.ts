@@ -99,7 +99,7 @@ class WorkerClient extends BaseLanguageClient {
     const at = (name: string): vscode.Uri => vscode.Uri.joinPath(this.folder, name);
     this.server = await startServer(workspaceFiles, {
       startWorker: (name) => new Worker(at(name).toString(true)),
-      read: async (name) => vscode.workspace.fs.readFile(at(name)),
+      read: async (name) => (await vscode.workspace.fs.readFile(at(name))).slice(),
     });
     return { reader: new Reader(this.server), writer: new BrowserMessageWriter(this.server.port) };
   }

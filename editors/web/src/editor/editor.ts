@@ -27,6 +27,7 @@ import {
   highlightSpecialChars,
   keymap,
   lineNumbers,
+  tooltips,
   type ViewUpdate,
 } from "@codemirror/view";
 import type {
@@ -116,6 +117,7 @@ export class Editor {
         foldGutter({ foldingChanged: ({ transactions }) => transactions.some((each) => each.reconfigured) }),
         highlightActiveLine(),
         clickToProducer,
+        tooltips({ tooltipSpace: ({ dom }) => dom.getBoundingClientRect() }),
         EditorState.readOnly.of(isView),
         // A phone shows no keyboard for a view.
         EditorView.contentAttributes.of({

@@ -5,16 +5,33 @@ import type { Gesture, Picture } from "../../../shared/graph/picture";
 import { mountGraph } from "../../../shared/graph/view";
 import { Viewpoint } from "../../../shared/graph/viewpoint";
 import { reasonOf } from "../../../shared/worker/contract";
+import { files, uriOf } from "../files";
 import type { Model } from "../model";
 import { server } from "../server";
 import { download } from "../ui/dialogs";
 import { addPanel, refreshPanel } from "../ui/panels";
 import { workbench } from "../workbench";
 
+/** Has the server draw an example while the reader looks for a file. Its code is compiled as it first runs. */
+async function examplePicture(): Promise<Picture> {
+  const [path = ""] = files.add([["example.onnx", await (await fetch("examples/pointcloud.onnx")).blob()]]);
+  const textDocument = await server.request<{ uri: string }>("onnx/view", {
+    uri: uriOf(path),
+    compact: true,
+  });
+  server.client.notification("textDocument/didOpen", { textDocument });
+  return server
+    .request<Picture>("onnx/graph", { textDocument })
+    .finally(() => server.client.didClose(textDocument.uri));
+}
+
 export function addGraph(): void {
   const element = make("div", "");
   addPanel("Graph", { element, refresh: update });
   const graph = mountGraph(element, new Worker("layout.js"), (gesture) => void follow(gesture));
+  examplePicture()
+    .then((picture) => workbench.current ?? graph.rehearse(picture))
+    .catch(() => undefined);
   let viewpoint = new Viewpoint();
   let drawn: Model | undefined;
   let asked: object = {};

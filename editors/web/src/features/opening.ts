@@ -73,8 +73,8 @@ export async function openFiles(given: Given[]): Promise<boolean> {
   return true;
 }
 
-export function openText(text: string, name = "pasted.onnxtxt"): Promise<boolean> {
-  return openFiles([[name, new Blob([text])]]);
+function openText(text: string): Promise<boolean> {
+  return openFiles([["pasted.txt", new Blob([text])]]);
 }
 
 async function askForText(): Promise<void> {

@@ -2,7 +2,12 @@
 
 import { make } from "../../../shared/elements";
 
-type InputSettings = Partial<Pick<HTMLInputElement, "type" | "value" | "placeholder" | "min" | "max" | "accept" | "multiple" | "webkitdirectory">>;
+type InputSettings = Partial<
+  Pick<
+    HTMLInputElement,
+    "type" | "value" | "placeholder" | "min" | "max" | "accept" | "multiple" | "webkitdirectory"
+  >
+>;
 
 export interface Question {
   title: string;

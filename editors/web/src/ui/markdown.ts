@@ -21,7 +21,10 @@ export function sanitized(html: string): string {
 }
 
 export function rendered(markdown: string): Node {
-  return purify.sanitize(marked.parse(markdown, { async: false }), { ...allowed, RETURN_DOM_FRAGMENT: true }) as Node;
+  return purify.sanitize(marked.parse(markdown, { async: false }), {
+    ...allowed,
+    RETURN_DOM_FRAGMENT: true,
+  }) as Node;
 }
 
 /** Calls `go` when the reader follows a link to a place in a document. */
