@@ -330,11 +330,15 @@ def picture() -> None:
 def browser() -> None:
     """Beside Netron, whose repository's `source` folder NETRON names. It needs `./dev web --build` and Chromium."""
     if "NETRON" not in os.environ:
-        return print("To measure the web page, set NETRON to the `source` folder of Netron's repository.", file=sys.stderr)
+        return print(
+            "To measure the web page, set NETRON to the `source` folder of Netron's repository.", file=sys.stderr
+        )
     script = models.ROOT / "editors/web/test/first_picture.mjs"
     files = [models.ROOT / "tests/corpus/llama_dynamo.onnx", models.binary(NODES), models.layers()]
     process("node", script, os.environ["NETRON"], *files, output=(report := models.FOLDER / "browser"))
-    visit, small, large, heavy = ([Cost(*each) for each in json.loads(line)] for line in report.read_text().splitlines())
+    visit, small, large, heavy = (
+        [Cost(*each) for each in json.loads(line)] for line in report.read_text().splitlines()
+    )
     for what, (ours, netron), target in (
         ("of 187 nodes", small, 1),
         ("of 187 nodes, with the page's loading", visit, 1),

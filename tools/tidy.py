@@ -91,7 +91,8 @@ def main(environment: Path, clang: Path, cache: Path) -> int:
     }
     units = {file: sources_of(file) for file in commands if file.suffix == ".cpp" or file.parent.name == "Unity"}
     # The browser's host includes no header of Emscripten's, so it is read with the flags of the other host.
-    units[browser := ROOT / "server/browser"] = sorted(browser.glob("*.cpp"))
+    browser = ROOT / "server/browser"
+    units[browser] = sorted(browser.glob("*.cpp"))
     commands[browser] = commands[ROOT / "server/main.cpp"]
     stamps = {file: stamp_of(sources, environment, cache) for file, sources in units.items()}
     files = [file for file, stamp in stamps.items() if not stamp.exists()]

@@ -13,13 +13,13 @@ import {
 
 /** The files that were built with the client, by their paths from its own folder. */
 export interface Assets {
-  startWorker(name: string): Worker;
+  startWorker(name: string): Worker | Promise<Worker>;
   /** The bytes are given away to a worker. */
   read(name: string): Promise<Uint8Array>;
 }
 
 export interface WebServer {
-  /** Carries the Language Server Protocol's messages, each as one object. */
+  /** Carries the Language Server Protocol's messages, each as a string of JSON. */
   port: MessagePort;
   /** Gives the reason, if the server ever crashes. */
   crash: Promise<string>;
@@ -29,30 +29,39 @@ export interface WebServer {
 type Runtime = (request: RuntimeRequest<Blob>) => Promise<RuntimeAnswer>;
 
 /** Starts a worker that has onnxruntime-web. Its files are not read before this. */
-function startRuntime(assets: Assets): { ask: Runtime; worker: Worker } {
-  const worker = assets.startWorker("runtime/worker.js");
+function startRuntime(assets: Assets): { ask: Runtime; stop(): void } {
   const { port1, port2 } = new MessageChannel();
   const remote = wrap<Runtime>(port1);
-  const started = assets
-    .read("runtime/runtime.wasm")
-    .then((module) => worker.postMessage({ module, calls: port2 } satisfies Start, [module.buffer, port2]));
-  const broken = new Promise<RuntimeAnswer>((resolve) => {
-    worker.onerror = ({ message }) => resolve({ crash: message || "its script cannot be fetched" });
+  const { promise: broken, reject } = Promise.withResolvers<never>();
+  const worker = Promise.resolve(assets.startWorker("runtime/worker.js"));
+  const started = worker.then(async (own) => {
+    own.onerror = ({ message }) => reject(new Error(message || "its script cannot be fetched"));
+    const module = await assets.read("runtime/runtime.wasm");
+    own.postMessage({ module, calls: port2 } satisfies Start, [module.buffer, port2]);
   });
-  const ask: Runtime = (request) =>
-    Promise.race([broken, started.then(() => remote(request))]).catch((error: unknown) => ({
-      crash: reasonOf(error),
-    }));
-  return { ask, worker };
+  return {
+    ask: (request) =>
+      Promise.race([broken, started.then(() => remote(request))]).catch((error: unknown) => ({
+        crash: reasonOf(error),
+      })),
+    stop: () =>
+      void worker.then(
+        (own) => own.terminate(),
+        () => undefined,
+      ),
+  };
 }
 
 export async function startServer(files: ClientFiles, assets: Assets): Promise<WebServer> {
   // The server waits for files and for runs by suspending, which needs no thread and no special header.
   if (!("Suspending" in WebAssembly))
     throw new Error("this browser is too old; it takes Chrome or Edge 137, Firefox 153 or Safari 27");
-  const worker = assets.startWorker("server.js");
+  const worker = await assets.startWorker("server.js");
   const runtimes = new Map<number, ReturnType<typeof startRuntime>>();
-  const stop = (): void => [{ worker }, ...runtimes.values()].forEach((each) => each.worker.terminate());
+  const stop = (): void => {
+    worker.terminate();
+    runtimes.forEach((each) => each.stop());
+  };
   const { promise: crash, resolve: reportCrash } = Promise.withResolvers<string>();
   void crash.then(stop);
   worker.onerror = ({ message }) => reportCrash(message || "its script cannot be fetched");
@@ -66,7 +75,7 @@ export async function startServer(files: ClientFiles, assets: Assets): Promise<W
       return runtime.ask(request);
     },
     stopRuntime(number) {
-      runtimes.get(number)?.worker.terminate();
+      runtimes.get(number)?.stop();
       runtimes.delete(number);
     },
   };

@@ -44,7 +44,8 @@ export class Files {
   lookAt(given: string, lists = false): Promise<boolean> {
     return succeeds(async () => {
       const path = this.clientsPath(given);
-      if (path === undefined || this.isDraft(path)) return;
+      // The root is above the roots of all of the client's file systems.
+      if (path === undefined || path === "/" || this.isDraft(path)) return;
       const entry = await this.client.stat(path);
       this.copy(path, entry);
       if (!lists || !entry?.isFolder) return;

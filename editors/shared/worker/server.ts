@@ -9,13 +9,13 @@ import { Runtimes } from "./runtimes";
 
 /** Holds the client's messages until the server takes them, and lets the server sleep until there is news. */
 class Inbox {
-  private readonly messages: unknown[] = [];
+  private readonly messages: string[] = [];
   private wakeUp: (() => void) | undefined;
   /** A message to oneself comes after those that are waiting, and sooner than the shortest timer. */
   private readonly echo = new MessageChannel();
 
   constructor(private readonly port: MessagePort) {
-    port.onmessage = ({ data }) => {
+    port.onmessage = ({ data }: MessageEvent<string>) => {
       this.messages.push(data);
       this.wake();
     };
@@ -35,11 +35,11 @@ class Inbox {
   }
 
   takeMessage(): string | undefined {
-    return this.messages.length > 0 ? JSON.stringify(this.messages.shift()) : undefined;
+    return this.messages.shift();
   }
 
   sendMessage(json: string): void {
-    this.port.postMessage(JSON.parse(json));
+    this.port.postMessage(json);
   }
 }
 

@@ -140,7 +140,7 @@ export class Server {
     client.onNotification("onnx/projectChanged", () => this.projectChanged.fire());
     client.onDidChangeState(({ newState }) => this.stateChanged.fire(newState));
     await client.start().catch((error: unknown) => {
-      throw new Error(`The ONNX server did not start: ${describe(error)}.`);
+      throw new Error(`The ONNX server did not start: ${describe(error).replace(/\.$/, "")}.`);
     });
     return client;
   }

@@ -14,8 +14,10 @@ const file = (name) => join(editor.folder, name);
 const pointcloud = join(root, "examples/pointcloud.onnx");
 
 before(async () => {
-  for (const name of ["model.onnx", "linked.onnx"])
-    command("rewrite", pointcloud, "--external-data", "-o", file(name));
+  const save = `import onnx, sys
+for name in ("model.onnx", "linked.onnx"):
+    onnx.save(onnx.load(sys.argv[1]), name, save_as_external_data=True, location=name + ".data", size_threshold=64)`;
+  execFileSync("python", ["-c", save, pointcloud], { cwd: editor.folder });
   renameSync(file("linked.onnx.data"), file("../outside"));
   symlinkSync(file("../outside"), file("linked.onnx.data"));
   copyFileSync(join(root, "examples/classifier.onnxtxt"), file("classifier.onnxtxt"));
@@ -72,5 +74,6 @@ test("a text of the workspace is checked, run and exported", async () => {
 test("external data is not read through a link", async () => {
   await editor.closeAll();
   await editor.open("linked.onnx", "ir_version");
-  assert.doesNotMatch(await editor.hover("enc.0.weight", "enc.0.weight", "cannot"), /mean/);
+  assert.doesNotMatch(await editor.hover("enc.0.weight", "enc.0.weight", "No elements"), /mean/);
+  await editor.toast("linked.onnx.data is a symbolic link").waitFor();
 });

@@ -112,8 +112,8 @@ class Server {
     });
     this.crash.catch(() => undefined);
     this.client.connect({
-      send: (message) => port.postMessage(JSON.parse(message)),
-      subscribe: (take) => (port.onmessage = ({ data }) => take(JSON.stringify(data))),
+      send: (message) => port.postMessage(message),
+      subscribe: (take) => (port.onmessage = ({ data }: MessageEvent<string>) => take(data)),
       unsubscribe: () => (port.onmessage = null),
     });
   }

@@ -97,10 +97,10 @@ async function startWeb(page) {
       read: async (name) => (await fetch(name)).bytes(),
     };
     globalThis.port = (await ours.startServer(ours.files, assets)).port;
-    globalThis.port.onmessage = ({ data }) => take(JSON.stringify(data));
+    globalThis.port.onmessage = ({ data }) => take(data);
   });
   const send = (message) =>
-    page.evaluate((json) => globalThis.port.postMessage(JSON.parse(json)), JSON.stringify(message));
+    page.evaluate((json) => globalThis.port.postMessage(json), JSON.stringify(message));
   return Object.assign(client, { send });
 }
 

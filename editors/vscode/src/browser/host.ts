@@ -4,8 +4,8 @@
 import * as vscode from "vscode";
 import {
   AbstractMessageReader,
+  AbstractMessageWriter,
   BaseLanguageClient,
-  BrowserMessageWriter,
   type DataCallback,
   type LanguageClientOptions,
   type Message,
@@ -76,12 +76,26 @@ class Reader extends AbstractMessageReader {
   }
 
   listen(take: DataCallback): vscode.Disposable {
-    this.server.port.onmessage = ({ data }: MessageEvent<Message>) => take(data);
+    this.server.port.onmessage = ({ data }: MessageEvent<string>) => take(JSON.parse(data) as Message);
     void this.server.crash.then((reason) => {
       this.fireError(new Error(reason));
       this.fireClose();
     });
     return new vscode.Disposable(() => this.server.port.close());
+  }
+}
+
+class Writer extends AbstractMessageWriter {
+  constructor(private readonly port: MessagePort) {
+    super();
+  }
+
+  write(message: Message): Promise<void> {
+    return Promise.resolve(this.port.postMessage(JSON.stringify(message)));
+  }
+
+  end(): void {
+    this.port.close();
   }
 }
 
@@ -96,12 +110,13 @@ class WorkerClient extends BaseLanguageClient {
   }
 
   protected async createMessageTransports(): Promise<MessageTransports> {
-    const at = (name: string): vscode.Uri => vscode.Uri.joinPath(this.folder, name);
-    this.server = await startServer(workspaceFiles, {
-      startWorker: (name) => new Worker(at(name).toString(true)),
-      read: async (name) => (await vscode.workspace.fs.readFile(at(name))).slice(),
-    });
-    return { reader: new Reader(this.server), writer: new BrowserMessageWriter(this.server.port) };
+    const read = async (name: string): Promise<Uint8Array<ArrayBuffer>> =>
+      (await vscode.workspace.fs.readFile(vscode.Uri.joinPath(this.folder, name))).slice();
+    // VS Code starts no worker from the address of an extension that is installed on a remote machine.
+    const startWorker = async (name: string): Promise<Worker> =>
+      new Worker(URL.createObjectURL(new Blob([await read(name)], { type: "text/javascript" })));
+    this.server = await startServer(workspaceFiles, { startWorker, read });
+    return { reader: new Reader(this.server), writer: new Writer(this.server.port) };
   }
 
   override async stop(timeout?: number): Promise<void> {

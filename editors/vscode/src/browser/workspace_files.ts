@@ -3,10 +3,13 @@
 import * as vscode from "vscode";
 
 import type { ClientFiles, Entry } from "../../../shared/worker/contract";
+import { inert } from "../messages";
 import { allTabs, documentsIn } from "../tabs";
 import { fileAt, fileOf, virtualPath } from "../uris";
 
 const { fs } = vscode.workspace;
+/** The links that the user has been told of. */
+const refused = new Set<string>();
 
 async function stat(path: string): Promise<Entry | undefined> {
   try {
@@ -39,7 +42,11 @@ async function refuseLinks(path: string): Promise<void> {
       ({ type }) => type,
       () => 0,
     );
-    if ((type & vscode.FileType.SymbolicLink) !== 0) throw new Error(`${at} is a symbolic link`);
+    if ((type & vscode.FileType.SymbolicLink) === 0) continue;
+    const message = `${vscode.workspace.asRelativePath(fileAt(at))} is a symbolic link, which only the extension for your platform follows.`;
+    if (!refused.has(at)) void vscode.window.showWarningMessage(inert(message));
+    refused.add(at);
+    throw new Error(message);
   }
 }
 
