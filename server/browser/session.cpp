@@ -148,6 +148,8 @@ std::string load_runtime(const RunRequest& request) {
   return ask_runtime({{"kind", "start"}}).at("version");
 }
 
+bool probes_see_inside() { return false; }
+
 void run_with_probes(const RunJob& job, ProbedShapes shapes, const Watch& watch) {
   const Index& index = job.snapshot.index();
   // A failed run gives no output, so a shorter one shows what went into the node.

@@ -44,7 +44,8 @@ class ProbedRun {
     if (comparison && !other_) comparison->expect_arrays(request_.against);
     if (other_ && !run_other(*comparison, feeds)) return std::move(results_);
 
-    Recorder recorder(snapshot_, request_, comparison ? &*comparison : nullptr, results_);
+    Recorder recorder(snapshot_, request_, comparison ? &*comparison : nullptr, results_,
+                      probes_see_inside());
     try {
       watch(snapshot_, feeds, std::bind_front(&Recorder::see, &recorder));
     } catch (const RuntimeFailure& failure) {

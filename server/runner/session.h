@@ -28,6 +28,9 @@ using Watch = std::function<void(size_t id, const TensorView& tensor)>;
 /// Whether the runtime's inference of shapes sees through the probes.
 enum class ProbedShapes : std::uint8_t { Passed, Hidden };
 
+/// Whether a run can show the values in subgraphs and functions.
+bool probes_see_inside();
+
 /// One model to run.
 struct RunJob {
   const Snapshot& snapshot;

@@ -59,13 +59,17 @@ bool are_outputs_finite(const Index& index, const RunResults& results) {
 }
 
 Recorder::Recorder(const Snapshot& snapshot, const RunRequest& request, Comparison* comparison,
-                   RunResults& results)
+                   RunResults& results, bool sees_inside)
     : snapshot_(snapshot),
       request_(request),
       comparison_(comparison),
       results_(results),
+      sees_inside_(sees_inside),
       is_data_(find_data_nodes(snapshot.index())) {
   results.values.resize(snapshot.index().values().size());
+  if (!sees_inside && snapshot.index().scopes().size() > 1)
+    results.notes.emplace_back(
+        "the values inside subgraphs and functions were not seen, nor was any NaN that stays there");
   if (request.save_folder.empty()) return;
   for (const int id : request.chosen) saved_[id];
   for (const Values* values : {&snapshot.index().main().inputs, &snapshot.index().main().outputs}) {
@@ -152,7 +156,7 @@ void Recorder::look_for_non_finite(const Value& value, const TensorView& tensor,
 /// Takes a result for the first that is not finite, if its node made any element so.
 void Recorder::suspect(const Value& value, const Observed& seen, const NonFinite& places) {
   const Node* node = value.producer;
-  if (node->callee != nullptr || !node->bodies.empty()) return;
+  if (sees_inside_ && (node->callee != nullptr || !node->bodies.empty())) return;
   // These are set for an input of which the places are not known, and which so explains every element.
   bool had_nan = false;
   bool had_infinity = states_infinity(*node);
@@ -166,6 +170,11 @@ void Recorder::suspect(const Value& value, const Observed& seen, const NonFinite
     const bool is_doubtful = input != nullptr && before == nullptr && has_seen_non_finite_;
     had_nan |= before != nullptr ? before->nans > 0 : is_doubtful;
     had_infinity |= before != nullptr ? before->infinities > 0 : is_doubtful;
+  }
+  for (const Value* outer : captures(*node)) {
+    const Observed* before = last_seen(*outer);
+    had_nan |= before != nullptr && before->nans > 0;
+    had_infinity |= before != nullptr && before->infinities > 0;
   }
   if (had_nan) return;
   const NewNonFinite made = find_new_non_finite(snapshot_, *node, places, given);
@@ -192,7 +201,9 @@ void Recorder::blame_given_values() {
             return each == nullptr || results_.values[each->id].is_finite();
           }))
         continue;
-      for (const Value* input : node.inputs) {
+      std::vector<const Value*> read = sees_inside_ ? std::vector<const Value*>() : captures(node);
+      read.insert(read.begin(), node.inputs.begin(), node.inputs.end());
+      for (const Value* input : read) {
         const Observed* seen = input != nullptr && input->producer == nullptr ? last_seen(*input) : nullptr;
         if (seen == nullptr || (wants_nan ? seen->nans : seen->infinities) == 0) continue;
         results_.first_non_finite = {static_cast<int>(input->id), static_cast<int>(node.id),

@@ -17,9 +17,17 @@ export function folderOf(path: string): string {
   return path.slice(0, path.lastIndexOf("/"));
 }
 
-class PageFiles implements ClientFiles {
+interface Stored {
+  contents: Blob;
   /** Each file has a time of its own, by which the server tells it from one that it has replaced. */
-  private readonly all = new Map<string, { contents: Blob; written: number }>();
+  written: number;
+}
+
+class PageFiles implements ClientFiles {
+  private readonly all = new Map<string, Stored>();
+  /** What was at each path that the server has changed. */
+  private readonly replaced = new Map<string, Stored | undefined>();
+  private lastWriting: Promise<unknown> = Promise.resolve();
   private clock = Date.now();
   private folders = 0;
 
@@ -37,12 +45,35 @@ class PageFiles implements ClientFiles {
     for (const path of this.all.keys()) if (!kept.has(path)) this.all.delete(path);
   }
 
-  /** Does some work of the server's, and gives the files that it has written too. */
-  async writtenBy<Result>(work: () => Promise<Result>): Promise<[Result, Given[]]> {
-    const start = this.clock;
-    const result = await work();
-    const fresh = [...this.all].filter(([, { written }]) => written > start);
-    return [result, fresh.map(([path, { contents }]) => [path, contents])];
+  /**
+   * Does some work of the server's, gives the files that it wrote, and puts back those that it replaced. So a text
+   * always has the model that it was made from, whatever becomes of the server.
+   */
+  writtenBy<Result>(work: () => Promise<Result>): Promise<[Result, Given[]]> {
+    const done = this.lastWriting.then(async (): Promise<[Result, Given[]]> => {
+      try {
+        const result = await work();
+        const written = [...this.all].filter(
+          ([path, file]) => this.replaced.has(path) && file.contents !== this.replaced.get(path)?.contents,
+        );
+        return [result, written.map(([path, { contents }]) => [path, contents])];
+      } finally {
+        for (const [path, file] of this.replaced) this.put(path, file);
+        this.replaced.clear();
+      }
+    });
+    this.lastWriting = done.catch(() => undefined);
+    return done;
+  }
+
+  private put(path: string, file: Stored | undefined): void {
+    if (file) this.all.set(path, file);
+    else this.all.delete(path);
+  }
+
+  private change(path: string, file: Stored | undefined): Promise<void> {
+    if (!this.replaced.has(path)) this.replaced.set(path, this.all.get(path));
+    return Promise.resolve(this.put(path, file));
   }
 
   private namesIn(folder: string): string[] {
@@ -70,18 +101,16 @@ class PageFiles implements ClientFiles {
   }
 
   write(path: string, contents: Blob): Promise<void> {
-    this.all.set(path, { contents, written: ++this.clock });
-    return Promise.resolve();
+    return this.change(path, { contents, written: ++this.clock });
   }
 
   async rename(from: string, to: string): Promise<void> {
     await this.write(to, await this.read(from));
-    this.all.delete(from);
+    await this.remove(from);
   }
 
   remove(path: string): Promise<void> {
-    this.all.delete(path);
-    return Promise.resolve();
+    return this.change(path, undefined);
   }
 }
 

@@ -23,7 +23,8 @@ interface View {
 /** The model that the page shows, and the documents that it has been shown in. */
 export class Model {
   private readonly editors = new Map<Kind, Editor>();
-  /** The text as it was read, or as it was last downloaded. */
+  /** The text as it was read, and as it was last downloaded. */
+  private original: Text | undefined;
   private saved: Text | undefined;
   readonly uri: string;
   readonly name: string;
@@ -59,8 +60,14 @@ export class Model {
     return this.editors.get(this.kind) as Editor;
   }
 
+  /** Whether the text differs from the file, which the views go on showing. */
   get isEdited(): boolean {
-    return this.saved !== undefined && this.editors.get("text")?.text.eq(this.saved) === false;
+    return this.differsFrom(this.original);
+  }
+
+  /** Whether the text has edits that would be lost on leaving. */
+  get isUnsaved(): boolean {
+    return this.isEdited && this.differsFrom(this.saved ?? this.original);
   }
 
   /** The document that has the model with any edits. */
@@ -87,7 +94,7 @@ export class Model {
     const editor = this.editors.get(kind) ?? new Editor(uri, text, language, kind !== "text", this.listener);
     this.editors.set(kind, editor);
     editor.element.hidden = kind !== this.kind;
-    if (kind === "text") this.saved ??= editor.text;
+    if (kind === "text") this.original ??= editor.text;
     return editor;
   }
 
@@ -113,6 +120,10 @@ export class Model {
 
   close(): void {
     this.editors.forEach((each) => each.close());
+  }
+
+  private differsFrom(earlier: Text | undefined): boolean {
+    return earlier !== undefined && this.editors.get("text")?.text.eq(earlier) === false;
   }
 
   private async read(kind: Kind): Promise<Omit<View, "error">> {

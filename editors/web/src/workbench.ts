@@ -32,7 +32,7 @@ class Workbench {
           : "text";
       void reporting(notShown, async () => this.focus(await this.model.show(kind, position)));
     });
-    addEventListener("beforeunload", (event) => this.current?.isEdited && event.preventDefault());
+    addEventListener("beforeunload", (event) => this.current?.isUnsaved && event.preventDefault());
   }
 
   get model(): Model {
@@ -75,9 +75,9 @@ class Workbench {
   }
 
   private drawState(): void {
-    const { kind, shown, isEdited } = this.model;
+    const { kind, shown, isEdited, isUnsaved } = this.model;
     this.tabs.select(kind);
-    find("edited").hidden = !isEdited;
+    find("edited").hidden = !isUnsaved;
     find("text-note").textContent = !shown.isView
       ? ""
       : isEdited

@@ -71,11 +71,12 @@ test("progress shows while the server loads, and a browser that is too old is to
   await site.notice("this browser is too old");
 });
 
-test("a server that crashes is started again, with the edits", async () => {
+test("a server that crashes is started again, with the edits, also after a download", async () => {
   const page = await site.open(join(root, "examples/pointcloud.onnx"));
   await site.tab("Text").click();
   await site.find("= Relu");
   await page.keyboard.insertText("= Tanh");
+  await site.download(site.button("Download"), "before.onnx");
   const worker = page.workers().find((each) => each.url().endsWith("server.js"));
   await worker.evaluate(() => globalThis.onunhandledrejection({ reason: "a trap" }));
   await site.notice("The server has crashed (a trap)");

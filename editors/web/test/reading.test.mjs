@@ -103,7 +103,9 @@ test("a binary is repaired with an edit, a quick fix and a completion, and downl
   await site.download(site.button("Download"), "second.onnx");
   assert.equal(outputs("second.onnx"), "(5, 3) Softsign");
   await site.tab("Compact").click();
-  await site.line("Softsign(").waitFor();
+  await page.getByText("This view is from before your edits.").waitFor();
+  await site.download(site.button("Download"), "third.onnx");
+  assert.equal(outputs("third.onnx"), "(5, 3) Softsign");
 });
 
 test("a view offers the quick fixes of its text, and a text with a syntax error is not downloaded", async () => {

@@ -49,6 +49,20 @@ test("a run finds the first NaN, on a typed input and on a file, and only then i
   assert.match(await site.describe("Neg", "less"), /max 6, mean 3/);
 });
 
+test("a NaN that is made inside a branch is laid to its If, unless it came from outside", async () => {
+  await openText(`g (float[1] x) => (float[1] y) <bool yes = {1}> {
+    y = If <then_branch = a () => (float[1] root) { root = Sqrt (x) }, else_branch = b () => (float[1] less) { less = Neg (x) }> (yes)
+  }`);
+  await run({ x: "[-1]" });
+  await site.panel("Run").getByText("If is the first to make a NaN").first().waitFor();
+  await site
+    .panel("Run")
+    .getByText(/values inside subgraphs and functions were not seen/)
+    .waitFor();
+  await run({ x: "[nan]" });
+  await site.panel("Run").getByText("the input 'x' is not finite to begin with").first().waitFor();
+});
+
 test("a run that fails names the node and what went into it", async () => {
   await openText(
     "g (float[n] x) => (float[2, 2] y) <int64[2] to = {2, 2}> {\n less = Neg (x)\n y = Reshape (less, to)\n}",
@@ -106,12 +120,13 @@ test("a rewrite is verified and reviewed, and its download computes what the ori
   const saving = [];
   page.on("download", (each) => saving.push(each.saveAs(site.file(each.suggestedFilename()))));
   await site.button("Download", review).click();
-  await site.notice("Downloaded llama.rewritten.onnx and llama.rewritten.onnx.data");
+  await site.notice(/^Downloaded (llama.rewritten-\w+.onnx) and \1.data, which must keep these names/);
+  const [name] = /llama\S+/.exec(await page.locator("#notice p").innerText());
   while (saving.length < 2) await page.waitForEvent("download");
   await Promise.all(saving);
-  const ran = JSON.parse(command("run", site.file("llama.rewritten.onnx"), "--against", llama, "--json"));
+  const ran = JSON.parse(command("run", site.file(name), "--against", llama, "--json"));
   assert.deepEqual([ran.failure, ran.first_difference], [null, null]);
-  assert.ok(Number(site.python('print(len(onnx.load("llama.rewritten.onnx").graph.node))')) < 400);
+  assert.ok(Number(site.python(`print(len(onnx.load("${name}").graph.node))`)) < 400);
 
   await site.button("Apply", review).click();
   await page.locator("#edited").waitFor();

@@ -11,8 +11,10 @@ namespace onnx_lsp {
 /// Looks at each value of a run as it is made, and keeps only what the results need.
 class Recorder {
  public:
-  /// Records into `results`, which must have the run's sizes. `comparison` may be null.
-  Recorder(const Snapshot& snapshot, const RunRequest& request, Comparison* comparison, RunResults& results);
+  /// Records into `results`, which must have the run's sizes. `comparison` may be null. Unless the run
+  /// `sees_inside` subgraphs and functions, a node that has those answers for all that is made in them.
+  Recorder(const Snapshot& snapshot, const RunRequest& request, Comparison* comparison, RunResults& results,
+           bool sees_inside);
 
   void see(const Value& value, const TensorView& tensor);
   /// Records that the runtime failed with this message, at the node that it names and with what went into
@@ -45,6 +47,7 @@ class Recorder {
   const RunRequest& request_;
   Comparison* const comparison_;
   RunResults& results_;
+  const bool sees_inside_;
   /// Whether each node has an input's data flowing through it, by node id.
   const std::vector<bool> is_data_;
   /// What was seen the last time of each value that is made more than once, or is stored.

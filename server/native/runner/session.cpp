@@ -194,6 +194,8 @@ std::optional<std::string> refusal_to_load(const std::string& bytes, const RunRe
   }
 }
 
+bool probes_see_inside() { return true; }
+
 void run_with_probes(const RunJob& job, ProbedShapes shapes, const Watch& watch) {
   const auto& [snapshot, feeds, request, sizes, folder] = job;
   Runnable model = make_runnable(snapshot, true, folder);

@@ -11,9 +11,28 @@ const { fs } = vscode.workspace;
 /** The links that the user has been told of. */
 const refused = new Set<string>();
 
+/** Lists the workspace's folders and the files that the user has opened, each with a slash at its end. */
+function openedPaths(): string[] {
+  return [
+    ...(vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri),
+    ...vscode.workspace.textDocuments.map(({ uri }) => uri),
+    ...allTabs().flatMap((tab) =>
+      tab.input instanceof vscode.TabInputCustom ? tab.input.uri : documentsIn(tab),
+    ),
+  ].map((uri) => `${virtualPath(fileOf(uri))}/`);
+}
+
+/** A model may name any path, and merely looking at one on another host would tell that host. */
+function uriOf(path: string): vscode.Uri {
+  const [root] = /^\/@[^/]*:[^/]*/.exec(path) ?? [];
+  if (root && !openedPaths().some((each) => each.startsWith(`${root}/`)))
+    throw vscode.FileSystemError.FileNotFound(path);
+  return fileAt(path);
+}
+
 async function stat(path: string): Promise<Entry | undefined> {
   try {
-    const { type, size, mtime, permissions } = await fs.stat(fileAt(path));
+    const { type, size, mtime, permissions } = await fs.stat(uriOf(path));
     if ((type & (vscode.FileType.File | vscode.FileType.Directory)) === 0) return undefined;
     const isReadOnly = permissions === vscode.FilePermission.Readonly;
     return { isFolder: (type & vscode.FileType.Directory) !== 0, size, written: mtime, isReadOnly };
@@ -29,13 +48,7 @@ async function stat(path: string): Promise<Entry | undefined> {
  * the only links that are followed are those on the way to a workspace or to a file that the user has opened.
  */
 async function refuseLinks(path: string): Promise<void> {
-  const opened = [
-    ...(vscode.workspace.workspaceFolders ?? []).map(({ uri }) => uri),
-    ...vscode.workspace.textDocuments.map(({ uri }) => uri),
-    ...allTabs().flatMap((tab) =>
-      tab.input instanceof vscode.TabInputCustom ? tab.input.uri : documentsIn(tab),
-    ),
-  ].map((uri) => `${virtualPath(fileOf(uri))}/`);
+  const opened = openedPaths();
   for (let at = path; at.lastIndexOf("/") > 0; at = at.slice(0, at.lastIndexOf("/"))) {
     if (opened.some((each) => each.startsWith(`${at}/`))) return;
     const type = await fs.stat(fileAt(at)).then(
@@ -52,15 +65,15 @@ async function refuseLinks(path: string): Promise<void> {
 
 export const workspaceFiles: ClientFiles = {
   stat,
-  list: async (path) => (await fs.readDirectory(fileAt(path))).map(([name]) => name),
+  list: async (path) => (await fs.readDirectory(uriOf(path))).map(([name]) => name),
   async read(path) {
     await refuseLinks(path);
-    return new Blob([(await fs.readFile(fileAt(path))) as Uint8Array<ArrayBuffer>]);
+    return new Blob([(await fs.readFile(uriOf(path))) as Uint8Array<ArrayBuffer>]);
   },
   async write(path, contents) {
     if (await stat(path)) await refuseLinks(path);
-    await fs.writeFile(fileAt(path), new Uint8Array(await contents.arrayBuffer()));
+    await fs.writeFile(uriOf(path), new Uint8Array(await contents.arrayBuffer()));
   },
-  rename: async (from, to) => fs.rename(fileAt(from), fileAt(to), { overwrite: true }),
-  remove: async (path) => fs.delete(fileAt(path)),
+  rename: async (from, to) => fs.rename(uriOf(from), uriOf(to), { overwrite: true }),
+  remove: async (path) => fs.delete(uriOf(path)),
 };

@@ -27,7 +27,7 @@ export function modelsAmong(paths: string[]): string[] {
 /** Gives whether the open model may go: it has no edits, or the reader gives them up. */
 async function mayLeave(): Promise<boolean> {
   const { current } = workbench;
-  if (!current?.isEdited) return true;
+  if (!current?.isUnsaved) return true;
   const parts = [`Your edits to ${current.name} have not been downloaded.`];
   return (
     (await ask({ title: "Discard your edits?", parts, agree: "Discard", dismiss: "Keep editing" })) !==

@@ -94,7 +94,9 @@ export async function review(model: Model, options: object): Promise<void> {
   const answer = async (given: Answer): Promise<void> => {
     if (given === "download") {
       if (!text.eq(editor.text)) throw new Error("the text was edited meanwhile");
-      return downloadWritten(() => rewrite({ uri: uriOf(renamed(model.path, ".rewritten.onnx")) }));
+      // A browser renames a download whose name is taken, and the model would then find an earlier one's data file.
+      const ending = `.rewritten-${Date.now().toString(36).slice(-5)}.onnx`;
+      return downloadWritten(() => rewrite({ uri: uriOf(renamed(model.path, ending)) }));
     }
     if (given === "apply") editor.apply(preview?.edits ?? [], text);
     closePanel("Review");

@@ -15,7 +15,9 @@ export function renamed(path: string, ending: string): string {
 export async function downloadWritten(work: () => Promise<{ warnings: string[] }>): Promise<void> {
   const [{ warnings }, written] = await files.writtenBy(work);
   for (const [path, contents] of written) download(nameOf(path), contents);
-  say(`${[`Downloaded ${written.map(([path]) => nameOf(path)).join(" and ")}`, ...warnings].join("; ")}.`);
+  const names = written.map(([path]) => nameOf(path));
+  const advice = names.length > 1 ? ", which must keep these names and stay in one folder" : "";
+  say(`${[`Downloaded ${names.join(" and ")}${advice}`, ...warnings].join("; ")}.`);
 }
 
 export async function save(model: Model): Promise<void> {
@@ -35,5 +37,4 @@ export async function save(model: Model): Promise<void> {
   const params = { uri: uriOf(target), textDocument: { uri: editor.uri } };
   await downloadWritten(() => server.atLength("Writing the model", "onnx/save", params));
   if (!editor.isView) model.markSaved(text);
-  await model.reloadViews();
 }
