@@ -159,7 +159,9 @@ void run_with_probes(const RunJob& job, ProbedShapes shapes, const Watch& watch)
   };
   const auto node_count = static_cast<int>(index.main().nodes.size());
   const std::vector<const Value*> values = passable_results(job.snapshot, node_count);
-  if (values.empty()) throw RuntimeRefusal("no node has a result that a browser can look at");
+  if (values.empty())
+    throw RuntimeRefusal(
+        "a browser can show only tensors, and no node gives one; use the installed onnx-lsp");
   try {
     run_exposing(job, node_count, values, watch);
   } catch (const RuntimeRefusal& refusal) {

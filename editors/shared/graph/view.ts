@@ -22,8 +22,8 @@ const parts = `
   <svg id="canvas" tabindex="0" role="listbox" aria-label="The graph. Arrows move, Enter unfolds, + and - zoom, 0 fits."></svg>
   <footer id="note" role="status"></footer>`;
 
-/** Below this scale a box's text cannot be read. */
-const readable = 0.8;
+/** Below this scale a box's text cannot be read. A phone's screen is finer, and is held closer. */
+const readable = matchMedia("(pointer: coarse)").matches ? 0.55 : 0.8;
 
 export interface GraphView {
   show(picture: Picture): Promise<void>;

@@ -82,7 +82,9 @@ async function answer(request: RuntimeRequest<Blob>): Promise<RuntimeAnswer> {
     if (!(error instanceof Error) || error instanceof WebAssembly.RuntimeError)
       return { crash: reasonOf(error) };
     const [, ofRuntime] = /ERROR_MESSAGE: (.*)/s.exec(error.message) ?? [];
-    if (ofRuntime === undefined) return { refusal: `in a browser: ${error.message}` };
+    if (error.message.includes("non-tensor"))
+      return { refusal: "a browser cannot return a sequence or a map, though the installed onnx-lsp can" };
+    if (ofRuntime === undefined) return { refusal: `in a browser: ${error.message.replace(/\.$/, "")}` };
     return request.kind === "open" ? { refusal: ofRuntime } : { failure: ofRuntime };
   }
 }

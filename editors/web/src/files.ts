@@ -17,6 +17,9 @@ export function folderOf(path: string): string {
   return path.slice(0, path.lastIndexOf("/"));
 }
 
+/** A browser cannot read a file once it has been written again, so one of up to this many bytes is copied. */
+const largestCopied = 32 << 20;
+
 interface Stored {
   contents: Blob;
   /** Each file has a time of its own, by which the server tells it from one that it has replaced. */
@@ -27,12 +30,13 @@ class PageFiles implements ClientFiles {
   private readonly all = new Map<string, Stored>();
   /** What was at each path that the server has changed. */
   private readonly replaced = new Map<string, Stored | undefined>();
+  private readonly used = new Set<string>();
   private lastWriting: Promise<unknown> = Promise.resolve();
   private clock = Date.now();
   private folders = 0;
 
   /** Puts some files in a folder, by default a new one, and gives their paths. */
-  add(given: Given[], folder = `/${++this.folders}`): string[] {
+  add(given: Given[], folder = `/opened-${++this.folders}`): string[] {
     return given.map(([name, contents]) => {
       this.all.set(`${folder}/${name}`, { contents, written: ++this.clock });
       return `${folder}/${name}`;
@@ -95,9 +99,21 @@ class PageFiles implements ClientFiles {
     return Promise.resolve([...new Set(this.namesIn(folder))]);
   }
 
-  read(path: string): Promise<Blob> {
+  async read(path: string): Promise<Blob> {
     const file = this.all.get(path);
-    return file ? Promise.resolve(file.contents) : Promise.reject(new Error(`there is no ${nameOf(path)}`));
+    if (!file) throw new Error(`there is no ${nameOf(path)}`);
+    const isCopied = file.contents instanceof File && file.contents.size <= largestCopied;
+    const bytes = await (isCopied ? file.contents : file.contents.slice(-1)).arrayBuffer().catch(() => {
+      throw new Error(`${nameOf(path)} has changed on disk since it was opened; drop it here again`);
+    });
+    if (isCopied) file.contents = new Blob([bytes]);
+    this.used.add(path);
+    return file.contents;
+  }
+
+  /** Throws if a file that has been read can be read no longer. */
+  async requireUnchanged(): Promise<void> {
+    for (const path of this.used) if (this.all.has(path)) await this.read(path);
   }
 
   write(path: string, contents: Blob): Promise<void> {

@@ -39,6 +39,7 @@ class Server {
   readonly settings = { commands: true, dimensions: {} as Record<string, number> };
   onDiagnostics: (published: PublishDiagnosticsParams) => void = () => undefined;
   private readonly reporters = new Map<number, (share: number) => void>();
+  private epoch = new AbortController();
   private lastToken = 0;
   private crashes = 0;
   private crash: Promise<never> = new Promise(() => undefined);
@@ -92,10 +93,23 @@ class Server {
   async atLength<Result>(title: string, method: string, given: object): Promise<Result> {
     await this.ready();
     const params = { ...given, workDoneToken: ++this.lastToken };
-    return showWork({ title, cancel: () => this.client.cancelRequest(params) }, (report) => {
+    const cancel = (): void => this.client.cancelRequest(params);
+    const { signal } = this.epoch;
+    signal.addEventListener("abort", cancel);
+    return showWork({ title, cancel }, (report) => {
       this.reporters.set(params.workDoneToken, report);
-      return this.request<Result>(method, params).finally(() => this.reporters.delete(params.workDoneToken));
+      return this.request<Result>(method, params).finally(() => {
+        this.reporters.delete(params.workDoneToken);
+        signal.removeEventListener("abort", cancel);
+        signal.throwIfAborted();
+      });
     });
+  }
+
+  /** Cancels each long request, and drops its answer even if that is on its way. */
+  cancelAll(): void {
+    this.epoch.abort();
+    this.epoch = new AbortController();
   }
 
   private async start(): Promise<void> {

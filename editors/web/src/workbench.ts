@@ -6,7 +6,7 @@ import { type Kind, Model } from "./model";
 import { server } from "./server";
 import { followLinks } from "./ui/markdown";
 import { labelPanel, refreshPanel, resetPanels } from "./ui/panels";
-import { reporting } from "./ui/status";
+import { reporting, say } from "./ui/status";
 import { Tabs } from "./ui/tabs";
 
 const labels: Record<Kind, string> = { compact: "Compact", display: "Display", text: "Text" };
@@ -54,6 +54,7 @@ class Workbench {
         this.onMoved();
       },
     });
+    server.cancelAll();
     this.current?.close();
     this.current = model;
     for (const kind of Object.keys(labels) as Kind[]) this.tabs.remove(kind);
@@ -91,5 +92,8 @@ export const workbench = new Workbench();
 
 /** Makes a button do some work on the model. If that fails, the reader is told `failure` and the reason. */
 export function command(id: string, failure: string, run: (model: Model) => unknown): void {
-  find(id).onclick = () => reporting(failure, () => run(workbench.model));
+  find(id).onclick = () => {
+    say("");
+    return reporting(failure, () => run(workbench.model));
+  };
 }

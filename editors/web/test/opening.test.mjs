@@ -23,6 +23,10 @@ test("an example opens on the graph beside the compact view, with the summary an
   await page.locator(".box.module").first().waitFor();
   assert.equal(await site.tab("Compact").getAttribute("aria-selected"), "true");
   await page.locator(".meaning-function").first().waitFor();
+  await page.getByLabel("Find a node").fill("layers.0/self_attn/Softmax");
+  await page.locator(".cm-activeLine", { hasText: "Softmax" }).waitFor();
+  await site.line("Softmax").locator(".meaning-function").waitFor();
+  await site.describe("Softmax", "softmax");
   await site.screenshot("web");
   await site.tab("Summary").click();
   await site.panel("Summary").getByText("Multiply-accumulates").first().waitFor();
@@ -183,4 +187,23 @@ test("a URL is fetched only after the reader agrees", async (context) => {
   await site.visit(`#url=${origin}/gone.onnx`);
   await site.answer("Fetch");
   await site.notice("the status 404");
+});
+
+test("a small file that is written again stays as it was opened, and a large one says what to do", async () => {
+  copyFileSync(pointcloud, site.file("again.onnx"));
+  await site.open(site.file("again.onnx"));
+  writeFileSync(site.file("again.onnx"), "another export");
+  assert.deepEqual(
+    (await site.download(site.button("Download"), "kept.onnx")).bytes,
+    readFileSync(pointcloud),
+  );
+
+  site.python(`
+model = onnx.load(${JSON.stringify(pointcloud)})
+model.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros(10 << 20, np.float32), "large"))
+onnx.save(model, "again.onnx")`);
+  await site.open(site.file("again.onnx"));
+  writeFileSync(site.file("again.onnx"), "another export");
+  await site.button("Download").click();
+  await site.notice("again.onnx has changed on disk since it was opened; drop it here again");
 });

@@ -73,7 +73,7 @@ test("progress shows while the server loads, and a browser that is too old is to
 
 test("a server that crashes is started again, with the edits, also after a download", async () => {
   const page = await site.open(join(root, "examples/pointcloud.onnx"));
-  await site.tab("Text").click();
+  await site.showText();
   await site.find("= Relu");
   await page.keyboard.insertText("= Tanh");
   await site.download(site.button("Download"), "before.onnx");

@@ -42,8 +42,7 @@ test("a binary has three views, which keep the place, and follow the bound dimen
   await site.click("Tile(", "Tile");
   await site.tab("Display").click();
   await cursorLine("::Tile(");
-  await site.tab("Text").click();
-  await site.line("onnx-lsp base").waitFor();
+  await site.showText();
   await site.tab("Compact").click();
   await site.button("Sizes…").click();
   await site.dialog.getByLabel("batch").fill("2");
@@ -78,7 +77,7 @@ test("two models are compared", async () => {
 test("a binary is repaired with an edit, a quick fix and a completion, and downloaded twice", async () => {
   command("convert", classifier, "-o", site.file("model.onnx"));
   const page = await site.open(site.file("model.onnx"));
-  await site.tab("Text").click();
+  await site.showText();
   await site.find("{1, 8}");
   await page.keyboard.type("{-1, 8}");
   await site.tab("Problems").click();

@@ -9,6 +9,13 @@ import { command, root, Site } from "./site.mjs";
 
 const site = new Site();
 const llama = join(root, "tests/corpus/llama_script.onnx");
+const endless = `g (float[1] x) => (float[1] y) <bool yes = {1}> {
+  first = Neg (x)
+  y = Loop <body = step (int64 at, bool going, float[1] now) => (bool still, float[1] next) {
+    still = Identity (going)
+    next = Neg (now)
+  }> ("", yes, first)
+}`;
 
 async function openText(body) {
   writeFileSync(site.file("model.onnxtxt"), `<ir_version: 10, opset_import: ["" : 21]>\n${body}`);
@@ -88,13 +95,7 @@ test("values that would not fit in memory are refused", async () => {
 });
 
 test("the server answers during a run that never ends, which can be cancelled", async () => {
-  const page = await openText(`g (float[1] x) => (float[1] y) <bool yes = {1}> {
-    first = Neg (x)
-    y = Loop <body = step (int64 at, bool going, float[1] now) => (bool still, float[1] next) {
-      still = Identity (going)
-      next = Neg (now)
-    }> ("", yes, first)
-  }`);
+  const page = await openText(endless);
   await run();
   await page.getByText("Running the model…").waitFor();
   assert.match(await site.describe("Neg", "first"), /FLOAT \[1\]/);
@@ -146,4 +147,25 @@ test("float16 is verified, and a rewrite that cannot be made is refused in words
   await site.dialog.getByLabel("The shape of x").fill("2, 5");
   await site.answer("Rewrite");
   await site.panel("Review").locator(".banner.bad", { hasText: "it runs at the old size only" }).waitFor();
+});
+
+test("opening another model ends the work on the last", async () => {
+  const page = await openText(endless);
+  await run();
+  await page.getByText("Running the model…").waitFor();
+  await site.drop(llama);
+  await site.box("input_ids").waitFor();
+  await page.locator("#progress").waitFor({ state: "hidden" });
+  assert.ok((await page.locator("#notice").isHidden()) && (await site.tab("Run").count()) === 0);
+});
+
+test("a model with a sequence is rewritten, and the verdict blames the browser", async () => {
+  await openText("g (float[2] x) => (seq(float[1]) y) { same = Identity (x) y = SplitToSequence (same) }");
+  await site.button("Rewrite…").click();
+  await site.dialog.getByLabel("Simplify").check();
+  await site.answer("Rewrite");
+  await site
+    .panel("Review")
+    .locator(".banner.doubtful", { hasText: "a browser cannot return a sequence" })
+    .waitFor();
 });

@@ -174,6 +174,12 @@ export class Site {
     return this.page.locator(".cm-lsp-hover-tooltip").innerText();
   }
 
+  /** Opens a binary's text, which takes the server a moment. */
+  async showText() {
+    await this.tab("Text").click();
+    await this.line("onnx-lsp base").waitFor();
+  }
+
   /** Selects the next place that has this text. */
   async find(text) {
     await this.button("Find").click();

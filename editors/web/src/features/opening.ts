@@ -55,7 +55,7 @@ export async function openFiles(given: Given[]): Promise<boolean> {
   if (given.length === 0) return false;
   if (current && given.every(([name]) => dataEnding.test(name))) {
     files.add(given, folderOf(current.path));
-    say(`Put ${given.map(([name]) => name).join(", ")} beside ${current.name}.`);
+    say(`${current.name} now has ${given.map(([name]) => name).join(" and ")} beside it.`);
     await current.reloadViews();
     return false;
   }
@@ -67,7 +67,7 @@ export async function openFiles(given: Given[]): Promise<boolean> {
   if (!(await show(models[0] ?? ""))) return false;
   files.keepOnly(paths);
   const list = find<HTMLSelectElement>("models");
-  list.replaceChildren(...models.map((path) => new Option(path.replace(/^\/\d+\//, ""), path)));
+  list.replaceChildren(...models.map((path) => new Option(path.replace(/^\/[^/]+\//, ""), path)));
   list.hidden = models.length === 1;
   find("name").hidden = !list.hidden;
   return true;

@@ -6,7 +6,7 @@ import { make } from "../../../shared/elements";
 import { mountReview } from "../../../shared/review/drawing";
 import type { Answer, Page, Reviewed } from "../../../shared/review/review";
 import { reasonOf } from "../../../shared/worker/contract";
-import { uriOf } from "../files";
+import { files, uriOf } from "../files";
 import type { Model } from "../model";
 import { server } from "../server";
 import { ask, field } from "../ui/dialogs";
@@ -72,6 +72,7 @@ export async function askForRewrite(model: Model): Promise<void> {
 }
 
 export async function review(model: Model, options: object): Promise<void> {
+  await files.requireUnchanged();
   const editor = await model.editorOf("text");
   const { text } = editor;
   const rewrite = (more: object): Promise<Preview> =>

@@ -22,7 +22,9 @@ const lastGiven = new WeakMap<Model, Map<string, string>>();
 /** Runs a model. With `against`, the URI of another, the two runs are compared. */
 export async function run(model: Model, against?: string): Promise<void> {
   if (model.isEdited) await model.show("text");
-  const { textDocument } = model.shown.here;
+  await files.requireUnchanged();
+  const editor = model.shown;
+  const { textDocument } = editor.here;
   const last = lastGiven.get(model);
   const { inputs } = await server.request<Inputs>("onnx/inputs", { textDocument });
   const fields = inputs.map(({ name, type, description }) => {
@@ -60,6 +62,6 @@ export async function run(model: Model, against?: string): Promise<void> {
     command: "onnx.run",
     arguments: [options()],
   });
-  addReport("Run", "onnx/runReport", "The run was of another of the model's tabs.");
+  addReport("Run", "onnx/runReport", "There is no run.", editor);
   showPanel("Run");
 }

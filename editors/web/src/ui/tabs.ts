@@ -37,6 +37,7 @@ export class Tabs<Name extends string> {
     this.selected = name;
     for (const [each, button] of this.buttons)
       Object.assign(button, { ariaSelected: String(each === name), tabIndex: each === name ? 0 : -1 });
+    if (name) this.buttons.get(name)?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 
   bringToFront(): void {
