@@ -26,6 +26,7 @@ test("an example opens on the graph beside the compact view, with the summary an
   await page.getByLabel("Find a node").fill("layers.0/self_attn/Softmax");
   await page.locator(".cm-activeLine", { hasText: "Softmax" }).waitFor();
   await site.line("Softmax").locator(".meaning-function").waitFor();
+  await page.getByRole("option", { name: "Softmax", selected: true }).waitFor();
   await site.describe("Softmax", "softmax");
   await site.screenshot("web");
   await site.tab("Summary").click();
