@@ -15,6 +15,9 @@ import { server } from "./server";
 import { reporting } from "./ui/status";
 import { command } from "./workbench";
 
+/** The files are kept for use offline after this many milliseconds, so that this does not slow the first picture. */
+const beforeKeeping = 3000;
+
 addGraph();
 addReport("Summary", "onnx/summary", "This log has several dumps. Put the cursor in one.");
 addProblems();
@@ -33,6 +36,7 @@ follow();
 
 void reporting("onnx-lsp cannot start", async () => {
   await server.ready();
+  await new Promise((done) => setTimeout(done, beforeKeeping));
   // A page that is not served over HTTPS, or is in a private window, may have no service worker. It works without.
   if ("serviceWorker" in navigator) navigator.serviceWorker.register("offline.js").catch(() => undefined);
 });
