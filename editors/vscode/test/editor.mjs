@@ -129,6 +129,8 @@ export class Editor {
     // A test may leave the editor in any state when it fails, and each later one would wait for minutes.
     if (context.error) {
       console.error(`"${context.name}" failed, so the rest of its file is not run:`, context.error);
+      const inSight = ".tab.active, .notification-toast, .quick-input-widget, .find-widget.visible, :focus";
+      console.error("In sight:", await this.page.locator(inSight).filter({ visible: true }).allInnerTexts());
       await this.stop();
       process.exit(1);
     }
@@ -240,7 +242,15 @@ export class Editor {
     await this.page.keyboard.press("Backspace");
     await this.page.keyboard.insertText(text);
     await this.page.locator(".find-widget .matchesCount", { hasText: /^\d+ of/ }).waitFor();
-    await this.page.keyboard.press("Escape");
+    await this.dismiss(".find-widget.visible");
+  }
+
+  /** Closes a widget of the editor. While a notification is in sight, the first Escape hides that instead. */
+  async dismiss(selector) {
+    await eventually(async () => {
+      await this.page.keyboard.press("Escape");
+      await this.page.locator(selector).first().waitFor({ state: "detached", timeout: 1500 });
+    }, 5);
   }
 
   async replace(text, replacement) {

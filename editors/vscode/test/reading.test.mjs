@@ -33,7 +33,7 @@ async function uses() {
   const rows = editor.page.locator(".peekview-widget .referenceMatch");
   await rows.first().waitFor();
   const texts = await rows.allInnerTexts();
-  await editor.page.keyboard.press("Escape");
+  await editor.dismiss(".peekview-widget");
   return texts;
 }
 

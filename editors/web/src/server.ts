@@ -1,9 +1,10 @@
 // The page's connection to the language server, which runs in a worker.
 
-import { hoverTooltips, LSPClient, serverCompletion, signatureHelp } from "@codemirror/lsp-client";
+import { LSPClient, serverCompletion, signatureHelp } from "@codemirror/lsp-client";
 import type { PublishDiagnosticsParams } from "vscode-languageclient";
 
 import { type Assets, startServer } from "../../shared/worker/client";
+import { hovers } from "./editor/hover";
 import { files } from "./files";
 import { sanitized } from "./ui/markdown";
 import { say, showWork } from "./ui/status";
@@ -52,7 +53,7 @@ class Server {
     sanitizeHTML: sanitized,
     extensions: [
       serverCompletion({ override: true }),
-      hoverTooltips(),
+      hovers,
       signatureHelp(),
       {
         clientCapabilities: {

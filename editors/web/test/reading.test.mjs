@@ -37,6 +37,16 @@ test("hover, go to producer, uses and search work, and the graph follows the cur
   );
 });
 
+test("Describe answers though the view changes while the server is asked", async () => {
+  const page = await site.open(classifier);
+  await site.click("Reshape", "pooled");
+  await page.mouse.move(0, 0);
+  await page.evaluate(() =>
+    ["describe", "find"].forEach((id) => globalThis.document.getElementById(id).click()),
+  );
+  await page.locator(".cm-lsp-hover-tooltip", { hasText: "FLOAT [batch, 2, 2, 2]" }).waitFor();
+});
+
 test("a binary has three views, which keep the place, and follow the bound dimensions", async () => {
   const page = await site.open(pointcloud);
   await site.click("Tile(", "Tile");

@@ -2,23 +2,17 @@
 
 import { findReferences, jumpToDefinition } from "@codemirror/lsp-client";
 import { openSearchPanel } from "@codemirror/search";
-import { activateHover, type EditorView } from "@codemirror/view";
 
 import { find } from "../../../shared/elements";
+import { describe } from "../editor/hover";
 import { command } from "../workbench";
-
-function describe(view: EditorView): void {
-  activateHover(view, view.state.selection.main.head, 1, {
-    until: ({ selection, docChanged }) => docChanged || selection !== undefined,
-  });
-}
 
 export function addCursorCommands(): void {
   const commands = { describe, producer: jumpToDefinition, uses: findReferences, find: openSearchPanel };
   for (const [id, run] of Object.entries(commands)) {
     command(id, "That did not work", ({ shown: { view } }) => {
       view.focus();
-      run(view);
+      return run(view);
     });
   }
   const press = (event: KeyboardEvent): void => {
