@@ -13,6 +13,7 @@ enable_testing()
 include(GNUInstallDirs)
 include(cmake/Batches.cmake)
 include(cmake/Grammar.cmake)
+include(cmake/Rules.cmake)
 
 if(SOURCES)
   include(release/libraries.cmake)
@@ -20,8 +21,10 @@ else()
   include(cmake/InstalledLibraries.cmake)
 endif()
 
-add_grammar(onnxir)
-add_grammar(onnxtxt)
+set(grammars onnxir onnxrules onnxtxt)
+foreach(grammar IN LISTS grammars)
+  add_grammar(${grammar})
+endforeach()
 
 add_library(common INTERFACE)
 target_include_directories(common INTERFACE include)
@@ -30,7 +33,7 @@ target_compile_options(common INTERFACE -Wall -Wextra -Wno-missing-field-initial
 if(WIN32)
   target_compile_definitions(common INTERFACE NOMINMAX NOGDI WIN32_LEAN_AND_MEAN)
 endif()
-target_link_libraries(common INTERFACE engine-libraries onnxir onnxtxt)
+target_link_libraries(common INTERFACE engine-libraries ${grammars})
 
 # Code that runs neither at each edit nor for each element of a weight is compiled with less optimisation.
 set(less_optimised $<$<CONFIG:Release>:$<IF:$<PLATFORM_ID:Emscripten>,-Os,-O1>>)
@@ -46,6 +49,7 @@ foreach(target engine engine-cold)
   target_precompile_headers(${target} PRIVATE cmake/precompiled.h)
   compile_by_folder(${target})
 endforeach()
+embed_rules(engine)
 target_compile_options(engine-cold PRIVATE ${less_optimised})
 target_sources(engine PRIVATE $<TARGET_OBJECTS:engine-cold>)
 

@@ -47,7 +47,7 @@ def command(*arguments: object) -> Cost:
 def peer(work: str, model: Path, python: str = sys.executable) -> Cost:
     report = model.with_suffix(".seconds")
     megabytes = process(python, ROOT / "bench/peers.py", work, model, output=report).megabytes
-    return Cost(float(report.read_text()), megabytes)
+    return Cost(float(report.read_text().split()[-1]), megabytes)
 
 
 class Server:

@@ -1,6 +1,6 @@
 """Does one peer's work on a model, and prints the seconds that it took, imports not counted.
 
-Usage: peers.py check|parse|print|run|expose|optimize|session|slim|halve MODEL
+Usage: peers.py check|parse|print|run|expose|optimize|session|slim|halve|replace MODEL
 """
 
 import os
@@ -33,6 +33,16 @@ def halve(model: onnx.ModelProto, path: str) -> None:
     onnx.save(model, path + ".half")
 
 
+def replace(model: onnx.ModelProto, path: str) -> None:
+    """Applies the rule `Pow(x, 2) => Mul(x, x)` with onnxscript, and saves the model."""
+    from onnxscript import rewriter
+
+    rule = rewriter.RewriteRule(lambda op, x: op.Pow(x, 2.0), lambda op, x: op.Mul(x, x))
+    result = rewriter.rewrite(model, [rule])
+    assert all(node.op_type != "Pow" for node in result.graph.node)
+    onnx.save(result, path + ".optimized")
+
+
 def main(work: str, path: str) -> None:
     if work == "print":
         import onnx_ir
@@ -40,6 +50,8 @@ def main(work: str, path: str) -> None:
         import onnxruntime
     if work == "slim":
         import onnxslim
+    if work == "replace":
+        import onnxscript.rewriter  # noqa: F401
     start = time.perf_counter()
     if work == "parse":
         # The checker looks for the file that a weight refers to from the current folder.
@@ -65,6 +77,8 @@ def main(work: str, path: str) -> None:
         onnxruntime.InferenceSession(model.SerializeToString(), options)
     elif work == "halve":
         halve(model, path)
+    elif work == "replace":
+        replace(model, path)
     elif work == "slim":
         onnx.save(onnxslim.slim(model), path + ".optimized")
     else:

@@ -6,3 +6,4 @@ dependencies:
   - python=3.11
   - onnxslim
   - onnxruntime
+  - onnxscript

@@ -6,15 +6,19 @@ function(add_grammar name)
   set(copy ${PROJECT_BINARY_DIR}/grammar/${name})
   file(MAKE_DIRECTORY ${copy})
   file(GLOB_RECURSE inputs CONFIGURE_DEPENDS ${source}/*.js ${source}/*.scm ${source}/*.txt ${source}/*.c)
+  set(generated ${copy}/src/parser.c)
+  if(EXISTS ${source}/src/scanner.c)
+    list(APPEND generated ${copy}/src/scanner.c)
+  endif()
   add_custom_command(
-    OUTPUT ${copy}/src/parser.c ${copy}/src/scanner.c
+    OUTPUT ${generated}
     COMMAND ${CMAKE_COMMAND} -E copy_directory ${source} ${copy}
     COMMAND ${CMAKE_COMMAND} -E copy ${source}/../lexing.h ${copy}/..
     COMMAND ${TREE_SITTER} generate --js-runtime native
     WORKING_DIRECTORY ${copy}
     DEPENDS ${inputs} ${source}/../lexing.h
     COMMENT "Generating the ${name} parser")
-  add_library(${name} STATIC ${copy}/src/parser.c ${copy}/src/scanner.c)
+  add_library(${name} STATIC ${generated})
   target_include_directories(${name} PRIVATE ${copy}/src)
   # On Windows, the module below has an import library, which would have the same name.
   set_target_properties(${name} PROPERTIES OUTPUT_NAME ${name}-parser)
@@ -23,7 +27,7 @@ function(add_grammar name)
     return()
   endif()
   # The same for editors to load.
-  add_library(${name}-module MODULE ${copy}/src/parser.c ${copy}/src/scanner.c)
+  add_library(${name}-module MODULE ${generated})
   target_include_directories(${name}-module PRIVATE ${copy}/src)
   set_target_properties(${name}-module PROPERTIES PREFIX "" OUTPUT_NAME ${name} WINDOWS_EXPORT_ALL_SYMBOLS ON)
   add_dependencies(${name}-module ${name})

@@ -41,6 +41,7 @@ class CommandLine {
     add_server();
     add_check();
     add_inspect();
+    add_find();
     add_convert();
     add_format();
     add_diff();
@@ -169,6 +170,12 @@ class CommandLine {
                   "Read the weights, for their least, greatest and mean elements");
   }
 
+  void add_find() {
+    const auto [app, options] =
+        add("find", "List the nodes that match a pattern", "model.onnx 'Mul(x, Sigmoid(x))'", run_find);
+    app->add_option("PATTERN", options->pattern, "Nodes as the compact view prints them, nested")->required();
+  }
+
   void add_format() {
     const auto [app, options] =
         add("fmt", "Format texts in place, keeping their comments", "--check model.onnxtxt", run_format);
@@ -256,13 +263,25 @@ class CommandLine {
   }
 
   void add_rewrite() {
-    const auto [app, options] = add("rewrite", "Simplify a model, or change its sizes, opset or precision",
-                                    "model.onnx -o small.onnx --simplify --dim batch=1", run_rewrite);
+    const auto [app, options] =
+        add("rewrite", "Simplify or fuse a model, apply rules, or change its sizes, opset or precision",
+            "model.onnx -o small.onnx --simplify --dim batch=1", run_rewrite);
     RewriteArguments& arguments = options->rewrite;
     RewriteRequest& request = arguments.request;
     app->add_option("-o,--output", options->output, "The file to write")->required()->type_name("OUT");
     app->add_flag("--simplify", request.simplifies,
                   "Fold constants and shape arithmetic, and drop what does nothing");
+    app->add_flag("--fuse", request.fuses,
+                  "Simplify, and make one node of each activation, normalisation and attention");
+    app->add_option("--target", arguments.target, "Also use the operators that only this runtime has")
+        ->check(CLI::IsMember({std::string(runtime_target_name)}));
+    add_repeated(app, "--replace", "'PATTERN => REPLACEMENT'", arguments.replacements,
+                 "Replace each match of a pattern");
+    add_repeated(app, "--rules", "FILE", arguments.rule_files, "Apply the rules in a file");
+    add_repeated(app, "--skip", "RULE", arguments.skipped,
+                 "Leave out a rule, or a step that the report names");
+    app->add_flag("--freeze-defaults", request.freezes_defaults,
+                  "Make a constant of each input that has a default, such as a weight");
     add_repeated(app, "--shape", "INPUT=D,...", arguments.shapes,
                  "Give an input a shape: a number fixes a size, and a name frees it");
     app->add_flag("--write-shapes", request.writes_shapes, "Declare the inferred type of each value");

@@ -7,7 +7,7 @@ target_precompile_headers(unit-tests REUSE_FROM server)
 compile_by_folder(unit-tests)
 add_test(NAME unit COMMAND unit-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
-foreach(grammar onnxir onnxtxt)
+foreach(grammar IN LISTS grammars)
   add_test(NAME grammar-${grammar} COMMAND ${TREE_SITTER} test WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/grammar/${grammar})
   set_tests_properties(grammar-${grammar} PROPERTIES
     ENVIRONMENT "CC=${CMAKE_C_COMPILER};TREE_SITTER_LIBDIR=${PROJECT_BINARY_DIR}/grammar")

@@ -14,7 +14,7 @@ from pathlib import Path
 import onnx
 
 ROOT = Path(__file__).parents[1]
-TARGETS = ["binary", "text", "display", "versions", "dimension", "protocol"]
+TARGETS = ["binary", "text", "display", "versions", "dimension", "protocol", "rules"]
 AT_CURSOR = ["hover", "definition", "references", "completion", "signatureHelp", "rename", "codeAction", "inlayHint"]
 
 
@@ -41,6 +41,9 @@ def seeds(target: str, stride: int) -> list[bytes]:
     texts = [*sorted((ROOT / "tests/cases").iterdir()), ROOT / "examples/control_flow.onnxtxt"]
     if target == "dimension":
         return [b"(h + 1) // 2 - min(a, 3)*b % 4", b"floor(h/2) + ceiling(w/3)**2", b"Max(1, Mod(a, b))"]
+    if target == "rules":
+        files = [*sorted((ROOT / "src/rules/builtin").iterdir()), ROOT / "examples/tidy.onnxrules"]
+        return [each for file in files for each in file.read_bytes().split(b"\n\n")]
     if target == "protocol":
         methods = [f"textDocument/{name}" for name in AT_CURSOR] + ["onnx/graph", "onnx/summary"]
         return [b"Content-Length: 2\r\n\r\n{}", *(conversation(texts[-1].read_text(), each) for each in methods)]

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include "cli/checking.h"
+#include "onnx_lsp/deploy/project_rules.h"
 #include "onnx_lsp/deploy/weight_checks.h"
 #include "onnx_lsp/model/codes/reading.h"
 #include "onnx_lsp/snapshot/embedded.h"
@@ -74,6 +75,7 @@ class Checker {
   [[nodiscard]] std::shared_ptr<const Snapshot> analyse(const std::string& file,
                                                         const Project& project) const {
     require_listable(file);
+    if (is_named_as_rules(file)) return Snapshot::of_rules(std::make_shared<Text>(read_rule_text(file)));
     const auto host = host_of_name(file);
     if (!host) return analyse_dumps(read_source(file, options_.base), project.options(bindings_));
     Bytes bytes = open_bytes(file);
@@ -83,10 +85,11 @@ class Checker {
 
   std::vector<Diagnostic> find_faults(const Snapshot& snapshot, const Project& project, bool reads_weights) {
     std::vector<Diagnostic> faults = snapshot.diagnostics();
-    const bool has_target = !options_.target.empty() || project.has_target;
+    const bool has_target = (!options_.target.empty() || project.has_target) && !snapshot.source().rules;
     if ((has_target || reads_weights) && !snapshot.literals()) require_weight_files(snapshot.model(), faults);
     if (has_target) std::ranges::move(check_target(snapshot, *target_), std::back_inserter(faults));
     if (reads_weights) std::ranges::move(check_weights(snapshot.index()), std::back_inserter(faults));
+    std::ranges::move(check_rules(snapshot, project.rules), std::back_inserter(faults));
     std::erase_if(faults, [&](const Diagnostic& each) {
       return project.ignored_codes.contains(each.code.name) ||
              std::ranges::count(options_.ignored_codes, each.code.name) > 0;

@@ -54,6 +54,12 @@ struct InspectOptions : ModelArguments {
 };
 Exit run_inspect(const InspectOptions& options);
 
+struct FindOptions : ModelArguments {
+  std::string pattern;
+  bool json = false;
+};
+Exit run_find(const FindOptions& options);
+
 struct FormatOptions {
   Strings files;
   bool check = false;

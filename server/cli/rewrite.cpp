@@ -44,6 +44,8 @@ void write_rewritten(const RewriteOptions& options, const Model& model) {
                                     conversion.to == Format::Text ? "" : conversion.output, true,
                                     {.report = std::bind_front(&ProgressLine::show, &line)});
   }
+  if (rewritten.weights_as_inputs > 0)
+    rewritten.notes.push_back(weights_as_inputs_note(rewritten) + "; --freeze-defaults makes them constants");
   {
     ProgressLine line("Writing");
     conversion.progress.report = std::bind_front(&ProgressLine::show, &line);

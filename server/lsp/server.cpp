@@ -116,6 +116,8 @@ class Server {
     if (params.at("command") == forget_run_command) return runs_.forget(ticket, params);
     if (params.at("command") == rewrite_command)
       return files_.rewrite(ticket, params.at("arguments").at(0), true);
+    if (params.at("command") == find_command)
+      return workspace_.find_pattern(ticket, params.at("arguments").at(0));
     if (params.at("command") == declare_command) {
       workspace_.declare_operator(params.at("arguments").at(0));
       return connection_.replies.answer(ticket, [] { return Json(); });

@@ -75,9 +75,11 @@ void read_key(const std::string& key, const Json& value, Project& project) {
     project.excluded = paths_of(value, key, project);
   } else if (key == "operators") {
     project.operator_files = paths_of(value, key, project);
+  } else if (key == "rules") {
+    project.rule_files = paths_of(value, key, project);
   } else {
-    constexpr std::array keys{"target",     "weights", "strict",  "ignore",
-                              "dimensions", "atol",    "exclude", "operators"};
+    constexpr std::array keys{"target", "weights", "strict",    "ignore", "dimensions",
+                              "atol",   "exclude", "operators", "rules"};
     Suggestion suggestion(key);
     for (const char* each : keys) suggestion.consider(each);
     throw Error("there is no setting {}{}", quote(key),
@@ -138,6 +140,11 @@ Known read_project(const fs::path& file) {
       // Opening it as a regular file refuses a pipe, which would be waited on for ever.
       std::ignore = Bytes::of_file(reading = each);
       project.registry = project.registry->with(declared_operators(each));
+    }
+    reading = file;
+    for (const fs::path& each : project.rule_files) {
+      known.stamps.add(each);
+      std::ranges::move(read_rule_file(each), std::back_inserter(project.rules));
     }
   } catch (const std::exception& error) {
     project = {.file = file,

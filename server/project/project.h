@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "onnx_lsp/shapes/inference.h"
+#include "onnx_lsp/rules/rule.h"
 
 namespace onnx_lsp {
 
@@ -31,6 +31,9 @@ struct Project {
   std::vector<fs::path> excluded;
   /// The texts that declare the project's own operators.
   std::vector<fs::path> operator_files;
+  /// The texts of the rules that each model is checked against, and those rules.
+  std::vector<fs::path> rule_files;
+  RuleList rules;
   std::shared_ptr<const Registry> registry = Registry::built_in();
 
   /// Gives the options to analyse a model with. `chosen` sizes outrank the project's.

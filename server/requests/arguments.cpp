@@ -5,6 +5,7 @@
 #include <absl/strings/str_split.h>
 
 #include "onnx_lsp/support/spelling.h"
+#include "project/project.h"
 
 namespace onnx_lsp {
 namespace {
@@ -87,6 +88,21 @@ RewriteRequest RewriteArguments::read(const Model& model) const {
     for (const std::string& size : sizes_in(text))
       sizes.push_back(read_size(absl::StripAsciiWhitespace(size)));
   }
+  for (const std::string& each : replacements) {
+    if (typed.required_rules.emplace_back(read_rule(each, "the rule"))->replacement == nullptr)
+      throw Error("the rule {} has no replacement; write it as PATTERN => REPLACEMENT",
+                  quote(typed.required_rules.back()->title()));
+  }
+  for (const std::string& each : rule_files) {
+    const RuleList rules = read_rule_file(each);
+    if (std::ranges::none_of(rules, [](const auto& rule) { return rule->replacement != nullptr; }))
+      throw Error("{} has no rule with a replacement, as in PATTERN => REPLACEMENT", quote(each));
+    typed.rules.insert(typed.rules.end(), rules.begin(), rules.end());
+  }
+  typed.skipped.insert(skipped.begin(), skipped.end());
+  if (!target.empty() && target != runtime_target_name)
+    throw Error("the target is {}, not {}", runtime_target_name, quote(target));
+  typed.is_for_runtime = !target.empty();
   typed.placing = embed_data ? Placing::Inside : external_data ? Placing::Outside : Placing::AsTheyAre;
   typed.run = run.read(model);
   return typed;

@@ -29,6 +29,12 @@ struct RewriteArguments {
   Strings settings;
   /// Each is `INPUT=D,…`, where a `D` is a number, a name or `?`.
   Strings shapes;
+  /// Each is a rule, which must replace something.
+  Strings replacements;
+  Strings rule_files;
+  Strings skipped;
+  /// The runtime whose own operators the result may have, or empty.
+  std::string target;
   bool external_data = false;
   bool embed_data = false;
   RunArguments run;

@@ -75,7 +75,27 @@ std::string Module::path() const {
   return outer == nullptr || outer->parent == nullptr ? name : outer->path() + "/" + name;
 }
 
-Modules::Modules(const Index& index, const Inference* inference) {
+/// A layer that lies across blocks goes into the one that it ends in.
+void Modules::add_layers() {
+  absl::flat_hash_map<std::string_view, int> counts;
+  for (const KnownLayer& layer : layers_) {
+    const Module* shared = nullptr;
+    for (const Node* node : layer.nodes) shared = common_ancestor(shared, of_node_[node->id]);
+    const Module* home = of_node_[layer.nodes.back()->id];
+    for (const Module* in = home; in != shared; in = in->parent) home = in->is_block ? home : in->parent;
+    const Module& added =
+        all_.emplace_back(Module{.id = all_.size(),
+                                 .name = fmt::format("{}_{}", layer.name, ++counts[layer.name]),
+                                 .parent = home,
+                                 .depth = home->depth + 1,
+                                 .is_block = true,
+                                 .layer = &layer});
+    for (const Node* node : layer.nodes) of_node_[node->id] = &added;
+  }
+}
+
+Modules::Modules(const Index& index, const Inference* inference, std::vector<KnownLayer> layers)
+    : layers_(std::move(layers)) {
   for (const Scope& scope : index.scopes()) all_.push_back({.id = scope.id});
   Namer namer(all_);
   for (const Node& node : index.nodes()) of_node_.push_back(namer.module_of(node));
@@ -99,6 +119,7 @@ Modules::Modules(const Index& index, const Inference* inference) {
 
   const std::vector<bool> is_data = find_data_nodes(index);
   if (inference != nullptr) add_blocks(index, *inference, is_data);
+  add_layers();
   // Exporters put constants and shape arithmetic first, so a module's place is that of its first node with
   // data.
   std::vector<size_t> places(all_.size());

@@ -31,25 +31,29 @@ std::string_view role_of(const Node& node, size_t position, bool follows_gap) {
 bool is_graph(const AttributeProto& attribute) { return attribute.has_g() || !attribute.graphs().empty(); }
 
 /// Counts the operators of some lines, as in `4 Conv, 8 Add, 3 others`. The layers come first.
-std::string operators_text(std::span<const Node* const> lines) {
+std::string operators_text(const CompactPlan& plan, std::span<const Node* const> lines) {
   struct Count {
     std::string_view op;
     bool is_layer;
     size_t nodes = 0;
   };
   std::vector<Count> counts;
+  size_t others = 0;
   absl::flat_hash_map<std::string_view, size_t> places;
   for (const Node* node : lines) {
-    const auto [place, is_new] = places.try_emplace(node->proto->op_type(), counts.size());
+    const Module* known = plan.layer_of(*node);
+    if (known != nullptr && known->layer->nodes.back() != node) continue;
+    const std::string_view op = known != nullptr ? known->layer->name : node->proto->op_type();
+    ++others;
+    const auto [place, is_new] = places.try_emplace(op, counts.size());
     const bool is_layer = node->record != nullptr && (node->record->family == Family::Layer ||
                                                       node->record->family == Family::Attention);
-    if (is_new) counts.push_back({node->proto->op_type(), is_layer});
+    if (is_new) counts.push_back({op, is_layer && known == nullptr});
     ++counts[place->second].nodes;
   }
   std::ranges::stable_sort(counts, std::greater{},
                            [](const Count& each) { return std::pair(each.is_layer, each.nodes); });
   std::vector<std::string> texts;
-  size_t others = lines.size();
   for (const Count& each : counts | std::views::take(most_listed)) {
     texts.push_back(fmt::format("{} {}", each.nodes, label(each.op)));
     others -= each.nodes;
@@ -234,9 +238,17 @@ class CompactPrinter {
         continue;
       }
       sections = sections.subspan(1);
-      const TextOffset start = heading(scope, section, section, depth);
+      const bool is_layer = section.module->layer != nullptr;
+      if (is_layer && !style_.is_for_editor) {
+        layer_line(*section.module, depth);
+        at = section.end;
+        continue;
+      }
+      const TextOffset start = is_layer ? page_.flush() : heading(scope, section, section, depth);
+      if (is_layer) layer_line(*section.module, depth);
       const bool has_room = lines(scope, sections, at, section.end, depth + 1);
-      page_.mark_lines({section.module, section.original != nullptr ? Role::Repeat : Role::Body}, start);
+      page_.mark_lines({section.module, is_layer || section.original != nullptr ? Role::Repeat : Role::Body},
+                       start);
       if (!has_room) return false;
       at = section.end;
     }
@@ -271,7 +283,8 @@ class CompactPrinter {
     std::vector<std::string_view> names;
     for (const Value* value : values) {
       // A value that no line uses is an output, which has a line of its own.
-      if (values.size() <= most_listed || !value->uses.empty()) names.emplace_back(names_[value->id]);
+      if (values.size() <= most_listed || !value->uses.empty())
+        names.emplace_back(names_[plan_.shown_for(*value).id]);
     }
     if (names.size() < values.size()) names.insert(names.begin(), "…");
     return absl::StrJoin(names, ", ");
@@ -288,7 +301,8 @@ class CompactPrinter {
     if (first.original != nullptr) {
       repeat(first, last);
     } else if (is_block) {
-      page_.put(" " + operators_text(std::span(scope.lines).subspan(first.begin, first.end - first.begin)));
+      page_.put(" " +
+                operators_text(plan_, std::span(scope.lines).subspan(first.begin, first.end - first.begin)));
     }
     page_.end_with_type(std::move(type), {}, {});
     return begin;
@@ -304,6 +318,37 @@ class CompactPrinter {
     if (!first.own_inputs.empty()) page_.put(", on " + names_text(first.own_inputs));
     if (const std::string results = names_text(last.results); !results.empty() && results != last.title)
       page_.put(", giving " + results);
+  }
+
+  /// Prints a layer as a call of its definition, which is also a pattern that finds it.
+  void layer_line(const Module& module, int depth) {
+    const KnownLayer& layer = *module.layer;
+    page_.start_line(depth);
+    std::vector<std::string> types;
+    for (const Value* result : layer.results) {
+      if (!types.empty()) page_.put(", ");
+      page_.token(result->definition(), names_[result->id]);
+      types.push_back(words_.type(*result));
+    }
+    page_.put(" = ");
+    page_.token({&module, Role::Name}, layer.name);
+    page_.put("(");
+    bool needs_names = false;
+    for (size_t at = 0; const auto& [name, value, literal] : layer.arguments) {
+      const bool is_left_out = value == nullptr && literal.empty();
+      needs_names |= is_left_out || at == most_listed ||
+                     (at > 0 && (value == nullptr || plan_.spelling(*value) == Spelling::Literal));
+      if (is_left_out) continue;
+      page_.put(fmt::format("{}{}{}", at++ > 0 ? ", " : "", needs_names ? name : "", needs_names ? "=" : ""));
+      page_.put(literal);
+      const auto reader = std::ranges::find_if(
+          layer.nodes, [&](const Node* each) { return std::ranges::count(each->inputs, value) > 0; });
+      if (value != nullptr)
+        operand(**reader,
+                static_cast<int>(std::ranges::find((*reader)->inputs, value) - (*reader)->inputs.begin()));
+    }
+    page_.put(")");
+    end_with_type(absl::StrJoin(types, ", "), {});
   }
 
   void line(const Node& node, int depth) {
@@ -336,7 +381,12 @@ class CompactPrinter {
       follows_gap |= is_gap;
       if (is_gap) continue;
       next();
-      operand(node, position, follows_gap);
+      const bool is_literal =
+          node.inputs[position] != nullptr && plan_.spelling(*node.inputs[position]) == Spelling::Literal;
+      if (const auto role = role_of(node, position, follows_gap);
+          !role.empty() && (follows_gap || is_literal))
+        page_.put(fmt::format("{}=", role));
+      operand(node, position);
     }
     for (const AttributeProto& each : proto.attribute()) {
       if (stands_below(each) || is_at_default(node, each)) continue;
@@ -377,20 +427,18 @@ class CompactPrinter {
     if (attribute.has_t()) page_.mark({&attribute.t()}, begin);
   }
 
-  void operand(const Node& node, int position, bool follows_gap) {
+  void operand(const Node& node, int position) {
     const Value* value = node.inputs[position];
     const Part use{node.proto, Role::Input, position};
     const Spelling spelling = value != nullptr ? plan_.spelling(*value) : Spelling::Name;
-    if (const auto role = role_of(node, position, follows_gap);
-        !role.empty() && (follows_gap || spelling == Spelling::Literal)) {
-      page_.put(role);
-      page_.put("=");
-    }
     if (value == nullptr)
       return page_.token(use, node.proto->input(position).empty() ? "_" : label(node.proto->input(position)));
     const Facts& facts = plan_.inference.of(*value);
     const TextOffset begin = page_.column();
-    page_.put(spelling == Spelling::Literal ? words_.literal(facts) : names_[value->id]);
+    const bool is_beside =
+        value->producer != nullptr && plan_.layer_of(*value->producer) == plan_.layer_of(node);
+    const Value& shown = is_beside ? *value : plan_.shown_for(*value);
+    page_.put(spelling == Spelling::Literal ? words_.literal(facts) : names_[shown.id]);
     if (spelling != Spelling::Name && style_.is_for_editor) place(*value, begin);
     page_.mark(use, begin);
     if (spelling != Spelling::Weight) return;

@@ -98,6 +98,8 @@ class Namer {
     for (const Value* output : node.outputs) {
       const Module* giver = output != nullptr ? plan_.giver_of(*output) : nullptr;
       if (giver != nullptr) name(*output, heading_of(*giver));
+      const Module* layer = plan_.layer_of(node);
+      if (layer != nullptr && output == layer->layer->results.front()) name(*output, layer->layer->name);
       if (output != nullptr && is_telling(output->name)) name(*output, output->name);
     }
   }

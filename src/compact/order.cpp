@@ -27,11 +27,14 @@ class LineOrder {
   LineOrder(const CompactPlan& plan, const Scope& scope) : plan_(plan) {
     std::vector<int> places(scope.nodes.size(), -1);
     for (const Node* node : scope.nodes) {
-      if (!plan.has_line(*node)) continue;
+      const auto members = members_of(node);
+      if (!plan.has_line(*node) || members.back() != node) continue;
       Line& line = lines_.emplace_back(node);
       bool needs_data = !node->bodies.empty();
       const auto read = [&](const Value* value) {
-        if (value == nullptr || plan.spelling(*value) != Spelling::Name) return;
+        if (value == nullptr || plan.spelling(*value) != Spelling::Name ||
+            (members.size() > 1 && std::ranges::count(members, value->producer) > 0))
+          return;
         const int source =
             value->scope == &scope && value->producer != nullptr ? places[value->producer->position] : -1;
         needs_data |= source < 0 || !lines_[source].can_wait;
@@ -39,10 +42,10 @@ class LineOrder {
         lines_[source].readers.push_back(static_cast<int>(lines_.size()) - 1);
         ++line.unmet;
       };
-      std::ranges::for_each(node->inputs, read);
+      for (const Node* member : members) std::ranges::for_each(member->inputs, read);
       std::ranges::for_each(captures(*node), read);
-      line.can_wait = !needs_data || &plan.home_of(*node) != &plan.modules.of(*node);
-      places[node->position] = static_cast<int>(lines_.size()) - 1;
+      line.can_wait = !needs_data || plan.is_lifted(*node);
+      for (const Node* member : members) places[member->position] = static_cast<int>(lines_.size()) - 1;
     }
   }
 
@@ -58,7 +61,7 @@ class LineOrder {
     delay_waiting(order, runs);
     std::vector<const Node*> nodes;
     nodes.reserve(order.size());
-    for (const int line : order) nodes.push_back(lines_[line].node);
+    for (const int line : order) std::ranges::copy(members_of(lines_[line].node), std::back_inserter(nodes));
     return nodes;
   }
 
@@ -72,6 +75,13 @@ class LineOrder {
     int unmet = 0;
     absl::InlinedVector<int, 2> readers;
   };
+
+  /// The nodes of a layer move together, as one line.
+  [[nodiscard]] absl::InlinedVector<const Node*, 1> members_of(const Node* node) const {
+    const Module* module = plan_.layer_of(*node);
+    if (module == nullptr) return {node};
+    return {module->layer->nodes.begin(), module->layer->nodes.end()};
+  }
 
   [[nodiscard]] const Module& home(int line) const { return plan_.home_of(*lines_[line].node); }
 
@@ -161,7 +171,8 @@ std::vector<Section> runs_of(const CompactPlan& plan, const std::vector<const No
   std::vector<Section> runs;
   std::vector<size_t> open;
   for (size_t line = 0; line < lines.size(); ++line) {
-    const auto path = path_of(plan.home_of(*lines[line]));
+    auto path = path_of(plan.home_of(*lines[line]));
+    if (const Module* layer = plan.layer_of(*lines[line])) path.push_back(layer);
     size_t shared = 0;
     while (shared < std::min(open.size(), path.size()) && runs[open[shared]].module == path[shared]) ++shared;
     open.resize(shared);

@@ -65,19 +65,55 @@ CompactPlan::CompactPlan(const Index& index, const Inference& inference, const M
       modules(modules),
       spellings_(index.values().size(), Spelling::Name),
       line_of_(index.nodes().size()),
+      layers_(index.nodes().size()),
       givers_(index.values().size()),
       scopes_(index.scopes().size()) {
   choose_spellings();
-  for (const Node& node : index.nodes()) homes_.push_back(&modules.of(node));
+  for (const Node& node : index.nodes()) homes_.push_back(own_home(node));
   lift_shared_lines();
+  const std::vector<bool> faulty = find_faulty_lines(diagnostics);
+  choose_layers(faulty);
   for (const Scope& scope : index.scopes()) {
     std::vector<const Node*>& lines = scopes_[scope.id].lines = order_lines(*this, scope);
     for (int line = 0; line < std::ssize(lines); ++line) line_of_[lines[line]->id] = line;
   }
-  const std::vector<bool> faulty = find_faulty_lines(diagnostics);
   for (const Scope& scope : index.scopes()) {
     find_sections(scope);
     find_repeats(*this, faulty, scopes_[scope.id]);
+  }
+}
+
+const Module* CompactPlan::own_home(const Node& node) const {
+  const Module& own = modules.of(node);
+  return own.layer != nullptr ? own.parent : &own;
+}
+
+const Value& CompactPlan::shown_for(const Value& value) const {
+  const Module* module = value.producer != nullptr ? layer_of(*value.producer) : nullptr;
+  return module != nullptr && module->layer->alias == &value ? shown_for(*value.producer->inputs.front())
+                                                             : value;
+}
+
+/// One line stands for a layer unless that would hide a fault, or a value that another line reads.
+void CompactPlan::choose_layers(const std::vector<bool>& faulty) {
+  for (const Module& module : modules.all()) {
+    if (module.layer == nullptr) continue;
+    const KnownLayer& layer = *module.layer;
+    const Node& last = *layer.nodes.back();
+    const auto can_be_hidden = [&](const Value* value) {
+      const auto does_without = [&](const Use& use) {
+        return !has_line(*use.node) || &modules.of(*use.node) == &module ||
+               ((value == layer.alias || std::ranges::count(layer.results, value) > 0) &&
+                ancestor_in(*last.scope, use.node)->position > last.position);
+      };
+      return value == nullptr || std::ranges::all_of(value->uses, does_without);
+    };
+    const auto is_plain = [&](const Node* node) {
+      return has_line(*node) && !faulty[node->id] && homes_[node->id] == homes_[last.id] &&
+             std::ranges::all_of(node->outputs, can_be_hidden);
+    };
+    if (!std::ranges::all_of(layer.nodes, is_plain)) continue;
+    for (const Node* node : layer.nodes) layers_[node->id] = &module;
   }
 }
 
@@ -190,9 +226,18 @@ void CompactPlan::find_sections(const Scope& scope) {
   for (Section& run : runs) {
     for (const Node* node : std::span(lines).subspan(run.begin, run.end - run.begin)) {
       for (const Value* output : node->outputs) {
-        if (output != nullptr && std::cmp_greater_equal(last_line_using(*output), run.end))
-          run.results.push_back(output);
+        if (output == nullptr || std::cmp_less(last_line_using(*output), run.end)) continue;
+        const Value* shown = &shown_for(*output);
+        const bool is_made_here = shown->producer != nullptr && shown->scope == &scope &&
+                                  std::cmp_greater_equal(line_of(*shown->producer), run.begin);
+        if (shown == output || (is_made_here && std::ranges::count(run.results, shown) == 0))
+          run.results.push_back(shown);
       }
+    }
+    if (run.module->layer != nullptr) {
+      run.title = run.module->layer->name;
+      sections.push_back(std::move(run));
+      continue;
     }
     // A module may also pass on a value that it works with itself, such as a Cast of its input.
     auto finals = run.results | std::views::filter([&](const Value* result) {
@@ -204,7 +249,8 @@ void CompactPlan::find_sections(const Scope& scope) {
     if (std::ranges::distance(finals) == 1 && run_counts[run.module] == 1)
       givers_[finals.front()->id] = run.module;
     const size_t length = run.end - run.begin;
-    if (length == 1 || length == lines.size()) continue;
+    const Module* layer = layer_of(*lines[run.begin]);
+    if (length == (layer != nullptr ? layer->node_count : 1) || length == lines.size()) continue;
     if (!sections.empty() && sections.back().begin == run.begin && sections.back().end == run.end) {
       sections.back().title += "." + run.module->name;
       continue;

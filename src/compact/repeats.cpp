@@ -55,7 +55,9 @@ class RepeatFinder {
     size_t repeated_until = 0;
     for (Section& section : scope_.sections) {
       previous_starts.try_emplace(section.end, section.begin);
-      if (section.begin < repeated_until || section.end - section.begin < least_repeated_lines) continue;
+      if (section.begin < repeated_until || section.end - section.begin < least_repeated_lines ||
+          section.module->layer != nullptr)
+        continue;
       Wiring wiring{&section};
       const auto hash = hash_of_section(wiring);
       if (!hash) continue;

@@ -1,8 +1,5 @@
 #include "onnx_lsp/compact/words.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_replace.h>
-
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"
@@ -28,13 +25,6 @@ std::string nested(std::span<const std::string> elements, std::span<const Dim> s
 }
 
 }  // namespace
-
-std::string short_dtype(int dtype) {
-  if (dtype == TensorProto::FLOAT) return "f32";
-  return absl::StrReplaceAll(
-      absl::AsciiStrToLower(dtype_name(dtype)),
-      {{"float", "f"}, {"double", "f64"}, {"uint", "u"}, {"int", "i"}, {"complex", "c"}});
-}
 
 std::string CompactWords::define(const std::string& stem, const std::string& meaning) {
   if (taken_.empty()) {

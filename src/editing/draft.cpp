@@ -3,7 +3,6 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
-#include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/editing/draft.h"
 #include "onnx_lsp/editing/nodes.h"
 #include "onnx_lsp/editing/subgraphs.h"
@@ -15,23 +14,6 @@
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
-namespace {
-
-/// A weight is read to see whether its elements are all alike only if it has no more bytes than this.
-constexpr std::uint64_t largest_compared = UINT64_C(64) << 10;
-/// A value is followed back through no more nodes than this, to the constant that fills it.
-constexpr int most_steps = 16;
-
-std::optional<double> only_number(const TensorProto& tensor) {
-  const std::string& data = tensor.raw_data();
-  const size_t width = bit_width(tensor.data_type()) / CHAR_BIT;
-  if (width == 0 || data.empty() || is_complex(tensor.data_type()) ||
-      !std::equal(data.begin() + static_cast<std::ptrdiff_t>(width), data.end(), data.begin()))
-    return std::nullopt;
-  return real_at(data, tensor.data_type(), 0);
-}
-
-}  // namespace
 
 Refusal::Refusal(const Node& at, std::string_view reason)
     : Error("{} ({}){}: {}", at.label(), printable(operator_name(*at.proto)),
@@ -65,6 +47,23 @@ void Draft::analyse() {
     index_.emplace(model_, Registry::built_in().get());
   const std::vector<bool> all(index_->nodes().size(), true);
   inference_ = symbols_.infer(*index_, {.should_stop = should_stop_, .memo = &memo_, .gathers_from = &all});
+}
+
+Inference Draft::infer_as_declared() const {
+  absl::flat_hash_map<std::string, bool> is_trusted;
+  for (const auto& input : model_.proto().graph().input()) {
+    absl::flat_hash_set<std::string> own;
+    for (const auto& size : input.type().tensor_type().shape().dim()) {
+      if (is_identifier(size.dim_param()) && size.dim_param() != "None")
+        is_trusted.try_emplace(size.dim_param(), true).first->second &= own.insert(size.dim_param()).second;
+    }
+  }
+  InputSymbols symbols;
+  for (const auto& [name, is_so] : is_trusted) {
+    if (is_so) symbols.trust(name);
+  }
+  const std::vector<bool> all(index_->nodes().size(), true);
+  return symbols.infer(*index_, {.should_stop = should_stop_, .gathers_from = &all});
 }
 
 Inference Draft::infer_by_names() const {
@@ -107,24 +106,9 @@ Draft::State Draft::release() {
 
 std::int64_t Draft::opset() const { return imported_version(model_.proto().opset_import(), "").value_or(0); }
 
-const Facts& Draft::facts(const Value* value) const {
-  static const Facts nothing;
-  return value != nullptr ? inference_.of(*value) : nothing;
-}
-
 std::optional<Integers> Draft::integers(const Value* value) const {
   const Facts& known = facts(value);
   return known.contents ? as_integers(*known.contents) : std::nullopt;
-}
-
-std::optional<TensorProto> Draft::constant(const Value* value, std::uint64_t most_bytes) const {
-  const bool is_fixed =
-      value != nullptr && (value->producer != nullptr
-                               ? is_op(value->producer, "Constant")
-                               : value->origin != Origin::Input || lists_weights_as_inputs(model_.proto()));
-  const TensorProto* stored = is_fixed ? stored_tensor(*value) : nullptr;
-  const auto size = stored != nullptr ? byte_size(*stored) : std::nullopt;
-  return size && *size <= most_bytes ? std::optional(read_stored(model_, *stored)) : std::nullopt;
 }
 
 const TensorProto* Draft::default_of(const Value& value) const {
@@ -132,22 +116,6 @@ const TensorProto* Draft::default_of(const Value& value) const {
   const auto found =
       std::ranges::find_if(defaults_, [&](const auto& each) { return each.name() == value.name; });
   return found != defaults_.end() ? &*found : nullptr;
-}
-
-std::optional<double> Draft::uniform(const Value* value) const {
-  for (int step = 0; step < most_steps && value != nullptr; ++step) {
-    if (const auto tensor = constant(value, largest_compared)) return only_number(*tensor);
-    if (const auto& reals = facts(value).reals; reals && reals->size() == 1) return reals->front().number();
-    if (const auto numbers = integers(value); numbers && numbers->size() == 1)
-      return static_cast<double>(numbers->front());
-    const Node* node = value->producer;
-    if (is_op(node, "ConstantOfShape")) {
-      const auto* filler = find_attribute(node->proto->attribute(), "value");
-      return filler != nullptr ? only_number(read_stored(model_, filler->t())) : 0;
-    }
-    value = has_trait(node, Trait::Copying) ? input_of(*node, 0) : nullptr;
-  }
-  return std::nullopt;
 }
 
 FreshNames& Draft::names() { return names_ ? *names_ : names_.emplace(model_.proto()); }
@@ -294,7 +262,7 @@ bool Draft::fold(const Value& result, TensorProto tensor) {
 }
 
 bool Draft::count(std::string_view change, int times) {
-  count_change(changes_, change, times);
+  count_change(changes_, step_.empty() ? std::string(change) : fmt::format("{}: {}", step_, change), times);
   return true;
 }
 

@@ -17,6 +17,7 @@
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/print/display.h"
 #include "onnx_lsp/report/markdown.h"
+#include "onnx_lsp/rules/builtin.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -95,6 +96,20 @@ Paragraphs explain_node(const Snapshot& snapshot, const Node& node, const Links&
   });
   found.insert(found.begin() + 2, own.begin(), own.end());
   return found;
+}
+
+/// Explains the layer that a token of the compact view names, if it names one.
+Paragraphs explain_layer(const Snapshot& snapshot, const Part& token, const Links& links) {
+  if (!snapshot.is_compact()) return {};
+  for (const Module& each : snapshot.blocks().all()) {
+    if (&each != token.owner) continue;
+    return {
+        code_block({built_in_rules(BuiltIn::Layers).find(each.layer->name)->signature()}),
+        std::string(each.layer->summary),
+        fmt::format("This line stands for the {} under it, which end with {}.",
+                    count_of(each.node_count, "node"), link_to_node(snapshot, *each.nodes.back(), links))};
+  }
+  return {};
 }
 
 Paragraphs explain_attribute(const Node& node, const AttributeProto& attribute) {
@@ -183,6 +198,8 @@ std::optional<Hover> hover(const Snapshot& snapshot, TextOffset cursor, const Li
         !is_broken(*node->proto)) {
       return result(token->range, explain_node(snapshot, *node, links));
     }
+    if (const Paragraphs layer = explain_layer(snapshot, token->part, links); !layer.empty())
+      return result(token->range, layer);
     if (const Scope* function = function_at(snapshot, cursor))
       return result(token->range, explain_function(*function));
   }

@@ -131,9 +131,11 @@ class Outliner {
       const size_t colon = std::min(heading.find(": "), heading.size() - 1);
       std::string detail(heading.substr(colon + 1));
       absl::RemoveExtraAsciiWhitespace(&detail);
-      if (detail.empty()) detail = count_of(static_cast<const Module*>(part.owner)->node_count, "node");
+      const auto& module = *static_cast<const Module*>(part.owner);
+      if (detail.empty() || module.layer != nullptr) detail = count_of(module.node_count, "node");
       open.push_back(&open.back()->children.emplace_back(
-          item(ItemKind::Group, heading.substr(0, colon), detail, range, std::nullopt)));
+          item(ItemKind::Group, module.layer != nullptr ? module.layer->name : heading.substr(0, colon),
+               detail, range, std::nullopt)));
     }
   }
 

@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "onnx_lsp/model/narrow_floats.h"
@@ -181,6 +182,20 @@ bool set_elements(T& tensor, const std::vector<std::string_view>& numbers) {
   }
   tensor.set_raw_data(std::move(raw));
   return true;
+}
+
+void append_integer(TensorProto& tensor, std::uint64_t bits) {
+  tensor.mutable_raw_data()->append(reinterpret_cast<const char*>(&bits),
+                                    bit_width(tensor.data_type()) / CHAR_BIT);
+}
+
+void append_number(TensorProto& tensor, double number) {
+  const int dtype = tensor.data_type();
+  append_integer(tensor, dtype == TensorProto::DOUBLE ? std::bit_cast<std::uint64_t>(number)
+                         : dtype == TensorProto::FLOAT
+                             ? std::bit_cast<std::uint32_t>(static_cast<float>(number))
+                         : is_float(dtype) ? encode_narrow_float(number, dtype)
+                                           : static_cast<std::uint64_t>(std::llround(number)));
 }
 
 }  // namespace onnx_lsp

@@ -1,4 +1,5 @@
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "onnx_lsp/model/names.h"
@@ -17,6 +18,13 @@ std::string operator_name(const NodeProto& node) {
 std::string dtype_name(int dtype) {
   if (dtype == 0 || !TensorProto::DataType_IsValid(dtype)) return "?";
   return TensorProto::DataType_Name(dtype);
+}
+
+std::string short_dtype(int dtype) {
+  if (dtype == TensorProto::FLOAT) return "f32";
+  return absl::StrReplaceAll(
+      absl::AsciiStrToLower(dtype_name(dtype)),
+      {{"float", "f"}, {"double", "f64"}, {"uint", "u"}, {"int", "i"}, {"complex", "c"}});
 }
 
 std::optional<int> parse_dtype(std::string_view name) {

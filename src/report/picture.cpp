@@ -147,7 +147,7 @@ class Painter {
       std::vector<const Module*> next;
       const size_t before = boxes;
       for (const Module* module : level) {
-        if (plain_counts_[module->id] > 0) boxes += plain_counts_[module->id] - 1;
+        if (plain_counts_[module->id] > 0 && module->layer == nullptr) boxes += plain_counts_[module->id] - 1;
         std::ranges::copy(module->children, std::back_inserter(next));
       }
       // One box alone shows nothing, so it opens whatever is in it.
@@ -166,17 +166,21 @@ class Painter {
       const Module* focus = drawing.focus;
       while (focus != nullptr && focus != &module) focus = focus->parent;
       const std::string id = drawing.prefix + module.path();
-      std::string title = module.name;
+      std::string title(module.layer != nullptr ? module.layer->name : module.name);
+      std::string lone;
       for (const Module* in = module.parent; in->parent != nullptr && shown_in_[in->id] == 1; in = in->parent)
-        title.insert(0, in->name + "/");
+        lone.insert(0, in->name + "/");
       // A module that is one box without details is open with them, so that the box stays in sight.
-      const bool opens =
-          module.depth <= drawing.open_depth || (plain_counts_[module.id] == 1 && viewpoint_.shows_details);
+      const bool opens = (module.depth <= drawing.open_depth && module.layer == nullptr) ||
+                         (plain_counts_[module.id] == 1 && viewpoint_.shows_details);
       const bool is_frame = is_open(id, opens, focus != nullptr);
       std::vector<std::string> lines{count_of(module.node_count, "node")};
       if (!module.class_name.empty())
         lines.insert(lines.begin(),
                      module.class_name.substr(module.is_block ? 0 : module.class_name.rfind('.') + 1));
+      if (module.layer == nullptr || is_frame) title.insert(0, lone);
+      if (module.layer != nullptr && !lone.empty())
+        lines.insert(lines.begin(), lone.substr(0, lone.size() - 1));
       box = add({id, is_frame ? Box::Kind::Frame : Box::Kind::Module, box, title,
                  is_frame ? std::vector<std::string>() : lines, "module", id});
       picture_.boxes[box].is_detail = plain_counts_[module.id] == 0;

@@ -31,7 +31,7 @@ class Attempts {
       : model_(model), request_(request), host_(host), verifier_(verifier) {}
 
   Attempt run() {
-    Stage stage = restructured(std::vector<bool>(simplifying_step_count()));
+    Stage stage = restructured(request_.skipped);
     Attempt attempt = request_.to_float16 ? halved_whole(stage) : checked(stage);
     if (!attempt.check.fault) return attempt;
     if (!request_.to_float16) return checked(without_guilty_steps(attempt));
@@ -59,15 +59,17 @@ class Attempts {
   }
 
   /// Makes the changes that come before float16.
-  [[nodiscard]] Stage restructured(const std::vector<bool>& is_left_out) const {
+  [[nodiscard]] Stage restructured(const StepNames& skipped) const {
     if (!request_.simplifies && request_.opset == 0 && !request_.to_float16) return {model_.model().copy()};
     Draft draft({model_.model().copy()}, host_.progress.should_stop);
-    if (request_.simplifies) simplify(draft, is_left_out, request_.run, host_.run);
+    if (request_.simplifies) simplify(draft, skipped, request_.run, host_.run);
     if (request_.opset != 0) change_opset(draft, request_.opset);
     // Simplifying trusts the model to be valid. One that is not is refused when it is checked.
     if (request_.opset != 0 && request_.simplifies &&
         !first_error(*analysed(draft.copy().model, host_.progress.should_stop), ""))
-      simplify(draft, is_left_out, request_.run, host_.run);
+      simplify(draft, skipped, request_.run, host_.run);
+    if (request_.fuses && !first_error(*analysed(draft.copy().model, host_.progress.should_stop), ""))
+      fuse(draft, skipped, request_, host_.run);
     if (request_.to_float16) prepare_for_float16(draft);
     return draft.release();
   }
@@ -100,23 +102,28 @@ class Attempts {
   }
 
   [[nodiscard]] Stage without_guilty_steps(const Attempt& failed) const {
+    const std::vector<std::string> steps = step_names(request_.fuses);
+    const auto names_of = [&](const std::vector<bool>& is_left_out, StepNames names = {}) {
+      for (size_t step = 0; step < steps.size(); ++step) {
+        if (is_left_out[step]) names.insert(steps[step]);
+      }
+      return names;
+    };
     const auto passes = [&](const std::vector<bool>& is_left_out) {
       try {
-        return !checked(restructured(is_left_out)).check.fault;
+        return !checked(restructured(names_of(is_left_out, request_.skipped))).check.fault;
       } catch (const Refusal&) {
         // The new opset may have no way to say a node that is left.
         return false;
       }
     };
-    if (!request_.simplifies || !passes(std::vector<bool>(simplifying_step_count(), true))) refuse(failed);
+    if (!request_.simplifies || !passes(std::vector<bool>(steps.size(), true))) refuse(failed);
     const std::vector<bool> is_left_out =
-        find_guilty(std::vector<std::uint64_t>(simplifying_step_count(), 1), passes, attempts_allowed());
-    std::vector<std::string_view> names;
-    for (size_t step = 0; step < is_left_out.size(); ++step) {
-      if (is_left_out[step]) names.push_back(simplifying_step_name(step));
-    }
-    Stage stage = restructured(is_left_out);
-    stage.notes.push_back(fmt::format("{} {} left out, since otherwise {}", fmt::join(names, ", "),
+        find_guilty(std::vector<std::uint64_t>(steps.size(), 1), passes, attempts_allowed());
+    const StepNames names = names_of(is_left_out);
+    Stage stage = restructured(names_of(is_left_out, request_.skipped));
+    stage.notes.push_back(fmt::format("the step{} {} {} left out, since otherwise {}",
+                                      names.size() == 1 ? "" : "s", fmt::join(names, ", "),
                                       names.size() == 1 ? "was" : "were", failed.check.fault->what()));
     return stage;
   }

@@ -1,7 +1,9 @@
 // Puts the parts of a rewrite in order: mending, the changes to the interface, and the verified passes.
 
+#include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/attempts.h"
 #include "onnx_lsp/rewrite/errors.h"
+#include "onnx_lsp/rewrite/user_rules.h"
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -15,9 +17,18 @@ size_t count_nodes(const Index& index) {
   return std::ranges::count_if(index.nodes(), [](const Node& each) { return !is_op(&each, "Constant"); });
 }
 
+/// A default of one element is more likely a setting that the author meant callers to give.
+size_t count_weights_as_inputs(const Index& index) {
+  return std::ranges::count_if(index.main().inputs, [&](const Value* each) {
+    return is_used(each) && is_overridable(index.model(), *each) && element_count(*each->initializer) > 1;
+  });
+}
+
 class Rewrite {
  public:
-  Rewrite(const RewriteRequest& request, RewriteHost host) : request_(request), host_(std::move(host)) {
+  Rewrite(RewriteRequest request, RewriteHost host) : request_(std::move(request)), host_(std::move(host)) {
+    request_.simplifies |= request_.fuses;
+    request_.inlines_functions |= request_.fuses;
     if (!host_.run_plain || !host_.progress.report) return;
     host_.run_plain = [this, run = host_.run_plain](const PlainRun& asked) {
       host_.progress.report(share_done_ += share_of_a_run * (1 - share_done_));
@@ -28,16 +39,19 @@ class Rewrite {
   Rewritten run(Model model) {
     if (model.is_fragment || !model.proto().has_graph())
       throw Error("only a whole model, with its header, can be rewritten");
+    require_known_steps(request_);
     require_weights(model);
     model_ = original_ = without_errors(std::move(model), host_.progress.should_stop, rewritten_.changes);
     rewritten_.nodes_before = count_nodes(model_->index());
     require_rewritable_opset();
     change_interface();
+    const std::string unverifiable = apply_rules();
 
     std::optional<Verifier> verifier;
     Verification verdict =
         not_verified(host_.run_plain ? "verification was turned off" : "the workspace is not trusted");
-    if (request_.verifying != Verifying::Off && host_.run_plain) verdict = start_verifying(verifier);
+    if (request_.verifying != Verifying::Off && host_.run_plain)
+      verdict = unverifiable.empty() ? start_verifying(verifier) : not_verified(unverifiable);
     Attempt attempt = best_attempt(*model_, request_, host_, verifier ? &*verifier : nullptr);
     rewritten_.verdict = verdict.is_verified ? std::move(attempt.check.verdict) : std::move(verdict);
     if (const std::string& text = rewritten_.verdict.text;
@@ -50,14 +64,17 @@ class Rewrite {
       if (std::ranges::count(rewritten_.notes, note) == 0) rewritten_.notes.push_back(std::move(note));
     }
     rewritten_.nodes_after = count_nodes(attempt.result->index());
+    if (request_.simplifies) rewritten_.weights_as_inputs = count_weights_as_inputs(attempt.result->index());
     rewritten_.model = attempt.result->model().copy();
     return std::move(rewritten_);
   }
 
  private:
+  [[nodiscard]] bool has_rules() const { return !request_.rules.empty() || !request_.required_rules.empty(); }
+
   void require_rewritable_opset() const {
     const auto opset = imported_version(model_->model().proto().opset_import(), "");
-    if ((request_.simplifies || request_.opset != 0 || request_.to_float16) && opset &&
+    if ((request_.simplifies || request_.opset != 0 || request_.to_float16 || has_rules()) && opset &&
         *opset < oldest_rewritten_opset)
       throw Refusal(fmt::format("the model has opset {}, and nodes are rewritten only from opset {} on",
                                 *opset, oldest_rewritten_opset));
@@ -66,7 +83,9 @@ class Rewrite {
   /// Makes the changes that the user has spelt out, none of which can be left out.
   void change_interface() {
     const bool has_new_values = !request_.weights.empty() || !request_.settings.empty();
-    if (!has_new_values && !request_.inlines_functions && request_.dims.empty() && request_.shapes.empty())
+    const bool inlines = request_.inlines_functions && !model_->model().proto().functions().empty();
+    if (!has_new_values && !inlines && !request_.freezes_defaults && request_.dims.empty() &&
+        request_.shapes.empty())
       return;
     const ShouldStop& should_stop = host_.progress.should_stop;
     Draft draft({model_->model().copy()}, should_stop);
@@ -74,16 +93,35 @@ class Rewrite {
     if (!request_.settings.empty()) set_inputs(draft, request_.settings);
     // New weights and constant inputs are meant to change the outputs, so the original gets them too.
     if (has_new_values) original_ = analysed(draft.copy().model, should_stop);
-    if (request_.inlines_functions) inline_calls(draft);
-    if (request_.inlines_functions && !draft.model().proto().functions().empty())
+    if (request_.freezes_defaults) freeze_defaults(draft);
+    if (inlines) inline_calls(draft);
+    if (inlines && !draft.model().proto().functions().empty())
       draft.note("a function that imports another opset than the model was not inlined");
     resizing_ = resize_inputs(draft, request_.dims, request_.shapes);
-    auto [model, changes, notes] = draft.release();
-    for (const auto& [change, count] : changes) count_change(rewritten_.changes, change, count);
-    rewritten_.notes = std::move(notes);
-    model_ = analysed(std::move(model), should_stop);
+    go_on_from(draft);
     // Simplifying would hide a node that cannot run at the new sizes.
     if (auto error = first_error(*model_, "it would not run at these sizes")) throw std::move(*error);
+  }
+
+  void go_on_from(Draft& draft) {
+    auto [model, changes, notes] = draft.release();
+    for (const auto& [change, count] : changes) count_change(rewritten_.changes, change, count);
+    std::ranges::move(notes, std::back_inserter(rewritten_.notes));
+    model_ = analysed(std::move(model), host_.progress.should_stop);
+  }
+
+  /// The rules see the model as the user does, before any simplifying. The result says why the model can no
+  /// longer be run, and is empty if it can.
+  std::string apply_rules() {
+    if (!has_rules()) return "";
+    Draft draft({model_->model().copy()}, host_.progress.should_stop);
+    // A replacement may need an operator of the new opset.
+    if (request_.opset > draft.opset()) change_opset(draft, request_.opset);
+    std::string unverifiable = apply_user_rules(draft, model_->model(), request_, host_);
+    go_on_from(draft);
+    if (auto error = first_error(*model_, "the result would not be valid")) throw std::move(*error);
+    if (!request_.to_float16) request_.large_scales = {moderate_scale};
+    return unverifiable;
   }
 
   /// Where a number has become another, no input fits both models. So the model in which that size is free is
@@ -108,7 +146,7 @@ class Rewrite {
     return std::move(check.verdict);
   }
 
-  const RewriteRequest& request_;
+  RewriteRequest request_;
   RewriteHost host_;
   double share_done_ = 0;
   /// The model that the result must agree with, and the model with its new interface.
@@ -127,6 +165,12 @@ void inline_calls(Draft& draft) {
 
 Rewritten rewrite(Model model, const RewriteRequest& request, const RewriteHost& host) {
   return Rewrite(request, host).run(std::move(model));
+}
+
+std::string weights_as_inputs_note(const Rewritten& rewritten) {
+  return fmt::format(
+      "the model lists {} among its inputs, so neither simplifying nor a runtime can fold them",
+      count_of(rewritten.weights_as_inputs, "weight"));
 }
 
 std::string changes_text(const Rewritten& rewritten) {

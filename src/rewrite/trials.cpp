@@ -17,6 +17,20 @@ constexpr std::uint64_t most_bytes = UINT64_C(1) << 30;
 constexpr std::int64_t large_size = 128;
 constexpr size_t most_sizes_named = 8;
 
+/// Gives large floats another deviation. An input that has stayed tame is left as it is.
+void rescale(Tensors& tensors, double scale) {
+  constexpr double deviation = 100;
+  constexpr double most_deviations = 3;
+  for (TensorProto& each : tensors) {
+    if (!is_float(each.data_type()) || bit_width(each.data_type()) < CHAR_BIT || each.raw_data().empty() ||
+        real_at(each.raw_data(), each.data_type(), 0) <= 1)
+      continue;
+    const std::string old = std::exchange(*each.mutable_raw_data(), "");
+    for (std::int64_t at = 0, count = element_count(each).value_or(0); at < count; ++at)
+      append_number(each, std::min(real_at(old, each.data_type(), at) / deviation, most_deviations) * scale);
+  }
+}
+
 }  // namespace
 
 std::string Trial::text() const {
@@ -67,7 +81,7 @@ TrialList TrialMaker::given() {
   return {stored(trial, tensors)};
 }
 
-TrialList TrialMaker::made_up() {
+TrialList TrialMaker::made_up(std::span<const double> large_scales) {
   Bindings other = ValidSizes(model_.index(), {.bindings = freed_}).choose(other_batch, other_size);
   other.insert(freed_.begin(), freed_.end());
   TrialList trials;
@@ -80,6 +94,7 @@ TrialList TrialMaker::made_up() {
   Bindings longer = other;
   for (auto& [name, size] : longer) size = size == 1 && !freed_.contains(name) ? other_batch + 2 : size;
   if (longer != other) wanted.push_back(blank(Spread::Signed, longer));
+  for (size_t at = 1; at < large_scales.size(); ++at) wanted.push_back(blank(Spread::Large, freed_));
   for (Trial& trial : wanted) {
     Tensors tensors;
     try {
@@ -89,6 +104,10 @@ TrialList TrialMaker::made_up() {
       if (trials.empty()) throw;
       continue;
     }
+    if (trial.request.spread == Spread::Large && !large_scales.empty()) {
+      rescale(tensors, large_scales.front());
+      large_scales = large_scales.subspan(1);
+    }
     Checksum checksum;
     for (const TensorProto& each : tensors) checksum.add(each.SerializeAsString());
     if (!seen.insert(checksum.text()).second) continue;
@@ -96,6 +115,25 @@ TrialList TrialMaker::made_up() {
     if (bytes > most_bytes) break;
   }
   return trials;
+}
+
+TrialList TrialMaker::filled_with(std::span<const double> numbers) {
+  Trial trial = blank(Spread::Signed, ValidSizes(model_.index(), {}).choose(other_batch, other_size));
+  Tensors tensors = tensors_of(trial);
+  for (std::int64_t shift = 0; TensorProto& each : tensors) {
+    const int dtype = each.data_type();
+    if (bit_width(dtype) < CHAR_BIT || is_complex(dtype) || dtype == TensorProto::BOOL) continue;
+    each.set_raw_data("");
+    for (std::int64_t at = 0, count = element_count(each).value_or(0); at < count; ++at) {
+      const double number = numbers[(at + (at % 2 * shift)) % std::ssize(numbers)];
+      is_float(dtype) ? append_number(each, number)
+                      : append_integer(each, std::isfinite(number) ? std::llround(number) : 0);
+    }
+    ++shift;
+  }
+  // These numbers are meant exactly, so what rounding them would do is no excuse for a difference.
+  trial.has_given = true;
+  return {stored(trial, tensors)};
 }
 
 TrialList TrialMaker::at_new_sizes() {

@@ -1,6 +1,7 @@
 // Gives new values to the inputs and weights that the user names.
 
 #include "onnx_lsp/analysis/stored.h"
+#include "onnx_lsp/editing/subgraphs.h"
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/repeated.h"
 #include "onnx_lsp/rewrite/arguments.h"
@@ -106,6 +107,20 @@ void set_inputs(Draft& draft, const std::vector<GivenValue>& settings) {
     });
   });
   draft.count("inputs made constant", static_cast<int>(settings.size()));
+  settle_known_sizes(draft);
+}
+
+void freeze_defaults(Draft& draft) {
+  draft.edit([&](Model& model) {
+    onnx::ModelProto& proto = model.proto();
+    const int before = proto.graph().input_size();
+    if (lists_weights_as_inputs(proto)) set_ir_version(proto, first_ir_with_defaults);
+    absl::flat_hash_set<std::string_view> stored;
+    for (const auto& each : proto.graph().initializer()) stored.insert(each.name());
+    drop_if(*proto.mutable_graph()->mutable_input(),
+            [&](const auto& each) { return stored.contains(each.name()); });
+    draft.count("inputs with a default made constant", before - proto.graph().input_size());
+  });
   settle_known_sizes(draft);
 }
 

@@ -142,7 +142,9 @@ void Verifier::run_original(const Model& original, TrialList given) {
   original_.emplace(original, Placing::AsTheyAre, host_.progress.should_stop);
   TrialList trials = std::move(given);
   try {
-    if (trials.empty()) trials = maker_.made_up();
+    if (trials.empty())
+      trials = request_.only_numbers.empty() ? maker_.made_up(request_.large_scales)
+                                             : maker_.filled_with(request_.only_numbers);
   } catch (const Error& error) {
     obstacle_ = error.what();
   }
@@ -222,6 +224,9 @@ void Verifier::check_outputs(Mode mode, size_t trial, const std::string& outputs
       tally.has_optimizer_fault = true;
     } else {
       tally.check.inputs = inputs.request;
+      if (keeps_example)
+        tally.check.example = {read_tensors(inputs.file), read_tensors(expected_[trial]),
+                               read_tensors(outputs)};
       return tally.refuse(mode,
                           fmt::format("the output {} {} {}", quote(gap.name), gap.text(), inputs.text()));
     }

@@ -234,16 +234,6 @@ std::optional<TensorProto> read_optional_array(const fs::path& file) {
   return parse_tensor(optional.tensor_value().SerializeAsString());
 }
 
-TensorProto read_stored(const Model& model, const TensorProto& stored) {
-  TensorProto tensor;
-  tensor.set_data_type(stored.data_type());
-  *tensor.mutable_dims() = stored.dims();
-  tensor.set_raw_data(raw_bytes(WeightReader(model).load(stored)));
-  if (bit_width(tensor.data_type()) != 0 && byte_size(tensor) != tensor.raw_data().size())
-    throw Error("the data of {} does not fit its shape", quote(stored.name()));
-  return tensor;
-}
-
 bool holds_arrays(const fs::path& file) {
   Bytes bytes = Bytes::of_file(file);
   const std::string_view head = head_of(bytes);

@@ -1,6 +1,5 @@
 // Turns the elements of a tensor from one dtype into another.
 
-#include <bit>
 #include <cmath>
 
 #include "onnx_lsp/model/elements.h"
@@ -11,11 +10,6 @@
 
 namespace onnx_lsp {
 namespace {
-
-void append_bits(TensorProto& tensor, std::uint64_t bits) {
-  tensor.mutable_raw_data()->append(reinterpret_cast<const char*>(&bits),
-                                    bit_width(tensor.data_type()) / CHAR_BIT);
-}
 
 /// Whether an element has come through a conversion unchanged, or for two floats, at most rounded.
 bool has_survived(const TensorView& from, const TensorView& to, std::int64_t at) {
@@ -43,14 +37,6 @@ std::string element_text(const TensorView& tensor, std::int64_t at) {
 
 }  // namespace
 
-void append_number(TensorProto& tensor, double number) {
-  const int dtype = tensor.data_type();
-  append_bits(tensor, dtype == TensorProto::DOUBLE  ? std::bit_cast<std::uint64_t>(number)
-                      : dtype == TensorProto::FLOAT ? std::bit_cast<std::uint32_t>(static_cast<float>(number))
-                      : is_float(dtype)             ? encode_narrow_float(number, dtype)
-                                                    : static_cast<std::uint64_t>(std::llround(number)));
-}
-
 TensorProto converted(const TensorProto& tensor, int dtype) {
   const int from = tensor.data_type();
   if (dtype == from) return tensor;
@@ -64,7 +50,7 @@ TensorProto converted(const TensorProto& tensor, int dtype) {
   result.mutable_raw_data()->reserve(byte_size(result).value_or(0));
   const bool are_whole = !is_float(dtype) && !is_float(from);
   for (std::int64_t at = 0, count = TensorView::of(tensor).count(); at < count; ++at) {
-    are_whole ? append_bits(result, integer_at(tensor.raw_data(), from, at))
+    are_whole ? append_integer(result, integer_at(tensor.raw_data(), from, at))
               : append_number(result, real_at(tensor.raw_data(), from, at));
   }
   return result;

@@ -58,7 +58,44 @@ void blame_oversized(NodeFacts& node) {
   for (Facts& output : node.outputs) replace_dims(output, std::mem_fn(&Dim::is_oversized), blamed);
 }
 
+/// Stands for the run of inference around a node that has none. It learns nothing from the node.
+class NoRun final : public Evaluator {
+ public:
+  std::vector<Facts> run(const Scope& /*body*/, std::span<const Facts> /*inputs*/, Pass /*pass*/) override {
+    throw Undecided();
+  }
+  Facts declared_input(const Scope& /*body*/, size_t /*position*/) override { return {}; }
+  Facts constant(const TensorProto& tensor) override { return facts_of(tensor); }
+  Dim new_symbol(const Node& /*node*/, std::string_view /*stem*/, std::int64_t /*least*/) override {
+    return {};
+  }
+  [[nodiscard]] bool is_certain() const override { return true; }
+  void assume(const Dim& /*dim*/, std::int64_t /*least*/) override {}
+  void pin(const Node& /*node*/, const Dim& /*formula*/, std::int64_t /*size*/, bool /*or_one*/) override {}
+  bool is_batch(const Dim& /*symbol*/) override { return false; }
+  bool has_traced_outputs() override { return false; }
+  void swallow(const Node& /*node*/, std::string /*message*/) override {}
+  void dispute(const Node& /*node*/, int /*output*/, const Facts& /*theirs*/) override {}
+  void reach(const Node& /*node*/, Limit /*limit*/) override {}
+  bool has_time(const Node& /*loop*/) override { return false; }
+  [[nodiscard]] bool gathers_conditions() const override { return false; }
+  void require(const Node& /*node*/, const Condition& /*condition*/) override {}
+  const Facts& facts_behind(const Value& /*value*/) override { return nothing_; }
+
+ private:
+  const Facts nothing_;
+};
+
 }  // namespace
+
+std::vector<Facts> infer_alone(const Node& node, const NodeFacts::Inputs& inputs, const Registry& registry) {
+  if (const auto faults = check_signature(node, *node.schema, registry); !faults.empty())
+    throw Fault(faults.front().code, faults.front().message);
+  NodeFacts::Attributes attributes;
+  for (const AttributeProto& each : node.proto->attribute()) attributes.emplace_back(each.name(), &each);
+  NoRun evaluator;
+  return apply_operator(node, inputs, attributes, evaluator, registry);
+}
 
 std::vector<Facts> apply_operator(const Node& node, const NodeFacts::Inputs& inputs,
                                   const std::optional<NodeFacts::Attributes>& attributes,

@@ -2,8 +2,10 @@
 
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/compact/compact.h"
+#include "onnx_lsp/model/codes/deploying.h"
 #include "onnx_lsp/model/codes/reading.h"
 #include "onnx_lsp/print/display.h"
+#include "onnx_lsp/rules/builtin.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -43,6 +45,17 @@ std::shared_ptr<const Snapshot> Snapshot::of_failure(std::shared_ptr<const Text>
   return std::make_shared<Snapshot>(std::move(source));
 }
 
+std::shared_ptr<const Snapshot> Snapshot::of_rules(std::shared_ptr<const Text> text) {
+  Source source;
+  source.format = Format::Text;
+  source.model.is_fragment = true;
+  source.rules = std::make_shared<const RuleSet>(text->str(), &built_in_rules(BuiltIn::Layers));
+  for (const auto& [range, message] : source.rules->faults)
+    source.errors.push_back({.code = codes::invalid_rule, .message = message, .range = range});
+  source.text = std::move(text);
+  return std::make_shared<Snapshot>(std::move(source));
+}
+
 View Snapshot::print(bool is_compact) const {
   return is_compact ? print_compact(index(), inference_, blocks(), diagnostics_,
                                     {.is_for_editor = true, .longest = source().longest_view})
@@ -73,7 +86,8 @@ const Modules& Snapshot::modules() const {
 }
 
 const Modules& Snapshot::blocks() const {
-  std::call_once(has_blocks_, [&] { blocks_.emplace(index(), &inference_); });
+  std::call_once(has_blocks_,
+                 [&] { blocks_.emplace(index(), &inference_, find_layers(index(), inference_)); });
   return *blocks_;
 }
 

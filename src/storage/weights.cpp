@@ -223,6 +223,16 @@ TensorProto WeightReader::load(const TensorProto& tensor) {
   return loaded;
 }
 
+TensorProto read_stored(const Model& model, const TensorProto& stored) {
+  TensorProto tensor;
+  tensor.set_data_type(stored.data_type());
+  *tensor.mutable_dims() = stored.dims();
+  tensor.set_raw_data(raw_bytes(WeightReader(model).load(stored)));
+  if (bit_width(tensor.data_type()) != 0 && byte_size(tensor) != tensor.raw_data().size())
+    throw Error("the data of {} does not fit its shape", quote(stored.name()));
+  return tensor;
+}
+
 void require_data(const Model& model) {
   std::vector<std::string> names;
   for_each_tensor(model, [&](const TensorProto& tensor, const std::string& name) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 extern "C" const TSLanguage* tree_sitter_onnxir();
+extern "C" const TSLanguage* tree_sitter_onnxrules();
 extern "C" const TSLanguage* tree_sitter_onnxtxt();
 
 namespace onnx_lsp {
@@ -55,6 +56,11 @@ const Vocabulary& Vocabulary::of(Format dialect) {
   static const Vocabulary display = vocabulary_of(tree_sitter_onnxir());
   static const Vocabulary text = vocabulary_of(tree_sitter_onnxtxt());
   return dialect == Format::Display ? display : text;
+}
+
+const Vocabulary& Vocabulary::of_rules() {
+  static const Vocabulary rules = vocabulary_of(tree_sitter_onnxrules());
+  return rules;
 }
 
 Abridged::Abridged(std::string_view text, std::span<const Cutout> cutouts) : whole_(text), cutouts_(cutouts) {

@@ -2,7 +2,6 @@
 
 #include <absl/strings/ascii.h>
 
-#include "onnx_lsp/syntax/entries.h"
 #include "onnx_lsp/syntax/parser_memory.h"
 
 namespace onnx_lsp {
@@ -60,11 +59,11 @@ const char* read(void* payload, std::uint32_t offset, TSPoint /*point*/, std::ui
 
 }  // namespace
 
-Parsed run_parser(std::string_view text, Format dialect, const ShouldStop& should_stop) {
+Parsed run_parser(std::string_view text, const Vocabulary& grammar, const ShouldStop& should_stop) {
   const auto memory = std::make_shared<ParserMemory>();
   const ParserMemory::Use use(*memory);
   const std::unique_ptr<TSParser, decltype(&ts_parser_delete)> parser(ts_parser_new(), ts_parser_delete);
-  ts_parser_set_language(parser.get(), Vocabulary::of(dialect).language);
+  ts_parser_set_language(parser.get(), grammar.language);
   Parsed parsed;
   std::string blanked;
   for (size_t least = least_passed_over;; least = std::min(2 * least, text.size())) {

@@ -41,7 +41,7 @@ Tree::Tree(const Text& text, Format dialect, const ShouldStop& should_stop,
   if (cuts_lines) cut_plain_lines(text.str(), {done, text.size()}, cutouts);
   for (bool is_retry = false;; is_retry = true) {
     const Abridged rest(text.str(), cutouts);
-    const Parsed parsed = run_parser(rest.text(), dialect_, should_stop);
+    const Parsed parsed = run_parser(rest.text(), Vocabulary::of(dialect_), should_stop);
     std::vector<size_t> misfits;
     entries_ = rest.list(ts_tree_root_node(parsed.tree.get()), Vocabulary::of(dialect_), misfits);
     if (misfits.empty()) {

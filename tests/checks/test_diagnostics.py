@@ -220,7 +220,9 @@ def test_every_code_is_reported_somewhere_and_has_a_case():
     about_files = {"unreadable", "base-changed", "not-binary"}
     about_runs = {"run-failed", "non-finite", "run-difference"}
     tests = "".join((ROOT / f"tests/checks/test_{name}.py").read_text() for name in ("target", "weight_checks", "gate"))
-    tests += (ROOT / "tests/unit/target_test.cpp").read_text()
+    tests += "".join(
+        (ROOT / "tests" / each).read_text() for each in ("unit/target_test.cpp", "rules/test_rules_in_editors.py")
+    )
     about_deploying = {entry[1] for entry in codes_in_source() if entry[1] in tests}
     marked = {place[3] for text in [*CASES, UNUSED] for place, _ in marks(text)}
     assert {entry[1] for entry in codes_in_source()} == marked | about_files | about_runs | about_deploying

@@ -8,9 +8,12 @@
 #include "onnx_lsp/ide/edit/formatting.h"
 #include "onnx_lsp/ide/hover.h"
 #include "onnx_lsp/ide/outline.h"
+#include "onnx_lsp/ide/rule_texts.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/report/picture.h"
 #include "onnx_lsp/report/summary.h"
+#include "onnx_lsp/rules/builtin.h"
+#include "onnx_lsp/rules/replacement.h"
 #include "onnx_lsp/shapes/memo.h"
 #include "onnx_lsp/snapshot/embedded.h"
 #include "onnx_lsp/storage/binary.h"
@@ -72,6 +75,26 @@ void versions(std::string_view input) {
   if (seen(whole, &memo) != seen(whole, nullptr)) std::abort();
 }
 
+/// The input is a text of rules, which are tried on a small model.
+void rules(std::string_view input) {
+  static const Snapshot model(parse_source(std::make_shared<Text>(R"(<ir_version: 10, opset_import: ["" : 21]>
+    g (float[n, 4] x, float[4] w) => (y) <float two = {2}, int64[1] last = {-1}> {
+      p = Pow (x, two) m = ReduceMean (p, last) a = Add (m, two) r = Sqrt (a) d = Div (x, r) v = Mul (w, d)
+      s = Sigmoid (v) g = Mul (v, s) h, i = Split <axis = 1, num_outputs = 2> (g) y = Transpose (i) })"),
+                                           Format::Text));
+  const RuleSet set{std::string(input), &built_in_rules(BuiltIn::Layers)};
+  const auto middle = static_cast<TextOffset>(input.size() / 2);
+  hover_in_rules(set, middle);
+  complete_in_rules(set, middle);
+  Subject subject(model.index(), model.inference());
+  for (const auto& rule : set.rules) {
+    for (const RuleMatch& match : find_matches(subject, *rule).all) {
+      std::string obstacle;
+      if (rule->replacement != nullptr) replacement_for(subject, match, Vocabularies::Runtime, obstacle);
+    }
+  }
+}
+
 /// What is printed of a formula must read back with the same value.
 void dimension(std::string_view input) {
   const auto find = [](std::string_view name) { return Dim::symbol(std::string(name)); };
@@ -108,11 +131,10 @@ void protocol(std::string_view input) {
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace onnx_lsp;
-  static const auto target =
-      std::map<std::string, void (*)(std::string_view)>{
-          {"binary", binary},     {"text", text<Format::Text>}, {"display", text<Format::Display>},
-          {"versions", versions}, {"dimension", dimension},     {"protocol", protocol}}
-          .at(std::getenv("ONNX_LSP_FUZZ_TARGET"));
+  static const auto target = std::map<std::string, void (*)(std::string_view)>{
+      {"binary", binary},     {"text", text<Format::Text>}, {"display", text<Format::Display>},
+      {"versions", versions}, {"dimension", dimension},     {"protocol", protocol},
+      {"rules", rules}}.at(std::getenv("ONNX_LSP_FUZZ_TARGET"));
   try {
     target({data, size});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer

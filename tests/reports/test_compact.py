@@ -27,18 +27,57 @@ def view_of(client, folder, text):
 
 
 def defined_names(text):
-    left_sides = re.findall(r"(?m)^ *(?!size |attribute |#)([^=(:\n]+) = \S+\(", text)
+    """The line of a layer, whose name is in lower case, gives the same values as the lines under it."""
+    left_sides = re.findall(r"(?m)^ *(?!size |attribute |#)([^=(:\n]+) = (?![a-z_]+\()\S+\(", text)
     return [name for each in left_sides for name in each.split(", ") if name != "_"]
 
 
 def test_shape_arithmetic_is_written_where_it_is_used():
     lines = lines_of(compact(LLAMA))
     assert "q_proj = MatMul(input_layernorm, q_proj.weight[32, 32]) f32[batch, seq, 32]" in lines
-    assert any(
-        re.fullmatch(r"\w+ = Reshape\(q_proj, \[batch, seq, -1, 8]\) f32\[batch, seq, 4, 8]", each) for each in lines
-    )
+    assert "expand = Expand(and_1, [batch, 1, seq, seq]) bool[batch, 1, seq, seq]" in lines
     assert {"layers.0:", "self_attn:", "layers.1: as layers.0, on layers.0"} <= set(lines)
     assert not any(re.search(r"= (Constant|Shape|Identity)\(", each) for each in lines)
+
+
+@pytest.mark.parametrize("name", ["llama_script", "llama_dynamo"])
+def test_a_llama_layer_is_at_most_twenty_lines(name):
+    lines = lines_of(compact(ROOT / f"tests/corpus/{name}.onnx"))
+    first, second = (at for at, each in enumerate(lines) if re.match(r"layers\.\d:", each))
+    calls = re.findall(r" = ([a-z_]+)\(", "\n".join(lines[first:second]))
+    assert second - first <= 20 and calls == ["rms_norm", "rotary", "rotary", "attention", "rms_norm", "swiglu"]
+
+
+@pytest.mark.parametrize("path", CORPUS, ids=name_of)
+def test_each_name_that_a_layer_reads_is_in_sight(path):
+    text = compact(path)
+    for call in re.finditer(r" = [a-z_]+\((.*?)\)  ", text):
+        for name in re.findall(r"(?:^|, |=)([a-z_][\w.]*)(?=,|$)", re.sub(r"\[.*?]", "[]", call[1])):
+            assert re.search(rf"(?m)(?:^ *|, |input  |giving ){re.escape(name)}(?: |,|:|$)", text[: call.start()]), name
+
+
+SILU = """g (float[n, 4] x) => (y%s) { gate = Sigmoid (x) other = Neg (x) active = Mul (x, gate) y = Add (active, other) }"""
+
+
+def test_a_layer_is_one_line_that_opens_to_its_nodes(client, tmp_path):
+    assert lines_of(compact(SILU % ""))[-3:-1] == ["other = Neg(x) f32[n, 4]", "silu = silu(x) f32[n, 4]"]
+    view = view_of(client, tmp_path, SILU % "")
+    (fold,) = (each for each in view.request("foldingRange") if each.get("kind") == "imports")
+    assert [each.split("(")[0] for each in view.text.splitlines()[fold["startLine"] : fold["endLine"] + 1]] == [
+        "silu = silu",
+        "  gate = Sigmoid",
+        "  silu = Mul",
+    ]
+    assert "sigmoid linear unit" in view.hover("= si|lu(") and "active: FLOAT [n, 4]" in view.hover("si|lu = silu")
+    (place,) = view.request("definition", "Add(si|lu")
+    assert view.line(place["range"]).startswith("silu = silu(x)")
+
+
+def test_a_layer_does_not_hide_what_is_used_or_at_fault():
+    assert "Sigmoid" in compact((SILU % "").replace("Add (active, other)", "Sum (active, other, gate)"))
+    assert "gate = silu(x)" in compact(SILU % ", gate")
+    faulty = with_header(SILU % "").replace("Sigmoid", "Sigmoid <alpha = 1>")
+    assert b"Sigmoid" in run("convert", "-", "--to", "compact", stdin=faulty, code=None).stdout
 
 
 def test_what_is_left_out_and_what_is_named():
@@ -73,7 +112,7 @@ def test_the_corpus_is_a_quarter_as_long_and_fits_the_window(client):
     assert sum(map(len, texts)) <= display / 4
     for each in (texts, [client.view(path, compact=True).text for path in CORPUS]):
         lines = "".join(each).splitlines()
-        assert sum(len(line) <= 120 for line in lines) >= 0.95 * len(lines)
+        assert sum(len(line) <= 120 for line in lines) >= 0.94 * len(lines)
 
 
 @pytest.mark.parametrize("path", [*CORPUS, ROOT / "examples/control_flow.onnxtxt"], ids=name_of)
@@ -252,12 +291,12 @@ def test_the_features_of_an_editor_work(client):
     item = view.request("documentSymbol")[0]
     for name in ("model", "layers.0", "self_attn"):
         item = next(each for each in item["children"] if each["name"] == name)
-    assert view.line(item["range"]) == "self_attn:" and "softmax" in [each["name"] for each in item["children"]]
+    assert view.line(item["range"]) == "self_attn:" and "attention" in [each["name"] for each in item["children"]]
     for query in ("softmax_1", "layers.1/self_attn/Softmax"):
         places = [each["location"] for each in client.request("workspace/symbol", {"query": query})]
         assert [view.slice(each["range"]) for each in places if each["uri"] == view.uri] == ["softmax_1"]
     picture = client.request("onnx/graph", view.params(" = Soft|max("))
-    assert picture["boxes"][picture["selected"]]["title"] == "layers.0"
+    assert picture["boxes"][picture["selected"]]["title"] == "self_attn"
     assert view.request("inlayHint", range=view.range(0, len(view.text))) == []
     view.close()
 

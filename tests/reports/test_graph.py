@@ -43,7 +43,9 @@ def test_hostile_names_stay_text():
 
 def test_the_command_unfolds_what_it_is_asked_to():
     assert "Softmax" not in rendered(LLAMA)[0]
-    assert "Softmax" in rendered(LLAMA, "--open", "model/model/layers.0/self_attn")[0]
+    inside = rendered(LLAMA, "--open", "model/model/layers.0/self_attn")[0]
+    assert {"rms_norm", "rotary", "attention"} <= set(inside) and "Softmax" not in inside
+    assert "Softmax" in rendered(LLAMA, "--open", "model/model/layers.0/self_attn/attention_1")[0]
     assert "no module" in run("graph", LLAMA, "--open", "nothing", code=2).stderr
 
 
@@ -62,8 +64,8 @@ def test_modules_fold_and_a_search_opens_them(client):
     view = client.view(LLAMA)
     closed = picture(view, "::Soft|max")
     holder = closed["boxes"][closed["selected"]]
-    assert (holder["kind"], holder["title"]) == ("module", "layers.0") and len(closed["boxes"]) < 60
-    opened = picture(view, "::Soft|max", open={holder["fold"]: True, holder["fold"] + "/self_attn": True})
+    assert (holder["kind"], holder["title"]) == ("module", "self_attn") and len(closed["boxes"]) < 60
+    opened = picture(view, "::Soft|max", open={holder["fold"]: True, holder["fold"] + "/attention_1": True})
     assert opened["boxes"][opened["selected"]]["title"] == "Softmax"
     found = picture(view, search="softmax", match=-1)
     assert found["matches"] == 2 and "layers.1" in found["boxes"][found["selected"]]["id"]
@@ -136,7 +138,7 @@ def test_too_many_open_boxes_are_drawn_near_the_cursor(client):
 
 def test_details_keep_the_place_and_a_box_names_its_module(client):
     view = client.view(LLAMA)
-    folds = {"model/model/layers.0": True, "model/model/layers.0/self_attn": True}
+    folds = {"model/model/layers.0/self_attn": True, "model/model/layers.0/self_attn/attention_1": True}
     (softmax,) = (box for box in picture(view, open=folds)["boxes"] if box["title"] == "Softmax")
     assert ["q_proj", "B [32, 32]"] in [box["lines"] for box in picture(view, open=folds)["boxes"]]
     detailed = picture(view, open=folds, details=True, centre=softmax["id"])

@@ -51,7 +51,7 @@ def test_a_folded_weight_is_written(original, tmp_path, name, flags):
     (scratch := tmp_path / "scratch").mkdir()
     environment = os.environ | {"TMPDIR": str(scratch)}
     done = run("rewrite", original, "--simplify", "--verify", *flags, "-o", tmp_path / name, env=environment)
-    assert b"BatchNormalization nodes folded" in done.stdout and not list(scratch.iterdir())
+    assert b"affine: steps folded" in done.stdout and not list(scratch.iterdir())
     run("convert", tmp_path / name, "-o", tmp_path / "last.onnx")
     np.testing.assert_allclose(output_of(tmp_path / "last.onnx"), expected, atol=0.02 if "--float16" in flags else 1e-4)
 

@@ -62,7 +62,7 @@ def test_a_step_that_only_a_default_session_refuses_is_left_out(tmp_path):
     text = with_opset(14, RELU_CLIP % ("b = Sum (a)", "b"))
     assert operators(attempt(text, tmp_path, "--simplify")[0]) == ["Relu", "Clip"]
     result, report = verified(text, tmp_path, "--simplify")
-    assert report["verified"] and "dropping nodes that do nothing was left out" in report["notes"][0]
+    assert report["verified"] and "the step no_op was left out" in report["notes"][0]
     inputs = random_inputs(result)
     expect_outputs(result, inputs, compute(as_model(text), inputs))
 

@@ -56,7 +56,7 @@ Reading read(std::string_view text, bool cuts_lines) {
   if (cuts_lines) cut_plain_lines(text, {0, static_cast<TextOffset>(text.size())}, cutouts);
   const Abridged rest(text, cutouts);
   std::vector<size_t> misfits;
-  const Parsed parsed = run_parser(rest.text(), Format::Text);
+  const Parsed parsed = run_parser(rest.text(), Vocabulary::of(Format::Text));
   SyntaxEntries entries =
       rest.list(ts_tree_root_node(parsed.tree.get()), Vocabulary::of(Format::Text), misfits);
   return {std::move(entries), misfits.empty() ? text.size() - rest.text().size() : 0};

@@ -1,4 +1,4 @@
 return {
   cmd = { require("onnx").executable(), "--stdio" },
-  filetypes = { "onnxtxt", "onnxir" },
+  filetypes = { "onnxtxt", "onnxir", "onnxrules" },
 }

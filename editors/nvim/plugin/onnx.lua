@@ -1,4 +1,4 @@
-vim.filetype.add({ extension = { onnxtxt = "onnxtxt", onnxtext = "onnxtxt", onnxir = "onnxir" } })
+vim.filetype.add({ extension = { onnxtxt = "onnxtxt", onnxtext = "onnxtxt", onnxir = "onnxir", onnxrules = "onnxrules" } })
 vim.lsp.enable({ "onnx", "onnx_embedded" })
 
 local group = vim.api.nvim_create_augroup("onnx", {})
@@ -19,7 +19,7 @@ end, { bang = true, nargs = "?", complete = "file", desc = "Keep the edits to a 
 
 vim.api.nvim_create_autocmd("FileType", {
   group = group,
-  pattern = { "onnxtxt", "onnxir" },
+  pattern = { "onnxtxt", "onnxir", "onnxrules" },
   callback = function(details)
     vim.bo[details.buf].commentstring = "# %s"
     -- The parsers are built with the server, and a checkout has none. The server still colours the names.

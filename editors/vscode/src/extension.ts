@@ -6,6 +6,7 @@ import { registerDifferences } from "./comparing/differences";
 import { bindDimensions, registerBindingsItem } from "./viewing/dimensions";
 import { compareDumps, type DumpPair, registerPasting } from "./viewing/dumps";
 import { Files, registerCursorKeeper } from "./saving/files";
+import { registerFinding } from "./viewing/finding";
 import { Graphs } from "./viewing/graph";
 import { reveal } from "./links";
 import { reporting } from "./messages";
@@ -13,7 +14,7 @@ import { registerOpener } from "./viewing/opener";
 import { registerRebasing } from "./saving/rebase";
 import { Rewriter } from "./rewriting/rewriting";
 import { Runs } from "./running/running";
-import { holdsModels, models, Server } from "./server";
+import { holdsModels, models, rules, Server } from "./server";
 import { Shown } from "./viewing/shown";
 import { registerStatus } from "./status";
 import { registerSummaries, showSummary } from "./viewing/summary";
@@ -43,7 +44,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   const startFor = (document: vscode.TextDocument): void => {
     // A server that does not start has already told the user, so the failure is ignored here.
-    if (vscode.languages.match(models, document)) server.start().catch(() => undefined);
+    if (vscode.languages.match([...models, ...rules], document)) server.start().catch(() => undefined);
     if (holdsModels(document)) hostServer.start().catch(() => undefined);
   };
   const restart = async (): Promise<void> => {
@@ -63,6 +64,7 @@ export function activate(context: vscode.ExtensionContext): void {
     runs.register(),
     new Rewriter(server, context.extensionUri).register(),
     registerViewActions(server),
+    registerFinding(server),
     registerCursorKeeper(),
     registerOpener(),
     registerComparisons(server),

@@ -16,6 +16,7 @@ import { describe, inert } from "./messages";
 export const models = ["onnxtxt", "onnxir"]
   .flatMap((language) => ["untitled", "onnx", ...textSchemes].map((scheme) => ({ language, scheme })))
   .concat({ language: "onnxcompact", scheme: "onnx" });
+export const rules = ["untitled", ...textSchemes].map((scheme) => ({ language: "onnxrules", scheme }));
 export const hosts = ["python", "cpp"].flatMap((language) =>
   ["file", "untitled", "vscode-notebook-cell"].map((scheme) => ({ language, scheme })),
 );
@@ -114,7 +115,7 @@ export class Server {
     let standard: ErrorHandler | undefined;
     const handler = (): ErrorHandler => (standard ??= client.createDefaultErrorHandler());
     const client: BaseLanguageClient = await makeClient(this.context, {
-      documentSelector: this.embedded ? hosts : models,
+      documentSelector: this.embedded ? hosts : [...models, ...rules],
       outputChannel: this.log,
       initializationOptions: () => ({
         ...vscode.workspace.getConfiguration().get<object>("onnx"),

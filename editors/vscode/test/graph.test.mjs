@@ -10,7 +10,7 @@ const file = (name) => join(editor.folder, name);
 const onLine = (number) =>
   editor.page.locator(".editor-instance .active-line-number", { hasText: String(number) }).waitFor();
 const hostile = '<img src=x onerror="document.body.remove()">';
-const models = { pointcloud_script: "Tile", unet_dynamo: "Concat", llama_script: "layers.0" };
+const models = { pointcloud_script: "Tile", unet_dynamo: "Concat", llama_script: "self_attn" };
 
 before(async () => {
   for (const name of Object.keys(models))
@@ -115,8 +115,9 @@ test("an open loop has an open arrow, and no edge crosses a title", async () => 
 test("a module unfolds on a click, and a search finds what is folded", async () => {
   await editor.showGraph("llama_script.onnx");
   await editor.webview().getByRole("button", { name: "Fit" }).click();
-  await editor.box("layers.0").click();
-  await editor.box("self_attn").waitFor();
+  await editor.box("self_attn").click();
+  await editor.box("attention").waitFor();
+  await editor.screenshot("layers");
 
   await editor.webview().getByRole("searchbox").fill("softmax");
   await editor.selected("Softmax").waitFor();
@@ -144,7 +145,7 @@ test("real models are drawn in each theme", async () => {
       if (name === "llama_script") {
         await editor.page.locator(".editor-instance .view-line").first().click();
         await editor.find("/layers.0/mlp/Mul_output_0");
-        await editor.selected("mlp").or(editor.selected("layers.0")).waitFor();
+        await editor.selected("mlp").or(editor.selected("swiglu")).waitFor();
       }
       await editor.screenshot(`${name} ${kind}`);
     }

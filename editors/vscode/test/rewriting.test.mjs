@@ -20,6 +20,8 @@ before(async () => {
   copyFileSync(join(root, "examples/pointcloud.onnx"), at("pointcloud.onnx"));
   write("mean.onnx", "g (float[1, 4] x, float gain) => (y) { a = Mul (x, gain)  y = ReduceMean (a) }");
   write("typo.onnx", "g (float[1, 4] x) => (float[1, 4] y) { a = Relu (x)  y = Sigmod (a) }");
+  copyFileSync(join(root, "tests/corpus/llama_dynamo.onnx"), at("llama.onnx"));
+  copyFileSync(join(root, "examples/tidy.onnxrules"), at("tidy.onnxrules"));
   await editor.start();
 });
 afterEach((context) => editor.finish(context));
@@ -151,4 +153,49 @@ test("a view offers its text's quick fix, from a problem's hover and from the ke
   await editor.line("= Sigmoid (a)").waitFor();
   await editor.page.keyboard.press("Control+s");
   await eventually(() => assert.match(command("convert", at("typo.onnx")), /::Sigmoid/));
+});
+
+test("a file of rules has hover and diagnostics, and a lens that leads to its matches", async () => {
+  await editor.page.locator(".tab.dirty").waitFor({ state: "detached" });
+  await editor.closeAll();
+  await editor.open("llama.onnx", "ir_version");
+  await editor.open("tidy.onnxrules", "Pow(x, 2)");
+  const lens = editor.page.locator(".codelens-decoration a", { hasText: /5.matches.in.llama/ }).first();
+  await lens.waitFor();
+  await editor.screenshot("rules");
+  await editor.hover("Pow(x, 2)", "Pow", "Pow (X, Y)");
+  await editor.replace("Sqrt", "Sqtr");
+  await editor.hover("Sqtr", "Sqtr", "did you mean 'Sqrt'");
+  await editor.command("File: Revert File");
+  await editor.page.mouse.move(640, 5);
+  await editor.page.locator(".monaco-hover:visible").waitFor({ state: "hidden" });
+  await eventually(async () => {
+    await lens.click({ timeout: 3000 });
+    await editor.page.locator(".peekview-widget .referenceMatch").nth(4).waitFor({ timeout: 5000 });
+  }, 10);
+  await editor.screenshot("matches");
+});
+
+test("selected nodes give a pattern, whose matches are counted and listed", async () => {
+  await editor.closeAll();
+  await editor.open("llama.onnx", "ir_version");
+  await editor.find("::Sigmoid(");
+  await editor.command("ONNX: Find Nodes Like These");
+  await editor.page.locator(".quick-input-message", { hasText: "2 matches" }).waitFor();
+  assert.equal(await box().inputValue(), "Sigmoid(x)");
+  await box().fill("Mul(x, Tanh(x))");
+  await editor.page.locator(".quick-input-message", { hasText: "the nearest miss" }).waitFor();
+  await editor.screenshot("nearest miss");
+  await box().fill("rotary(x, cos, sin)");
+  await editor.page.locator(".quick-input-message", { hasText: "4 matches" }).waitFor();
+  await box().press("Enter");
+  await editor.page.locator(".peekview-widget .referenceMatch").nth(3).waitFor();
+  await editor.dismiss(".peekview-widget");
+});
+
+test("layers are fused for ONNX Runtime, with a review", async () => {
+  await editor.command("ONNX: Fuse Layers…");
+  await editor.pick("For ONNX Runtime");
+  await editor.webview().getByText("attentions fused").waitFor();
+  await editor.screenshot("fused");
 });

@@ -7,6 +7,27 @@
 
 namespace onnx_lsp {
 
+/// Some nodes that together compute a well-known function, such as an RMS norm.
+struct KnownLayer {
+  /// An argument is a value, or a number that is computed from several. One that is left out is neither.
+  struct Argument {
+    std::string_view name;
+    const Value* value = nullptr;
+    std::string literal;
+  };
+
+  std::string_view name;
+  /// What the layer computes, in a sentence.
+  std::string_view summary;
+  /// The nodes in the model's order. The last gives the first result.
+  std::vector<const Node*> nodes;
+  std::vector<Argument> arguments;
+  /// The values that are used outside the layer.
+  std::vector<const Value*> results;
+  /// The result of a node at the start that only passes on the first argument, or null. Others may use it.
+  const Value* alias = nullptr;
+};
+
 /// A part of the network as its author wrote it, such as `layers.0`.
 struct Module {
   size_t id = 0;
@@ -26,6 +47,8 @@ struct Module {
   bool is_block = false;
   /// Whether the module is a block that has one of the author's modules in it.
   bool holds_named = false;
+  /// The layer that the module is, or null. Such a module is a block that has no children.
+  const KnownLayer* layer = nullptr;
 
   /// Gives the names that lead to the module, joined as in `model/layers.0`. The blocks around it are left
   /// out.
@@ -40,7 +63,9 @@ const Module* common_ancestor(const Module* a, const Module* b);
 class Modules {
  public:
   /// Finds the modules. With `inference`, a module that has too many parts to take in is divided into blocks.
-  explicit Modules(const Index& index, const Inference* inference = nullptr);
+  /// Each of `layers` becomes a block too.
+  explicit Modules(const Index& index, const Inference* inference = nullptr,
+                   std::vector<KnownLayer> layers = {});
 
   [[nodiscard]] const Module& root(const Scope& scope) const { return all_[scope.id]; }
   [[nodiscard]] const Module& of(const Node& node) const { return *of_node_[node.id]; }
@@ -55,7 +80,9 @@ class Modules {
   class Divider;
 
   void add_blocks(const Index& index, const Inference& inference, const std::vector<bool>& is_data);
+  void add_layers();
 
+  const std::vector<KnownLayer> layers_;
   std::deque<Module> all_;
   std::vector<const Module*> of_node_;
 };

@@ -58,6 +58,12 @@ class CompactPlan {
   [[nodiscard]] const ScopePlan& of(const Scope& scope) const { return scopes_[scope.id]; }
   /// Gives the module that a node stands under.
   [[nodiscard]] const Module& home_of(const Node& node) const { return *homes_[node.id]; }
+  /// Whether a node stands outside its own module, since several layers share it.
+  [[nodiscard]] bool is_lifted(const Node& node) const { return homes_[node.id] != own_home(node); }
+  /// Gives the module of the well-known layer that one line shows in a node's place, or null.
+  [[nodiscard]] const Module* layer_of(const Node& node) const { return layers_[node.id]; }
+  /// Gives the value that is written for another. They differ where a layer only passes its input on.
+  [[nodiscard]] const Value& shown_for(const Value& value) const;
   /// Gives the innermost module whose one final result is this value, or null.
   [[nodiscard]] const Module* giver_of(const Value& value) const { return givers_[value.id]; }
 
@@ -67,6 +73,8 @@ class CompactPlan {
 
  private:
   void choose_spellings();
+  [[nodiscard]] const Module* own_home(const Node& node) const;
+  void choose_layers(const std::vector<bool>& faulty);
   void lift_shared_lines();
   void lift(const Node& node, const Module& layer);
   [[nodiscard]] std::vector<bool> find_faulty_lines(std::span<const Diagnostic> diagnostics) const;
@@ -77,6 +85,7 @@ class CompactPlan {
   std::vector<int> line_of_;
   /// The module that each node stands under, by node id.
   std::vector<const Module*> homes_;
+  std::vector<const Module*> layers_;
   std::vector<const Module*> givers_;
   std::vector<ScopePlan> scopes_;
 };

@@ -6,9 +6,6 @@
 
 namespace onnx_lsp {
 
-/// Names a dtype briefly, as in `f32` or `i64`.
-std::string short_dtype(int dtype);
-
 /// Spells the pieces of one view. A long formula or symbol gets a short name, which must be defined before
 /// its first use.
 class CompactWords {

@@ -5,6 +5,7 @@
 
 #include <onnx/defs/attr_proto_util.h>
 
+#include "onnx_lsp/analysis/constants.h"
 #include "onnx_lsp/editing/change_set.h"
 #include "onnx_lsp/editing/input_symbols.h"
 #include "onnx_lsp/editing/outcome.h"
@@ -36,22 +37,28 @@ class Draft : public ChangeSet {
   [[nodiscard]] const Model& model() const { return model_; }
   [[nodiscard]] const Index& index() const { return *index_; }
   [[nodiscard]] const Inference& inference() const { return inference_; }
+  [[nodiscard]] Constants constants() const { return {*index_, inference_}; }
+  /// Infers the model as its inputs are declared: axes of one name are equal, unless one input has the name
+  /// twice, as exporters do who give every free size the same one.
+  [[nodiscard]] Inference infer_as_declared() const;
   /// Infers the model with the inputs' own names for their sizes, as the user knows them.
   [[nodiscard]] Inference infer_by_names() const;
   /// Takes all axes of this name to be of one size, from the next inference on.
   void trust_name(const std::string& name) { symbols_.trust(name); }
   [[nodiscard]] std::int64_t opset() const;
   /// Gives a value's facts. Nothing is known of a null value.
-  [[nodiscard]] const Facts& facts(const Value* value) const;
+  [[nodiscard]] const Facts& facts(const Value* value) const { return constants().facts(value); }
   /// Gives the contents of a value, if they are all integers.
   [[nodiscard]] std::optional<Integers> integers(const Value* value) const;
   /// Reads the tensor of numbers that a value always is, if it has no more than `most_bytes`.
   [[nodiscard]] std::optional<TensorProto> constant(const Value* value,
-                                                    std::uint64_t most_bytes = UINT64_MAX) const;
+                                                    std::uint64_t most_bytes = UINT64_MAX) const {
+    return constants().read(value, most_bytes);
+  }
   /// Gives the default of an input of the main graph, as it is stored, or null if the value has none.
   [[nodiscard]] const TensorProto* default_of(const Value& value) const;
   /// Gives the number that each element of a value is, if there is one.
-  [[nodiscard]] std::optional<double> uniform(const Value* value) const;
+  [[nodiscard]] std::optional<double> uniform(const Value* value) const { return constants().uniform(value); }
 
   /// Calls a rule that may edit a node, and gives its answer. The rule is not called for a node that is
   /// unused, not understood or already edited. If it would edit another node that is already edited, all that
@@ -101,6 +108,8 @@ class Draft : public ChangeSet {
 
   /// Counts a change for the report, and returns true. A rule does so after its last edit.
   bool count(std::string_view change, int times = 1);
+  /// Has the changes that are counted from now on start with the name of a step, unless that is empty.
+  void name_step(std::string_view name) { step_ = name; }
   [[nodiscard]] bool has_changed() const { return !changes_.empty(); }
   /// Leaves a warning for the user.
   void note(std::string text) { notes_.push_back(std::move(text)); }
@@ -122,6 +131,7 @@ class Draft : public ChangeSet {
 
   Model model_;
   Changes changes_;
+  std::string_view step_;
   Notes notes_;
   const ShouldStop should_stop_;
   std::optional<Index> index_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,8 @@
 #include "onnx_lsp/model/source_map.h"
 
 namespace onnx_lsp {
+
+struct RewriteRule;
 
 /// Another place that explains a diagnostic.
 struct Related {
@@ -39,6 +42,8 @@ struct Diagnostic {
   /// The name or the word that was probably meant, for a fix. It is empty if there is none.
   std::string suggestion;
   Workaround workaround;
+  /// The project's rule that has matched, or null.
+  std::shared_ptr<const RewriteRule> rule;
   /// The place of a fault in the text itself, such as a syntax error, which has no part.
   std::optional<TextRange> range;
 };

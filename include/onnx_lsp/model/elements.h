@@ -41,6 +41,11 @@ double real_at(std::string_view raw, int dtype, size_t index);
 /// INT64 wraps.
 std::int64_t integer_at(std::string_view raw, int dtype, size_t index);
 
+/// Appends a number to a tensor's `raw_data`, rounded to its dtype. The dtype must take whole bytes.
+void append_number(TensorProto& tensor, double number);
+/// Appends the low bytes of an integer to a tensor's `raw_data`, as many as its dtype takes.
+void append_integer(TensorProto& tensor, std::uint64_t bits);
+
 /// Sets a tensor's data from its elements. Returns false if its dtype cannot hold one of them.
 bool set_elements(TensorProto& tensor, const std::vector<std::string_view>& numbers);
 

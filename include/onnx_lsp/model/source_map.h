@@ -37,7 +37,8 @@ enum class Role : std::uint8_t {
   /// The braces of a graph or a function, with the nodes between them. In the compact view, it is a module's
   /// heading and lines.
   Body,
-  /// In the compact view, a module's heading and lines, where they repeat an earlier module's.
+  /// In the compact view, a module's heading and lines, where they repeat an earlier module's or are a
+  /// well-known layer, so that the heading says all.
   Repeat,
   /// The inputs of a node, a graph or a function, with any brackets.
   InputList,

@@ -33,6 +33,8 @@ constexpr std::array family_names{"arithmetic", "layer",      "attention",    "n
 enum class Trait : std::uint8_t {
   /// Each element of the result comes from the same place in the inputs, which are broadcast.
   Elementwise,
+  /// The result is the same in any order of the inputs.
+  Commutative,
   /// Each entry of the first input's first axis is computed alone, and that axis is first in each result.
   PerSample,
   /// Each element of the result is a copy of an element of the first input.

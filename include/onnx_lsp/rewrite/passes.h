@@ -54,10 +54,13 @@ void settle_known_sizes(Draft& draft);
 /// Corrects each declared size that is another number than the inferred one.
 void correct_declarations(Draft& draft);
 
-// These rules of simplifying serve other passes too. Each returns true if it has recorded an edit.
+/// Makes constants of the inputs that have a default.
+void freeze_defaults(Draft& draft);
 
-bool drop_no_op(Draft& draft, const Node& node);
-/// Takes `ceil_mode` from a pool for which ONNX Runtime would infer another size than it computes.
+/// Drops the nodes that do nothing among those that `is_wanted` accepts, and commits that.
+void drop_no_ops(Draft& draft, absl::FunctionRef<bool(const Node&)> is_wanted);
+/// Takes `ceil_mode` from a pool for which ONNX Runtime would infer another size than it computes. Returns
+/// true if it has recorded an edit.
 bool settle_pool(Draft& draft, const Node& node);
 
 /// Finds the constants and nodes of a scope that repeat earlier ones. It must be shown the nodes in order.

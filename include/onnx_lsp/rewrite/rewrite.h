@@ -2,7 +2,10 @@
 
 // Rewrites a model so that it computes what it did, or refuses to.
 
+#include <set>
+
 #include "onnx_lsp/editing/outcome.h"
+#include "onnx_lsp/rules/rule.h"
 #include "onnx_lsp/runtime/plain_run.h"
 #include "onnx_lsp/snapshot/snapshot.h"
 
@@ -23,6 +26,8 @@ struct NewShape {
   Dims sizes;
 };
 
+using StepNames = std::set<std::string, std::less<>>;
+
 /// What the user asks of a rewrite.
 struct RewriteRequest {
   bool inlines_functions = false;
@@ -33,7 +38,18 @@ struct RewriteRequest {
   /// The sizes to fix, by their symbols.
   Bindings dims;
   std::vector<NewShape> shapes;
+  /// Whether the inputs that have a default become constants.
+  bool freezes_defaults = false;
+  /// The user's rules. Each of `required_rules` must replace something.
+  RuleList required_rules;
+  RuleList rules;
+  /// The names of the rules, and of the steps of simplifying and fusing, that are not to be applied.
+  StepNames skipped;
   bool simplifies = false;
+  /// Fusing simplifies too.
+  bool fuses = false;
+  /// Whether the result may have the operators that only ONNX Runtime takes.
+  bool is_for_runtime = false;
   /// The opset of the default domain to go to, or 0 to stay.
   int opset = 0;
   bool to_float16 = false;
@@ -43,6 +59,11 @@ struct RewriteRequest {
   Verifying verifying = Verifying::IfPossible;
   /// The relative error that an output may have, if it is not the default for this kind of rewrite.
   std::optional<double> max_error;
+  /// If there are any, the large inputs of verification are this many times as large as usual, a set for
+  /// each.
+  std::vector<double> large_scales;
+  /// If there are any, verification makes up one set of inputs, whose elements are these numbers in turn.
+  std::vector<double> only_numbers;
   /// The runtime to use, and any sample inputs.
   RunRequest run;
 };
@@ -66,6 +87,8 @@ struct Rewritten {
   /// The numbers of nodes before and after, without Constant nodes.
   size_t nodes_before = 0;
   size_t nodes_after = 0;
+  /// How many weights a simplified result lists as inputs, which freezing the defaults would make constants.
+  size_t weights_as_inputs = 0;
   Verification verdict;
 };
 
@@ -87,6 +110,9 @@ Rewritten rewrite(Model model, const RewriteRequest& request, const RewriteHost&
 /// Gives inputs a value each. An input stays one, with that value as its default. Throws `Error` if there is
 /// no such input, or the value does not fit it.
 void set_defaults(Model& model, const std::vector<GivenValue>& settings);
+
+/// Says what the weights that are listed as inputs cost. Each front adds how to freeze them.
+std::string weights_as_inputs_note(const Rewritten& rewritten);
 
 /// Says what a rewrite changed, with a line for each kind of change, and then gives its verdict.
 std::string changes_text(const Rewritten& rewritten);

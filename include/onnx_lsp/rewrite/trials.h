@@ -33,8 +33,11 @@ class TrialMaker {
 
   /// Gives the user's inputs as one set, or nothing if there are none.
   TrialList given();
-  /// Makes up sets of several spreads and sizes, all of which the original takes.
-  TrialList made_up();
+  /// Makes up sets of several spreads and sizes, all of which the original takes. With `large_scales`, there
+  /// is a large set for each of those, whose floats have that deviation and no outlier.
+  TrialList made_up(std::span<const double> large_scales);
+  /// Makes one set whose elements are some numbers in turn. Two inputs are equal in every other element.
+  TrialList filled_with(std::span<const double> numbers);
   /// Makes up sets at which the freed sizes are not what they were.
   TrialList at_new_sizes();
   /// Copies a set, with tame elements in each input that does not hold floats.

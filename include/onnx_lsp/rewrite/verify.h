@@ -7,6 +7,13 @@
 
 namespace onnx_lsp {
 
+/// Inputs on which a result is wrong, with the outputs of the original and of the result.
+struct Counterexample {
+  Tensors inputs;
+  Tensors expected;
+  Tensors found;
+};
+
 /// What came of checking one result.
 struct Check {
   /// Is set if the result is wrong.
@@ -14,6 +21,8 @@ struct Check {
   /// The inputs on which an output differs, if that is the fault.
   std::optional<RunRequest> inputs;
   Verification verdict;
+  /// The tensors of that fault, if the verifier keeps them.
+  std::optional<Counterexample> example;
 };
 
 /// An original with its inputs and outputs, against which any number of results can be checked.
@@ -31,6 +40,7 @@ class Verifier {
 
   /// What a verdict says if every output agrees.
   std::string claim = "the outputs agree";
+  bool keeps_example = false;
 
  private:
   /// A way to run a result.

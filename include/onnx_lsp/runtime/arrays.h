@@ -5,7 +5,7 @@
 #include <span>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/model/model.h"
+#include "onnx_lsp/storage/weights.h"
 
 namespace onnx_lsp {
 
@@ -43,8 +43,6 @@ std::string array_file_name(std::string_view value);
 TensorProto read_array(const fs::path& file);
 /// Reads a serialised `OptionalProto` of a tensor, which may be empty, or else what `read_array` reads.
 std::optional<TensorProto> read_optional_array(const fs::path& file);
-/// Reads a tensor of a model, wherever its data is, into `raw_data`.
-TensorProto read_stored(const Model& model, const TensorProto& stored);
 /// Reads the arrays of a `.npz` file one at a time, each with its name. An entry whose name `is_wanted`
 /// refuses is not read, and may hold anything.
 void read_arrays(const fs::path& file, const std::function<bool(std::string_view)>& is_wanted,
@@ -76,7 +74,5 @@ TensorProto converted(const TensorProto& tensor, int dtype);
 /// Gives a tensor of numbers in another dtype, and throws unless each element fits that. A float may be
 /// rounded to another float, and any other element must stay exactly as it is.
 TensorProto converted_safely(const TensorProto& tensor, int dtype);
-/// Appends a number to a tensor's `raw_data`, rounded to its dtype. The dtype must take whole bytes.
-void append_number(TensorProto& tensor, double number);
 
 }  // namespace onnx_lsp

@@ -16,6 +16,10 @@ std::vector<Facts> apply_operator(const Node& node, const NodeFacts::Inputs& inp
                                   const std::optional<NodeFacts::Attributes>& attributes,
                                   Evaluator& evaluator, const Registry& registry);
 
+/// Infers a node that is yet to be put in a model, and has no subgraph. A size that depends on data stays
+/// unknown. Throws `Fault` if the node does not fit its schema, or cannot run.
+std::vector<Facts> infer_alone(const Node& node, const NodeFacts::Inputs& inputs, const Registry& registry);
+
 /// Gives each unknown of a node's output a cause: that of an input whose shape is unknown, or else the node.
 void blame(const Node& node, const NodeFacts::Inputs& inputs, Facts& output);
 

@@ -35,6 +35,8 @@ class Snapshot {
            std::shared_ptr<const Text> text, const AnalysisOptions& options);
   /// Makes the snapshot of a document that holds no model. Its one diagnostic gives the reason why.
   static std::shared_ptr<const Snapshot> of_failure(std::shared_ptr<const Text> text, std::string reason);
+  /// Makes the snapshot of a text of rules, which has their faults and no model.
+  static std::shared_ptr<const Snapshot> of_rules(std::shared_ptr<const Text> text);
 
   [[nodiscard]] const Source& source() const { return indexed_->source; }
   [[nodiscard]] const Model& model() const { return source().model; }
@@ -68,7 +70,8 @@ class Snapshot {
   [[nodiscard]] bool is_shape(const Value& value) const;
   [[nodiscard]] bool has_error(const Node& node) const;
   [[nodiscard]] const Modules& modules() const;
-  /// Gives the modules, with those that have too many parts divided into blocks by their structure.
+  /// Gives the modules, with those that have too many parts divided into blocks by their structure, and
+  /// with a block for each well-known layer.
   [[nodiscard]] const Modules& blocks() const;
   [[nodiscard]] const ValidSizes& valid_sizes() const;
   /// Gives the place of a part in the view that is not this snapshot's: the display view for a compact one,

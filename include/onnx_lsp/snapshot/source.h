@@ -9,6 +9,8 @@
 
 namespace onnx_lsp {
 
+class RuleSet;
+
 /// A model as it was read, before anything is inferred.
 struct Source : Lowered {
   Format format = Format::Binary;
@@ -22,6 +24,8 @@ struct Source : Lowered {
   size_t longest_view = SIZE_MAX;
   /// Whether the model is shown in the compact view, and not in the display view.
   bool is_compact = false;
+  /// The rules, if the text has those in the place of a model.
+  std::shared_ptr<const RuleSet> rules;
 };
 
 /// Makes the source of a model that is in memory.

@@ -58,6 +58,8 @@ class WeightReader {
   FileStamps sought_;
 };
 
+/// Reads a tensor of a model, wherever its data is, into `raw_data`.
+TensorProto read_stored(const Model& model, const TensorProto& stored);
 /// Throws `Error`, naming the tensors, if the model came from a text that left out their data.
 void require_data(const Model& model);
 /// Reads the weights of one kind of storage into the model.

@@ -17,6 +17,7 @@ namespace onnx_lsp {
 /// The names of a grammar's kinds of syntax and of its fields, by their numbers.
 struct Vocabulary {
   static const Vocabulary& of(Format dialect);
+  static const Vocabulary& of_rules();
 
   const TSLanguage* language;
   /// The last of the kinds is that of an error.

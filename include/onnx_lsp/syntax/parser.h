@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "onnx_lsp/support/error.h"
-#include "onnx_lsp/syntax/format.h"
+#include "onnx_lsp/syntax/entries.h"
 #include "onnx_lsp/syntax/text.h"
 
 namespace onnx_lsp {
@@ -19,6 +19,6 @@ struct Parsed {
 };
 
 /// Parses a text. Throws `Cancelled` if it is asked to stop.
-Parsed run_parser(std::string_view text, Format dialect, const ShouldStop& should_stop = {});
+Parsed run_parser(std::string_view text, const Vocabulary& grammar, const ShouldStop& should_stop = {});
 
 }  // namespace onnx_lsp

@@ -2,6 +2,7 @@
 
 #include <set>
 #include "lsp/features/handlers.h"
+#include "lsp/features/rules.h"
 #include "lsp/files/rewriting.h"
 #include "onnx_lsp/deploy/target.h"
 #include "onnx_lsp/ide/edit/actions.h"
@@ -31,46 +32,7 @@ Json workspace_edit(const Request& request, const Edits& edits) {
 }
 
 Json on_completion(const Request& request) {
-  enum : std::uint8_t {
-    Function = 3,
-    Variable = 6,
-    Class = 7,
-    Property = 10,
-    Value = 12,
-    EnumMember = 20,
-    Operator = 24,
-    TypeParameter = 25
-  };
-  const auto kinds =
-      request.client.newer_completion_kinds
-          ? std::array{Operator, Function, Variable, Property, EnumMember, Class, TypeParameter}
-          : std::array{Function, Function, Variable, Property, Value, Class, Variable};
-  constexpr int snippet_format = 2;
-  const Completions found = complete(request.snapshot, request.cursor());
-  const Json range = request.range(found.word);
-  // A client matches what has been typed, any quote included, against the filter text.
-  const std::string_view typed = request.snapshot.text().slice(found.word);
-  const std::string opening(typed.substr(0, typed.find_first_not_of("%\"':")));
-  Json items = Json::array();
-  for (const Completion& each : found.items) {
-    const bool is_snippet = request.client.snippets && !each.snippet.empty();
-    Json item;
-    item["label"] = each.label;
-    item["kind"] = kinds.at(static_cast<size_t>(each.kind));
-    item["sortText"] = fmt::format("{:04}", items.size());
-    item["textEdit"]["range"] = range;
-    item["textEdit"]["newText"] = is_snippet ? each.snippet : each.text;
-    if (!opening.empty() || typed.find("::") != std::string_view::npos)
-      item["filterText"] = each.text.find("::") != std::string::npos ? each.text : opening + each.label;
-    if (is_snippet) item["insertTextFormat"] = snippet_format;
-    if (!each.detail.empty()) item["detail"] = each.detail;
-    if (!each.markdown.empty())
-      item["documentation"] = markup(each.markdown, request.client.markdown_completions);
-    items.push_back(std::move(item));
-  }
-  Json list{{"isIncomplete", found.is_partial}};
-  list["items"] = std::move(items);
-  return list;
+  return completions_json(request, complete(request.snapshot, request.cursor()));
 }
 
 Json on_signature(const Request& request) {
@@ -182,6 +144,11 @@ Json on_actions(const Request& request) {
                                      fmt::format("Free this size, as '{}'", size->name), rewrite_command,
                                      {{"shapes", size->shapes}}));
   }
+  if (const std::string pattern =
+          request.host == nullptr && is_wanted("refactor.find") ? pattern_of_selection(request) : "";
+      !pattern.empty())
+    actions.push_back(command_action(request, "refactor.find", "Find nodes like these", find_command,
+                                     {{"pattern", pattern}}));
   return actions;
 }
 
@@ -196,6 +163,48 @@ Json on_text_actions(const Request& request) {
 }
 
 }  // namespace
+
+Json completions_json(const Request& request, const Completions& found) {
+  enum : std::uint8_t {
+    Function = 3,
+    Variable = 6,
+    Class = 7,
+    Property = 10,
+    Value = 12,
+    EnumMember = 20,
+    Operator = 24,
+    TypeParameter = 25
+  };
+  const auto kinds =
+      request.client.newer_completion_kinds
+          ? std::array{Operator, Function, Variable, Property, EnumMember, Class, TypeParameter}
+          : std::array{Function, Function, Variable, Property, Value, Class, Variable};
+  constexpr int snippet_format = 2;
+  const Json range = request.range(found.word);
+  // A client matches what has been typed, any quote included, against the filter text.
+  const std::string_view typed = request.snapshot.text().slice(found.word);
+  const std::string opening(typed.substr(0, typed.find_first_not_of("%\"':")));
+  Json items = Json::array();
+  for (const Completion& each : found.items) {
+    const bool is_snippet = request.client.snippets && !each.snippet.empty();
+    Json item;
+    item["label"] = each.label;
+    item["kind"] = kinds.at(static_cast<size_t>(each.kind));
+    item["sortText"] = fmt::format("{:04}", items.size());
+    item["textEdit"]["range"] = range;
+    item["textEdit"]["newText"] = is_snippet ? each.snippet : each.text;
+    if (!opening.empty() || typed.find("::") != std::string_view::npos)
+      item["filterText"] = each.text.find("::") != std::string::npos ? each.text : opening + each.label;
+    if (is_snippet) item["insertTextFormat"] = snippet_format;
+    if (!each.detail.empty()) item["detail"] = each.detail;
+    if (!each.markdown.empty())
+      item["documentation"] = markup(each.markdown, request.client.markdown_completions);
+    items.push_back(std::move(item));
+  }
+  Json list{{"isIncomplete", found.is_partial}};
+  list["items"] = std::move(items);
+  return list;
+}
 
 std::vector<Handler> editing_handlers() {
   return {

@@ -1,11 +1,13 @@
 #include "lsp/features/handlers.h"
 
+#include "lsp/features/rules.h"
+
 namespace onnx_lsp {
 
 std::vector<Handler> all_handlers() {
   std::vector<Handler> all;
-  for (const auto& family :
-       {reading_handlers(), editing_handlers(), exploring_handlers(), overview_handlers(), run_handlers()})
+  for (const auto& family : {reading_handlers(), editing_handlers(), exploring_handlers(),
+                             overview_handlers(), pattern_handlers(), run_handlers()})
     all.insert(all.end(), family.begin(), family.end());
   return all;
 }
@@ -23,7 +25,7 @@ Json server_capabilities(const std::vector<Handler>& handlers, const Client& cli
     capabilities["executeCommandProvider"]["commands"].push_back(apply_edit_command);
   }
   // A client that has commands of its own by these names would be asked to register them a second time.
-  for (const char* command : {run_command, forget_run_command, rewrite_command}) {
+  for (const char* command : {run_command, forget_run_command, rewrite_command, find_command}) {
     if (!client.has_commands && !client.is_for_hosts)
       capabilities["executeCommandProvider"]["commands"].push_back(command);
   }
@@ -34,6 +36,7 @@ Json server_capabilities(const std::vector<Handler>& handlers, const Client& cli
 }
 
 Json answer(const Handler& handler, const Request& request) {
+  if (request.snapshot.source().rules) return answer_in_rules(handler.method, request);
   const auto& literals = request.snapshot.literals();
   if (!literals) return handler.answer(request);
   const bool is_log = !request.snapshot.source().later_dumps.empty();

@@ -28,8 +28,12 @@ std::vector<Handler> editing_handlers();
 std::vector<Handler> exploring_handlers();
 
 std::vector<Handler> overview_handlers();
+std::vector<Handler> pattern_handlers();
 std::vector<Handler> run_handlers();
 std::vector<Handler> all_handlers();
+
+struct Completions;
+Json completions_json(const Request& request, const Completions& found);
 
 /// Tells a client which of the handlers the server has, in the forms that this client takes.
 Json server_capabilities(const std::vector<Handler>& handlers, const Client& client);

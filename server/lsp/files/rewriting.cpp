@@ -22,16 +22,24 @@ constexpr size_t most_spelt_bytes = size_t{1} << 20;
 
 RewriteRequest request_of(const Request& request) {
   const Json& params = request.params;
+  Strings rule_files;
+  for (const Json& each : params.value("rules", Json::array())) rule_files.push_back(file_of(each).string());
   return RewriteArguments{
       .weights = params.value("weights", Strings()),
       .settings = params.value("set", Strings()),
       .shapes = params.value("shapes", Strings()),
+      .replacements = params.value("replace", Strings()),
+      .rule_files = rule_files,
+      .skipped = params.value("skip", Strings()),
+      .target = params.value("target", ""),
       .external_data = params.value("externalData", false),
       .embed_data = params.value("embedData", false),
       .run = {.request = request.client.run_settings},
       .request = {.inlines_functions = params.value("inlineFunctions", false),
                   .dims = params.value("dimensions", Bindings()),
+                  .freezes_defaults = params.value("freezeDefaults", false),
                   .simplifies = params.value("simplify", false),
+                  .fuses = params.value("fuse", false),
                   .opset = params.value("opset", 0),
                   .to_float16 = params.value("float16", false),
                   .writes_shapes = params.value("writeShapes", false),
@@ -182,6 +190,9 @@ RewriteAnswer on_rewrite(const Request& request, const fs::path& output, const P
   refuse_losing_weights(snapshot.model(), {.to = Format::Binary, .output = output});
   const RewriteRequest asked = request_of(request);
   Rewritten rewritten = run_or_refuse(request, asked, output, progress);
+  if (rewritten.weights_as_inputs > 0)
+    rewritten.notes.push_back(weights_as_inputs_note(rewritten) +
+                              "; freeze the defaults to make them constants");
   Json result{{"message", changes_text(rewritten)},
               {"isChanged", !rewritten.changes.empty()},
               {"verified", rewritten.verdict.is_verified},

@@ -76,7 +76,8 @@ struct Request {
   TextOffset start = 0;
   /// The document's last run, or null if it has had none.
   const LastRun* run = nullptr;
-  /// The faults that the target and the weights show, once they have been found. Otherwise it is null.
+  /// The faults that the target, the project's rules and the weights show, once they have been found.
+  /// Otherwise it is null.
   const std::vector<Diagnostic>* late_faults = nullptr;
 
   [[nodiscard]] const Text& document() const { return host != nullptr ? *host : snapshot.text(); }
@@ -98,6 +99,8 @@ constexpr const char* run_command = "onnx.run";
 constexpr const char* forget_run_command = "onnx.forgetRun";
 /// The command that rewrites a document's model.
 constexpr const char* rewrite_command = "onnx.rewrite";
+/// The command that searches a document's model for a pattern.
+constexpr const char* find_command = "onnx.find";
 /// The command that adds a declaration to a project's own operators.
 constexpr const char* declare_command = "onnx.declareOperator";
 

@@ -57,6 +57,7 @@ Document::Document(std::string uri, const std::string& language, Workers& worker
       host_(language == "python" ? Host::Python
             : language == "cpp"  ? Host::Cpp
                                  : host_of_name(Uri(uri_).path)),
+      has_rules_(language == "onnxrules" || is_named_as_rules(Uri(uri_).path)),
       workers_(workers),
       views_(views),
       publish_(std::move(publish)),
@@ -149,6 +150,7 @@ SnapshotPtr Document::snapshot_of(Version& version) {
 }
 
 SnapshotPtr Document::build(const Version& version, const ShouldStop& should_stop) {
+  if (has_rules_) return Snapshot::of_rules(version.text);
   const Uri uri(uri_);
   AnalysisOptions options = version.project->options(version.bindings);
   options.should_stop = should_stop;

@@ -58,6 +58,7 @@ class Document : public std::enable_shared_from_this<Document> {
 
   /// Gives the document's URI as the client spells it.
   [[nodiscard]] const std::string& uri() const { return uri_; }
+  [[nodiscard]] bool has_rules() const { return has_rules_; }
   [[nodiscard]] const Text& text() const { return *text_; }
   /// Gives the client's number for the newest version. Unlike most methods, any thread may call it.
   [[nodiscard]] std::int64_t version() const { return version_; }
@@ -107,6 +108,7 @@ class Document : public std::enable_shared_from_this<Document> {
   const std::string uri_;
   const Format dialect_;
   const std::optional<Host> host_;
+  const bool has_rules_;
   Workers& workers_;
   Views& views_;
   const Publish publish_;

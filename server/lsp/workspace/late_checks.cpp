@@ -1,4 +1,5 @@
 #include "lsp/workspace/late_checks.h"
+#include "onnx_lsp/deploy/project_rules.h"
 #include "onnx_lsp/deploy/weight_checks.h"
 #include "onnx_lsp/model/codes/deploying.h"
 #include "runner/runtime_target.h"
@@ -22,12 +23,15 @@ void LateChecks::start(const Analysed& analysed, std::shared_ptr<const Client> c
   const bool has_target = client->has_target || analysed.project->has_target;
   // A text changes with each key, and its weights would be read as often.
   const bool reads_weights = analysed.project->checks_weights && analysed.snapshot->is_view();
-  if (!has_target && !reads_weights) return;
+  if ((!has_target && !reads_weights && analysed.project->rules.empty()) || analysed.snapshot->source().rules)
+    return;
   workers_.post(strand_, [=, this, client = std::move(client), when_found = std::move(when_found)] {
     if (analysed.is_stale() || find(*analysed.snapshot)) return;
     Diagnostics found;
     try {
       if (has_target) found = ask_target(analysed, client->run_settings);
+      std::ranges::move(check_rules(*analysed.snapshot, analysed.project->rules, analysed.is_stale),
+                        std::back_inserter(found));
       if (reads_weights)
         std::ranges::move(check_weights(analysed.snapshot->index(), analysed.is_stale),
                           std::back_inserter(found));

@@ -6,8 +6,9 @@
 
 namespace onnx_lsp {
 
-/// Checks snapshots against the target, and reads the weights of binaries, after their other diagnostics are
-/// out. It works on one at a time, beside the edits and the requests. Any thread may use it.
+/// Checks snapshots against the target and the project's rules, and reads the weights of binaries, after
+/// their other diagnostics are out. It works on one at a time, beside the edits and the requests. Any thread
+/// may use it.
 class LateChecks {
  public:
   using Found = std::shared_ptr<const Diagnostics>;

@@ -39,8 +39,9 @@ void Settings::on_initialized() {
     connection_.ask("client/registerCapability", {{"registrations", Json::array({registration})}});
   }
   if (client()->watches_files) {
-    const Json watchers = Json::array(
-        {{{"globPattern", fmt::format("**/{}", project_file_name)}}, {{"globPattern", "**/*.onnxtxt"}}});
+    const Json watchers = Json::array({{{"globPattern", fmt::format("**/{}", project_file_name)}},
+                                       {{"globPattern", "**/*.onnxtxt"}},
+                                       {{"globPattern", "**/*.onnxrules"}}});
     const Json registration{{"id", "projects"},
                             {"method", "workspace/didChangeWatchedFiles"},
                             {"registerOptions", {{"watchers", watchers}}}};

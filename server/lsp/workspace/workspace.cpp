@@ -1,6 +1,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <algorithm>
 
+#include "lsp/features/rules.h"
 #include "lsp/workspace/workspace.h"
 #include "onnx_lsp/ide/run_results.h"
 #include "onnx_lsp/model/codes/deploying.h"
@@ -62,6 +63,7 @@ void Workspace::declare_operator(const Json& arguments) {
 
 void Workspace::ask(const Ticket& ticket, const Handler& handler, const Json& params) {
   Document& target = document(params);
+  if (target.has_rules() && handler.method == "textDocument/codeLens") return ask_for_matches(ticket, params);
   target.with_snapshot(ticket.is_answered, [this, ticket, params, &handler, uri = target.uri(),
                                             client = settings_.client()](const SnapshotPtr& snapshot) {
     connection_.replies.answer(ticket, [&] {
@@ -79,26 +81,73 @@ void Workspace::ask(const Ticket& ticket, const Handler& handler, const Json& pa
   });
 }
 
-/// The last document to finish lets go of the lists, and that sends the answer.
-void Workspace::ask_each(const Ticket& ticket, const Handler& handler, const Json& params) {
-  std::ignore = params.at("query").get<std::string>();
-  const std::shared_ptr<std::vector<Json>> lists(new std::vector<Json>(documents_.size()),
-                                                 [this, ticket](const std::vector<Json>* done) {
-                                                   const std::unique_ptr<const std::vector<Json>> owned(done);
-                                                   connection_.replies.answer(ticket, [&] {
-                                                     Json all = Json::array();
-                                                     for (const Json& list : *owned)
-                                                       std::ranges::copy(list, std::back_inserter(all));
-                                                     return all;
-                                                   });
-                                                 });
+/// The last document to finish lets go of the snapshots, and that sends the answer.
+void Workspace::ask_all(const Ticket& ticket, const Json& params,
+                        std::function<Json(const std::vector<Request>&)> answer) {
+  using Snapshots = std::vector<std::pair<std::string, SnapshotPtr>>;
+  const auto finish = [this, ticket, params, answer = std::move(answer)](const Snapshots* done) {
+    const std::unique_ptr<const Snapshots> owned(done);
+    connection_.replies.answer(ticket, [&] {
+      const auto client = settings_.client();
+      std::vector<Request> requests;
+      for (const auto& [uri, snapshot] : *owned) {
+        if (snapshot)
+          requests.push_back(
+              {*snapshot, uri, params, *client, [&] { return has_been_set(*ticket.is_answered); }});
+      }
+      return answer(requests);
+    });
+  };
+  const std::shared_ptr<Snapshots> snapshots(new Snapshots(documents_.size()), finish);
   size_t at = 0;
   for (const auto& [key, each] : documents_) {
-    each->with_snapshot(ticket.is_answered, [this, lists, params, at = at++, uri = each->uri(),
-                                             answer = handler.answer](const SnapshotPtr& snapshot) {
-      (*lists)[at] = answer({*snapshot, uri, params, *settings_.client()});
-    });
+    each->with_snapshot(ticket.is_answered,
+                        [snapshots, at = at++, uri = each->uri()](const SnapshotPtr& snapshot) {
+                          (*snapshots)[at] = {uri, snapshot};
+                        });
   }
+}
+
+void Workspace::ask_each(const Ticket& ticket, const Handler& handler, const Json& params) {
+  std::ignore = params.at("query").get<std::string>();
+  ask_all(ticket, params, [&handler](const std::vector<Request>& requests) {
+    Json all = Json::array();
+    for (const Request& each : requests) std::ranges::copy(handler.answer(each), std::back_inserter(all));
+    return all;
+  });
+}
+
+void Workspace::ask_for_matches(const Ticket& ticket, const Json& params) {
+  ask_all(ticket, params, [own = document(params).uri()](const std::vector<Request>& requests) {
+    std::vector<Request> models;
+    std::set<fs::path> viewed;
+    for (const Request& each : requests) {
+      const Uri uri(each.uri);
+      if (!each.snapshot.index().nodes().empty() && (!uri.is_view() || viewed.insert(uri.file()).second))
+        models.push_back(each);
+    }
+    const auto rules = std::ranges::find_if(requests, [&](const Request& each) { return each.uri == own; });
+    return rules != requests.end() && rules->snapshot.source().rules ? rule_lenses(*rules, models) : Json();
+  });
+}
+
+void Workspace::find_pattern(const Ticket& ticket, const Json& arguments) {
+  Document& target = document(arguments);
+  target.with_snapshot(
+      ticket.is_answered, [this, ticket, arguments, uri = target.uri()](const SnapshotPtr& snapshot) {
+        connection_.replies.answer(ticket, [&] {
+          const std::string message = found_message({*snapshot, uri, arguments, *settings_.client(),
+                                                     [&] { return has_been_set(*ticket.is_answered); }});
+          connection_.notify("window/showMessage", {{"type", info_message}, {"message", message}});
+          return Json();
+        });
+      });
+}
+
+void Workspace::follow_models() {
+  if (settings_.client()->refreshes_lenses &&
+      std::ranges::any_of(documents_, [](const auto& each) { return each.second->has_rules(); }))
+    connection_.ask("workspace/codeLens/refresh");
 }
 
 Document& Workspace::document(const Json& params) {
@@ -154,6 +203,7 @@ void Workspace::open(const Json& params) {
   const std::int64_t version = item.value("version", std::int64_t{0});
   if (const auto before = std::exchange(documents_[Uri(uri)], opened)) before->close([] {});
   opened->commit(version, settings_.client()->bindings);
+  if (!opened->has_rules()) follow_models();
 }
 
 void Workspace::change(const Json& params) {
@@ -174,6 +224,7 @@ void Workspace::change(const Json& params) {
     run.push_back({range(), each.at("text")});
   }
   target.edit(run);
+  if (!target.has_rules()) follow_models();
 }
 
 void Workspace::close(const Json& params) {
@@ -184,6 +235,7 @@ void Workspace::close(const Json& params) {
     connection_.notify("textDocument/publishDiagnostics", {{"uri", uri}, {"diagnostics", Json::array()}});
   });
   if (sharing_runs_with(uri).empty()) last_runs.set(uri, nullptr);
+  follow_models();
 }
 
 std::vector<std::shared_ptr<Document>> Workspace::sharing_runs_with(std::string_view uri) const {

@@ -35,6 +35,10 @@ class Workspace {
   void ask(const Replies::Ticket& ticket, const Handler& handler, const Json& params);
   /// Answers a request by joining the lists that all open documents give.
   void ask_each(const Replies::Ticket& ticket, const Handler& handler, const Json& params);
+  /// Answers the request for the lenses of a text of rules, from the snapshots of all open models.
+  void ask_for_matches(const Replies::Ticket& ticket, const Json& params);
+  /// Runs the command that searches a document's model, and says what it finds in a message.
+  void find_pattern(const Replies::Ticket& ticket, const Json& arguments);
   /// Answers `onnx/view`, and keeps the view for when the client opens it.
   void view(const Replies::Ticket& ticket, const Json& params);
 
@@ -47,6 +51,11 @@ class Workspace {
   /// Sends the diagnostics of one version. A worker calls this.
   void publish(Document& document, const Analysed& analysed);
   void follow_projects();
+  /// Has the client ask for the lenses of any open rules again, since a model has changed.
+  void follow_models();
+  /// Answers a request on a worker, once each open document has a snapshot of its present text.
+  void ask_all(const Replies::Ticket& ticket, const Json& params,
+               std::function<Json(const std::vector<Request>&)> answer);
 
   Connection& connection_;
   const Settings& settings_;

@@ -2,6 +2,7 @@
 
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/editing/fixes/fixing.h"
+#include "onnx_lsp/editing/replacing.h"
 #include "onnx_lsp/model/codes/deploying.h"
 #include "onnx_lsp/model/codes/inference.h"
 #include "onnx_lsp/model/codes/structure.h"
@@ -151,6 +152,29 @@ void remove_unused_input(Fixing& fix) {
   fix.offer("Remove the input " + quote(input->name));
 }
 
+/// With dimensions bound, a rule's conditions and sizes might hold at those bindings only.
+void apply_project_rule(Fixing& fix) {
+  const RewriteRule& rule = *fix.fault.rule;
+  if (rule.replacement == nullptr) return;
+  const auto unbound =
+      fix.snapshot.inference().is_bound
+          ? std::optional(infer(fix.snapshot.index(), {.registry = fix.snapshot.shared_registry()}))
+          : std::nullopt;
+  Subject subject(fix.snapshot.index(), unbound ? *unbound : fix.snapshot.inference());
+  absl::flat_hash_set<std::string> names;
+  fix.new_names = &names;
+  Matcher(subject).match(rule, fix.node(), [&](const RuleMatch& match) {
+    std::string obstacle;
+    const auto replacement = replacement_for(subject, match, Vocabularies::Named, obstacle);
+    if (replacement)
+      record_replacement(fix.changes, match, *replacement,
+                         [&](const std::string& stem) { return fix.fresh_name(stem); });
+    return replacement.has_value();
+  });
+  fix.new_names = nullptr;
+  fix.offer("Apply the rule " + quote(rule.title()));
+}
+
 struct FixEntry {
   Code code;
   void (*make)(Fixing&);
@@ -173,6 +197,7 @@ constexpr auto fixes = std::to_array<FixEntry>({
     {codes::attribute_is_input, pass_as_input, true},
     {codes::type_mismatch, insert_casts},
     {codes::target_kernel, cast_around},
+    {codes::project_rule, apply_project_rule},
     {codes::domain_not_imported, import_domain},
     {codes::declared_type, declare_as_inferred},
     {codes::declared_shape, declare_as_inferred},

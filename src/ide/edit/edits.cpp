@@ -94,8 +94,13 @@ Edits Editor::spell(const ChangeSet& changes) {
     const TextRange own = map_.locate({node->proto});
     const TextOffset end = own_lines(own).value_or(own).end;
     const std::string gap = gap_before(text_, own.begin);
-    for (const auto& each : before) replace(TextRange{own.begin, own.begin}, node_text(each) + gap);
-    if (is_removed) remove_lines(own);
+    // The last node before one that is removed takes its place, and so keeps the comment on its line.
+    for (const auto& each : before) {
+      const bool takes_place = is_removed && &each == &before.back();
+      replace(takes_place ? own : TextRange{own.begin, own.begin},
+              node_text(each) + (takes_place ? "" : gap));
+    }
+    if (is_removed && before.empty()) remove_lines(own);
     if (changed) spell_node(*node, *changed);
     for (const auto& each : after) replace(TextRange{end, end}, gap + node_text(each));
   }

@@ -87,11 +87,9 @@ void expand(Draft& draft, const Node& node, int opset) {
 
 /// A definition may cast float16 to float16, and ONNX Runtime then fails to load the model on a CPU.
 void drop_idle_half_casts(Draft& draft) {
-  for (const Node& node : draft.index().nodes()) {
-    if (is_op(&node, "Cast") && draft.facts(result_of(node)).dtype == TensorProto::FLOAT16)
-      drop_no_op(draft, node);
-  }
-  draft.commit();
+  drop_no_ops(draft, [&](const Node& node) {
+    return is_op(&node, "Cast") && draft.facts(result_of(node)).dtype == TensorProto::FLOAT16;
+  });
 }
 
 /// Whether a node must be expanded: the target lacks its operator, or has it with another meaning.

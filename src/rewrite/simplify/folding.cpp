@@ -49,8 +49,9 @@ class Folding {
     for (const Node* node : nodes_) {
       for (const Value* output : node->outputs) {
         const auto stays = [&](const Use& use) { return !copied_.contains(use.node); };
+        // No constant can be a sequence, so one that another node needs stays as it is.
         const bool is_wanted =
-            output != nullptr &&
+            output != nullptr && draft_.facts(output).kind == Kind::Tensor &&
             (output->returns.empty() ? std::ranges::any_of(output->uses, stays) : node->outputs.size() == 1);
         if (is_wanted) graph.add_output()->set_name(name_of(results.emplace_back(output)));
       }
@@ -68,7 +69,11 @@ class Folding {
 
  private:
   [[nodiscard]] std::optional<std::int64_t> bytes_of(const Value* value) const {
-    return value != nullptr ? size_in_bytes(draft_.facts(value)).integer() : 0;
+    const Facts& facts = draft_.facts(value);
+    if (!facts.items) return value != nullptr ? size_in_bytes(facts).integer() : 0;
+    Dim bytes = 0;
+    for (const Facts& item : *facts.items) bytes = bytes + size_in_bytes(item);
+    return bytes.integer();
   }
 
   void add(const Scope& scope, const absl::flat_hash_set<std::string>& refused) {
@@ -88,8 +93,9 @@ class Folding {
   }
 
   bool is_foldable(const Node& node) {
-    if (!is_standard(node) || node.inputs.empty() || node.outputs.empty() || !node.bodies.empty() ||
-        is_random(node) || has_trait(&node, Trait::FusedByRuntime))
+    if (!is_standard(node) || (node.inputs.empty() && !is_op(&node, "SequenceEmpty")) ||
+        node.outputs.empty() || !node.bodies.empty() || is_random(node) ||
+        has_trait(&node, Trait::FusedByRuntime))
       return false;
     std::int64_t read = 0;
     std::int64_t saved = 0;
@@ -100,7 +106,7 @@ class Folding {
     }
     std::int64_t made = 0;
     for (const Value* output : node.outputs) {
-      if (output != nullptr && (!has_numpy_dtype(draft_.facts(output).dtype) ||
+      if (output != nullptr && (!has_numpy_dtype(draft_.facts(output).innermost().dtype) ||
                                 bytes_of(output).value_or(INT64_MAX) > largest_operands))
         return false;
       made += bytes_of(output).value_or(0);

@@ -1,21 +1,10 @@
 // Replaces a few nodes with one that does their work, and an If with the branch that it takes.
 
 #include "onnx_lsp/analysis/flow.h"
-#include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/passes.h"
-#include "onnx_lsp/runtime/arrays.h"
 
 namespace onnx_lsp {
 namespace {
-
-/// Gives what a value is one over, if it is a reciprocal that only one node uses.
-const Value* denominator_of(const Draft& draft, const Value& value) {
-  const Node* node = is_used_once(value) ? value.producer : nullptr;
-  if (is_op(node, "Reciprocal")) return input_of(*node, 0);
-  const bool is_one_over = is_op(node, "Div") && draft.uniform(input_of(*node, 0)) == 1 &&
-                           have_one_shape(draft.facts(&value), draft.facts(input_of(*node, 1)));
-  return is_one_over ? input_of(*node, 1) : nullptr;
-}
 
 /// Gives the one stretch that a Slice takes of an axis of a fixed size, with its ends counted from 0.
 std::optional<Cutting> stretch_of(const Draft& draft, const Node& node) {
@@ -68,64 +57,16 @@ void resolve_known_ifs(Draft& draft) {
   while (draft.commit());
 }
 
-bool fold_batch_normalization(Draft& draft, const Node& node) {
-  enum : std::uint8_t { X, Scale, Shift, Mean, Variance };
-  const Node* conv = is_op(&node, "BatchNormalization") && is_used_once(*node.inputs[X])
-                         ? node.inputs[X]->producer
-                         : nullptr;
-  if (!is_op(conv, "Conv") || node.outputs.size() != 1 || integer_of(node, "training_mode") != 0 ||
-      integer_of(node, "spatial", 1) != 1 || !is_used_once(*conv->inputs[1]))
-    return false;
-  const int dtype = draft.facts(node.inputs[X]).dtype;
-  if (dtype != TensorProto::FLOAT && dtype != TensorProto::DOUBLE) return false;
-  const auto weight = draft.constant(conv->inputs[1]);
-  if (!weight || weight->dims().empty() || weight->raw_data().empty()) return false;
-  const std::int64_t channels = weight->dims(0);
-  // The first list is the Conv's bias, and the others are at their positions among the inputs.
-  std::array<std::vector<double>, Variance + 1> lists;
-  for (size_t at = 0; at < lists.size(); ++at) {
-    const Value* value = at == X ? input_of(*conv, 2) : node.inputs[at];
-    const auto tensor = draft.constant(value);
-    if (value != nullptr && (!tensor || element_count(*tensor) != channels)) return false;
-    for (std::int64_t channel = 0; channel < channels; ++channel)
-      lists[at].push_back(tensor ? real_at(tensor->raw_data(), tensor->data_type(), channel) : 0);
+bool drop_zero_states(Draft& draft, const Node& node) {
+  if (!is_op(&node, "GRU LSTM RNN")) return false;
+  enum : std::uint8_t { InitialHidden = 5, InitialCell };
+  int dropped = 0;
+  for (const int position : {InitialHidden, InitialCell}) {
+    if (draft.uniform(input_of(node, position)) != 0) continue;
+    set_input(draft.change(node), position, "");
+    ++dropped;
   }
-  constexpr float usual_epsilon = 1e-5F;
-  const auto* epsilon = find_attribute(node.proto->attribute(), "epsilon");
-  TensorProto scaled = *weight;
-  scaled.clear_raw_data();
-  TensorProto bias;
-  bias.set_data_type(dtype);
-  bias.add_dims(channels);
-  const std::int64_t each = TensorView::of(*weight).count() / channels;
-  for (std::int64_t channel = 0; channel < channels; ++channel) {
-    const double factor =
-        lists[Scale][channel] /
-        std::sqrt(lists[Variance][channel] + (epsilon != nullptr ? epsilon->f() : usual_epsilon));
-    if (!std::isfinite(factor)) return false;
-    for (std::int64_t at = channel * each; at < (channel + 1) * each; ++at)
-      append_number(scaled, real_at(weight->raw_data(), dtype, at) * factor);
-    append_number(bias, ((lists[X][channel] - lists[Mean][channel]) * factor) + lists[Shift][channel]);
-  }
-  NodeProto& fused = draft.change(node) = *conv->proto;
-  fused.set_output(0, node.proto->output(0));
-  // The old Conv may have gained a use in this round, and then it stays.
-  if (!fused.name().empty()) fused.set_name(draft.names().take(fused.name() + "_normalized"));
-  fused.set_input(1, draft.add_constant(conv->proto->input(1) + "_normalized", std::move(scaled)));
-  set_input(fused, 2, draft.add_constant(conv->proto->input(1) + "_bias", std::move(bias)));
-  return draft.count("BatchNormalization nodes folded into a Conv");
-}
-
-bool fuse_reciprocal(Draft& draft, const Node& node) {
-  const int dtype = draft.facts(result_of(node)).dtype;
-  if (!is_op(&node, "Mul") || (dtype != TensorProto::FLOAT && dtype != TensorProto::DOUBLE)) return false;
-  for (const int position : {1, 0}) {
-    const Value* denominator = denominator_of(draft, *node.inputs[position]);
-    if (denominator == nullptr) continue;
-    draft.become(node, "Div", {node.proto->input(1 - position), std::string(denominator->name)});
-    return draft.count("products with a reciprocal made a Div");
-  }
-  return false;
+  return dropped > 0 && draft.count("initial states of zeros dropped", dropped);
 }
 
 /// Makes one Split of the Slice nodes that divide an axis among them.

@@ -6,10 +6,12 @@ import * as vscode from "vscode";
 import { pathFrom, serverPath } from "#host";
 import { inert, withoutIcons } from "../messages";
 import type { Server } from "../server";
-import { fileOf } from "../uris";
+import { fileOf, isSame } from "../uris";
 
 /** The options of `onnx/rewrite`, which docs/requests.md describes. */
 export type Options = Record<string, unknown>;
+
+const opsetWithAttention = 23;
 
 interface Named {
   name: string;
@@ -124,6 +126,52 @@ export class Pickers {
       placeHolder: "The opset to go to",
     });
     return choice && { opset: Number(choice.label) };
+  }
+
+  async fusing(): Promise<Options | undefined> {
+    const { opset } = await this.choices();
+    const items: (vscode.QuickPickItem & { options: Options })[] = [
+      {
+        label: `With the operators of opset ${opset}`,
+        detail: "Any runtime that takes the model takes the result.",
+        options: {},
+      },
+      {
+        label: "For ONNX Runtime",
+        detail: "Also use its own operators, for the layers that the opset lacks.",
+        options: { target: "onnxruntime" },
+      },
+    ];
+    if (opset !== null && opset < opsetWithAttention)
+      items.push({
+        label: `Go to opset ${opsetWithAttention}`,
+        detail: "It has attention, rotary embedding and RMS normalisation.",
+        options: { opset: opsetWithAttention },
+      });
+    const choice = await vscode.window.showQuickPick(items, { title: "Fuse Layers" });
+    return choice && { fuse: true, ...choice.options };
+  }
+
+  async rule(): Promise<Options | undefined> {
+    const read = (text: string): Options => ({ replace: [text] });
+    const answer = await this.ask({
+      title: "Replace Nodes by a Rule",
+      prompt: "Type a pattern and its replacement, as in Mul(x, Reciprocal(y)) => Div(x, y).",
+      read,
+    });
+    return answer === undefined ? undefined : read(answer);
+  }
+
+  /** The server reads the files, so any edits to them are saved first. */
+  async ruleFiles(): Promise<Options | undefined> {
+    const files = await vscode.window.showOpenDialog({
+      title: "Apply a File of Rules",
+      defaultUri: this.folder,
+      filters: { "ONNX rules": ["onnxrules"] },
+    });
+    for (const each of vscode.workspace.textDocuments)
+      if (each.isDirty && files?.some((file) => isSame(file, each.uri))) await each.save();
+    return files && { rules: files.map(String) };
   }
 
   private choices(): Promise<Choices> {

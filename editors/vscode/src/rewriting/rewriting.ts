@@ -17,6 +17,10 @@ const failure = "The model was not rewritten";
 /** The title of each command's review, and the options that it stands for or the way to ask for them. */
 const rewrites: Record<string, [string, Options | ((pickers: Pickers) => Promise<Options | undefined>)]> = {
   "onnx.simplify": ["Simplify", { simplify: true }],
+  "onnx.fuse": ["Fuse the layers of", (pickers) => pickers.fusing()],
+  "onnx.replace": ["Replace nodes of", (pickers) => pickers.rule()],
+  "onnx.applyRules": ["Apply rules to", (pickers) => pickers.ruleFiles()],
+  "onnx.freezeDefaults": ["Freeze the defaults of", { freezeDefaults: true }],
   "onnx.changeShape": ["Change the sizes of", (pickers) => pickers.shapes()],
   "onnx.setInput": ["Make an input constant in", (pickers) => pickers.constantInput()],
   "onnx.changeOpset": ["Change the opset of", (pickers) => pickers.opset()],

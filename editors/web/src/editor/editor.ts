@@ -225,14 +225,17 @@ export class Editor {
       to: text.line(endLine + 1).to,
     });
     const spans = new Map(folds.map(spanOf).map((span) => [span.from, span]));
-    // The server gives this kind to a layer that repeats an earlier one.
-    const repeats = isFirst ? folds.filter(({ kind }) => kind === "imports") : [];
+    // The server gives this kind to the lines that their heading says all of. The reader may be among them by now.
+    const { head } = this.view.state.selection.main;
+    const closed = (isFirst ? folds.filter(({ kind }) => kind === "imports") : [])
+      .map(spanOf)
+      .filter(({ from, to }) => head <= from || to < head);
     this.view.dispatch({
       effects: [
         this.folds.reconfigure(
           foldService.of(({ doc }, _, end) => (doc === text ? (spans.get(end) ?? null) : null)),
         ),
-        ...repeats.map((each) => foldEffect.of(spanOf(each))),
+        ...closed.map((each) => foldEffect.of(each)),
       ],
     });
   }

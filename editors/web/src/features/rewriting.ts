@@ -28,6 +28,8 @@ type Preview = Reviewed & { edits?: TextEdit[] };
 
 const switches = [
   ["simplify", "Simplify", "Fold constants, and remove what does nothing"],
+  ["fuse", "Fuse layers", "Make one node of each activation, normalisation and attention"],
+  ["freezeDefaults", "Freeze the defaults", "Make constants of the weights that are listed as inputs"],
   ["float16", "Use float16", "Halve the weights"],
   ["writeShapes", "Write the shapes", "Declare each value's inferred shape"],
   ["inlineFunctions", "Inline the functions", ""],
@@ -47,6 +49,7 @@ export async function askForRewrite(model: Model): Promise<void> {
     max: String(choices.newestOpset),
     placeholder: String(choices.opset ?? ""),
   });
+  const rule = field("A rule", "", { placeholder: "Mul(x, Reciprocal(y)) => Div(x, y)" });
   const shapes = choices.inputs.map((each) => ({
     ...each,
     ...field(`The shape of ${each.name}`, each.type, { value: each.shape }),
@@ -54,6 +57,7 @@ export async function askForRewrite(model: Model): Promise<void> {
   const options = (): object => ({
     ...Object.fromEntries(ticks.map(({ key, input }) => [key, input.checked])),
     opset: Number(opset.input.value),
+    replace: rule.input.value.trim() ? [rule.input.value] : [],
     shapes: shapes
       .filter(({ shape, input }) => input.value !== shape)
       .map(({ name, input }) => `${name}=${input.value}`),
@@ -62,7 +66,7 @@ export async function askForRewrite(model: Model): Promise<void> {
     title: "Rewrite the model",
     parts: [
       "The result is run beside the original, and you see it before anything changes.",
-      ...[...ticks, opset, ...shapes].map(({ row }) => row),
+      ...[...ticks, opset, rule, ...shapes].map(({ row }) => row),
     ],
     agree: "Rewrite",
     check: () =>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The diagnostic codes for a project's settings, its target and its weights.
+// The diagnostic codes for a project's settings, its rules, its target and its weights.
 
 #include "onnx_lsp/model/codes.h"
 
@@ -8,7 +8,11 @@ namespace onnx_lsp::codes {
 
 inline constexpr Code project_settings{
     "project-settings", Severity::Warning,
-    "The project's file of settings, or one that declares its operators, cannot be used."};
+    "The project's file of settings, or one that has its operators or its rules, cannot be used."};
+inline constexpr Code project_rule{"project-rule", Severity::Warning,
+                                   "Some nodes match one of the project's rules."};
+inline constexpr Code invalid_rule{"invalid-rule", Severity::Error,
+                                   "A rule in a file of rules cannot be read."};
 inline constexpr Code target_version{
     "target-version", Severity::Error,
     "The target runtime does not take the model's IR version, or one of its opsets."};
@@ -34,9 +38,9 @@ inline constexpr Code float16_underflow{"float16-underflow", Severity::Warning,
 inline constexpr Code duplicate_weight{"duplicate-weight", Severity::Warning,
                                        "A large weight holds the same data as another."};
 
-inline constexpr std::array deploying_family{&project_settings,  &target_version,  &target_operator,
-                                             &target_kernel,     &target_limit,    &cpu_fallback,
-                                             &weight_not_finite, &zero_scale,      &float16_overflow,
-                                             &float16_underflow, &duplicate_weight};
+inline constexpr std::array deploying_family{
+    &project_settings, &project_rule,      &invalid_rule,    &target_version,    &target_operator,
+    &target_kernel,    &target_limit,      &cpu_fallback,    &weight_not_finite, &zero_scale,
+    &float16_overflow, &float16_underflow, &duplicate_weight};
 
 }  // namespace onnx_lsp::codes

@@ -5,12 +5,12 @@
 
 namespace onnx_lsp {
 
-size_t simplifying_step_count();
-/// Says what a step does, as in `folding constants`.
-std::string_view simplifying_step_name(size_t step);
+/// Lists the names of the steps of simplifying, and on request those of fusing after them.
+std::vector<std::string> step_names(bool with_fusing);
 
-/// Applies the steps of simplifying until none finds anything to do. `is_left_out` has a flag for each step.
-void simplify(Draft& draft, const std::vector<bool>& is_left_out, const RunRequest& settings,
-              const RunModel& run);
+/// Applies the steps of simplifying, but for those that are skipped, until none finds anything to do.
+void simplify(Draft& draft, const StepNames& skipped, const RunRequest& settings, const RunModel& run);
+/// Makes one node of each layer in a simplified model, as far as its opset and the target have the operators.
+void fuse(Draft& draft, const StepNames& skipped, const RewriteRequest& request, const RunModel& run);
 
 }  // namespace onnx_lsp

@@ -1,0 +1,11 @@
+# Writes the texts of the built-in rules as C++ literals, which src/rules/builtin.cpp includes.
+function(embed_rules target)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/rules/builtin/*.onnxrules)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM name)
+    file(READ ${file} text)
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/rules/${name}.inc CONTENT "R\"rules(@text@)rules\"\n" @ONLY)
+  endforeach()
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/rules)
+endfunction()
