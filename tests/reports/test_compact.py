@@ -56,7 +56,8 @@ def test_each_name_that_a_layer_reads_is_in_sight(path):
             assert re.search(rf"(?m)(?:^ *|, |input  |giving ){re.escape(name)}(?: |,|:|$)", text[: call.start()]), name
 
 
-SILU = """g (float[n, 4] x) => (y%s) { gate = Sigmoid (x) other = Neg (x) active = Mul (x, gate) y = Add (active, other) }"""
+SILU = """g (float[n, 4] x) => (y%s) {
+  gate = Sigmoid (x) other = Neg (x) active = Mul (x, gate) y = Add (active, other) }"""
 
 
 def test_a_layer_is_one_line_that_opens_to_its_nodes(client, tmp_path):

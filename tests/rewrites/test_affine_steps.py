@@ -98,7 +98,8 @@ def test_random_steps_around_a_layer_keep_what_it_computes(tmp_path, kind):
     ids=["rounding", "floor", "shared"],
 )
 def test_steps_that_matter_one_by_one_stay(tmp_path, nodes):
-    text = f"g (float[n] x) => (y) <float huge = {{12582912}}, float third = {{0.33333334}}, float three = {{3}}> {{ {nodes} }}"
+    numbers = "float huge = {12582912}, float third = {0.33333334}, float three = {3}"
+    text = f"g (float[n] x) => (y) <{numbers}> {{ {nodes} }}"
     assert len(operators(agreeing(text, tmp_path, "--simplify"))) == nodes.count("=")
 
 
@@ -125,7 +126,8 @@ def test_constant_sequences_are_folded_and_constant_nodes_become_initializers(tm
 def test_weights_that_are_inputs_are_folded_only_once_they_are_frozen(tmp_path):
     text = with_opset(
         11,
-        "g (float[n, 2] x, float[2, 2] w = {1, 2, 3, 4}, float[2] k = {2, 3}) => (y) { m = MatMul (x, w) y = Mul (m, k) }",
+        """g (float[n, 2] x, float[2, 2] w = {1, 2, 3, 4}, float[2] k = {2, 3}) => (y) {
+          m = MatMul (x, w) y = Mul (m, k) }""",
         6,
     )
     result, report = attempt(text, tmp_path, "--simplify")

@@ -69,7 +69,10 @@ SCORES = {
     "low": either(-1e9, LOWEST, -np.inf, -1e4, -2),
     "zero": either(0, 0, 1),
 }
-RUNTIME = {"roles": "query key value bias key_padding_mask attention_bias past_key past_value".split(), "heads": 4}
+RUNTIME = {
+    "roles": ["query", "key", "value", "bias", "key_padding_mask", "attention_bias", "past_key", "past_value"],
+    "heads": 4,
+}
 GUARDED = {"Q": Input((2, 3, 32)), "K": Input((2, 5, 32)), "V": Input((2, 5, 32)), "q_num_heads": 4, "kv_num_heads": 4}
 CACHE = {"k": X, "v": X, "past_key": Input((2, 4, 2, 8)), "past_value": Input((2, 4, 2, 8))}
 SPLITS = {
@@ -99,7 +102,7 @@ EXAMPLES = {
     "pad_into_window": [WINDOW],
     **{
         name: [{"x": X, "alpha": either(1.702, [1.0] * 7 + [2.0])}]
-        for name in "gelu silu hard_swish hard_sigmoid mish".split()
+        for name in ["gelu", "silu", "hard_swish", "hard_sigmoid", "mish"]
     },
     "layer_norm": [
         NORM,

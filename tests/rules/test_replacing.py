@@ -105,7 +105,8 @@ def test_the_other_arguments_are_carried_over(tmp_path):
 def test_rules_reach_into_subgraphs_and_functions(tmp_path):
     text = """<ir_version: 10, opset_import: ["" : 21, "local" : 1]>
       g (float[n] x, bool c) => (y) { a = local.F (x)
-        y = If (c) <then_branch = t () => (float[n] p) { p = Add (a, a) }, else_branch = e () => (float[n] q) { q = Neg (a) }> }
+        y = If (c) <then_branch = t () => (float[n] p) { p = Add (a, a) },
+                    else_branch = e () => (float[n] q) { q = Neg (a) }> }
       <domain: "local", opset_import: ["" : 21]> F (u) => (v) { w = Neg (u) m = Neg (w) v = Relu (m) }"""
     result = agreeing(text, tmp_path, "--replace", "Add(x, x) => Mul(x, 2)", "--replace", "Neg(Neg(x)) => x")
     assert [each.op_type for each in result.functions[0].node] == ["Relu"]
