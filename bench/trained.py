@@ -12,7 +12,7 @@ from models import FOLDER
 
 PACKAGES = FOLDER / "npm"
 # PaddleOCR's two networks, each with the shape of a usual input.
-SHAPES = {"det": (1, 3, 640, 640), "rec": (6, 3, 48, 320)}
+SHAPES: dict[str, tuple[int, ...]] = {"det": (1, 3, 640, 640), "rec": (6, 3, 48, 320)}
 SIMPLIFY = """
 import { readFile, writeFile } from "node:fs/promises";
 import { simplify } from "onnxsim";
