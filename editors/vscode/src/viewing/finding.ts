@@ -19,7 +19,8 @@ export function registerFinding(server: Server): vscode.Disposable {
   let last = "";
 
   const showMatches = async (at: Location, matches: Location[]): Promise<void> => {
-    const { asLocation } = (await server.start()).protocol2CodeConverter;
+    const converter = (await server.start()).protocol2CodeConverter;
+    const asLocation = (each: Location): vscode.Location => converter.asLocation(each);
     const { uri, range } = asLocation(at);
     await vscode.commands.executeCommand(
       "editor.action.showReferences",
