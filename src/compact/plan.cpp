@@ -89,9 +89,14 @@ const Module* CompactPlan::own_home(const Node& node) const {
 }
 
 const Value& CompactPlan::shown_for(const Value& value) const {
-  const Module* module = value.producer != nullptr ? layer_of(*value.producer) : nullptr;
-  return module != nullptr && module->layer->alias == &value ? shown_for(*value.producer->inputs.front())
-                                                             : value;
+  const auto is_alias = [&](const Value* each) {
+    const Module* module = each->producer != nullptr ? layer_of(*each->producer) : nullptr;
+    return module != nullptr && module->layer->alias == each;
+  };
+  const Value* shown = &value;
+  while (is_alias(shown) && shown->producer->inputs.front()->id < shown->id)
+    shown = shown->producer->inputs.front();
+  return *shown;
 }
 
 /// One line stands for a layer unless that would hide a fault, or a value that another line reads.

@@ -66,6 +66,7 @@ std::string number_at(const TensorProto& tensor, std::int64_t at) {
 std::string first_elements(const TensorProto& tensor) {
   const std::int64_t count = has_real_numbers(tensor) ? *element_count(tensor) : 0;
   std::vector<std::string> texts;
+  texts.reserve(most_elements_shown);
   for (std::int64_t at = 0; at < std::min(count, most_elements_shown); ++at)
     texts.push_back(number_at(tensor, at));
   return fmt::format("{} {{{}{}}}", array_type(tensor), fmt::join(texts, ", "),

@@ -52,6 +52,7 @@ class RuleLowering {
   std::unique_ptr<RewriteRule> of_definition(const Definition& definition) {
     rule_->name = definition.name;
     std::vector<const RuleTerm*> arguments;
+    arguments.reserve(definition.parameters.size());
     for (const std::string_view name : definition.parameters)
       arguments.push_back(&variable_term(rule_->named.emplace_back(add_variable(name)), name));
     finish(expand(definition, arguments, Mode::Pattern), definition.syntax);

@@ -17,8 +17,10 @@ namespace {
 /// hundredth of it more for each node.
 constexpr std::int64_t most_steps_at_a_node = 200'000;
 constexpr std::int64_t costly_share = 100;
-/// Each term that fits takes room on the stack until the match is whole.
-constexpr int deepest_search = 1000;
+/// Each term that fits takes room on the stack until the match is whole, and a thread on macOS has 512 KB.
+constexpr int deepest_search = 500;
+/// A pattern looks through no more nodes in a row than this.
+constexpr std::ptrdiff_t most_looked_through = 8;
 constexpr size_t most_commuted = 64;
 constexpr size_t longest_term_shown = 60;
 
@@ -231,7 +233,13 @@ bool Matcher::fit_operator(const RuleTerm& term, const Datum& datum, Next next) 
   const bool is_last = match_.nodes.empty();
   const bool is_here = node != nullptr && (is_last || node->scope == match_.last().scope);
   const bool is_wanted = is_here && has_operator(node, term) && datum.value->position == term.output;
-  if (!is_wanted && (is_last || !is_here || !is_transparent(subject_.constants, node))) {
+  const auto passes_on = [&](const Node* each) { return is_transparent(subject_.constants, each); };
+  const auto may_look_through = [&] {
+    return passes_on(node) &&
+           std::find_if_not(match_.nodes.rbegin(), match_.nodes.rend(), passes_on) - match_.nodes.rbegin() <
+               most_looked_through;
+  };
+  if (!is_wanted && (is_last || !is_here || !may_look_through())) {
     return !is_last && miss([&] {
       return fmt::format("{} {}, and the pattern has {}", datum.text(),
                          node != nullptr ? "comes from " + node_text(*node) : "comes from no node",

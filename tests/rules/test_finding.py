@@ -173,6 +173,12 @@ def test_a_pattern_that_would_take_exponential_time_is_refused():
     assert "a rule may have" in run("find", "-", f"let f0(x) = Neg(x)\n{doubling}f40(x)", stdin=text, code=2).stderr
 
 
+def test_a_long_chain_of_identities_is_no_match_and_no_error():
+    nodes = " ".join(f"x{at + 1} = Identity (x{at})" for at in range(2000))
+    assert names(f"g (float[n] x0) => (y) {{ {nodes} y = Mul (x2000, x0) }}", "Mul(x, Sigmoid(x))") == []
+
+
 def test_a_model_with_errors_is_searched():
     assert names(graph("a = Add (y, x) y = Add (a, missing) b = Neg (b)"), "Add(Add(a, b), ...) | Neg(Neg(Neg(a)))")
+    assert names(graph("a = Identity (b) b = Identity (a) y = Mul (x, a)"), "silu(x)") == []
     assert run("find", "-", "Neg(x)", stdin=with_header(graph("y = = Neg (x)")), code=2).stdout == b""
