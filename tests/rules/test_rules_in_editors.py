@@ -83,7 +83,7 @@ def test_a_lens_has_the_matches_in_the_open_models(fresh):
         "1 match in small.onnxtxt",
         "5 matches in llama_script.onnx",
     ]
-    assert len(lenses()) == 4
+    assert len(lenses()) == 3
 
 
 def test_selected_nodes_offer_to_find_their_like(client):

@@ -19,9 +19,13 @@ Json params_at(const Text& text, TextOffset cursor) {
   const Position at = text.position(cursor);
   const Json position{{"line", at.line}, {"character", at.column}};
   const Json range{{"start", position}, {"end", position}};
-  return {{"position", position}, {"positions", {position}},
-          {"range", range},       {"item", {{"selectionRange", range}}},
-          {"newName", "z"},       {"query", "a"}};
+  return {{"position", position},
+          {"positions", {position}},
+          {"range", range},
+          {"item", {{"selectionRange", range}}},
+          {"pattern", "Add(x, y) | Mul(x, Relu(y))"},
+          {"newName", "z"},
+          {"query", "a"}};
 }
 
 class Prefixes : public testing::TestWithParam<const char*> {

@@ -75,21 +75,22 @@ Json rule_lenses(const Request& rules, std::span<const Request> models) {
       lenses.push_back(
           {{"range", rules.range({rule->range.begin, rule->range.begin})}, {"command", std::move(command)}});
     };
-    if (models.empty()) add("Open a model to see the matches", {});
+    const size_t before = lenses.size();
+    std::string miss = models.empty() ? "Open a model to see the matches" : "No match in the open models";
     for (const Request& model : models) {
+      const Uri uri(model.uri);
       const std::string name =
-          printable(Uri(model.uri).is_view() ? Uri(model.uri).file().filename().string()
-                                             : fs::path(Uri(model.uri).path).filename().string());
+          printable((uri.is_view() ? uri.file() : fs::path(uri.path)).filename().string());
       try {
         const Places found = places_of(model, *rule);
-        add(found.count > 0      ? fmt::format("{} in {}", found.count_text(), name)
-            : models.size() == 1 ? fmt::format("No match in {}: {}", name, found.nearest_miss)
-                                 : "No match in " + name,
-            locations_json(model, found));
+        if (found.count > 0)
+          add(fmt::format("{} in {}", found.count_text(), name), locations_json(model, found));
+        if (models.size() == 1) miss = fmt::format("No match in {}: {}", name, found.nearest_miss);
       } catch (const Error& error) {
         add(fmt::format("{}: {}", name, error.what()), {});
       }
     }
+    if (lenses.size() == before) add(miss, {});
   }
   return lenses;
 }

@@ -8,7 +8,7 @@ namespace onnx_lsp {
 
 /// Answers a request about a text of rules. It gives null to one that only a model can answer.
 Json answer_in_rules(std::string_view method, const Request& request);
-/// Gives each rule of a text a lens for each of some models, with its matches there.
+/// Gives each rule of a text a lens for each of some models that it matches, or else one that says so.
 Json rule_lenses(const Request& rules, std::span<const Request> models);
 
 /// Gives the pattern of the selected nodes, which is empty if there is none.
