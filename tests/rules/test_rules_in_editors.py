@@ -54,8 +54,9 @@ def test_hover_completion_and_definition(client):
     rules.close()
 
 
-def test_every_request_is_answered_in_every_prefix(client):
-    rules = open_rules(client, "")
+def test_every_request_is_answered_in_every_prefix(fresh):
+    fresh.initialize().open(MODEL)
+    rules = open_rules(fresh, "")
     for end in range(0, len(RULES), 3):
         rules.edit((0, len(rules.text), RULES[:end]))
         for method in ("hover", "completion", "definition", "signatureHelp", "codeLens", "documentSymbol"):
@@ -86,7 +87,8 @@ def test_a_lens_has_the_matches_in_the_open_models(fresh):
     assert len(lenses()) == 3
 
 
-def test_selected_nodes_offer_to_find_their_like(client):
+def test_selected_nodes_offer_to_find_their_like(fresh):
+    client = fresh.initialize()
     model = client.open(MODEL)
     selection = model.range(model.cursor("|one = Constant"), model.cursor("|s = Sigmoid"))
     actions = model.request("codeAction", range=selection, context={"diagnostics": []})
