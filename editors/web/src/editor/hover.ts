@@ -41,7 +41,7 @@ export async function describe(view: EditorView): Promise<void> {
   if (view.state.doc !== doc || !view.state.selection.eq(selection)) return;
   answer = found;
   activateHover(view, selection.main.head, 1, {
-    until: (change) => change.docChanged || !change.newSelection.eq(selection),
+    until: (change) => change.docChanged || change.selection !== undefined,
   });
   answer = undefined;
 }
