@@ -166,7 +166,6 @@ test("a file of rules has hover and diagnostics, and a lens that leads to its ma
   await editor.hover("Pow(x, 2)", "Pow", "Pow (X, Y)");
   await editor.replace("Sqrt", "Sqtr");
   await editor.hover("Sqtr", "Sqtr", "did you mean 'Sqrt'");
-  await editor.command("File: Revert File");
   await editor.page.mouse.move(640, 5);
   await editor.page.locator(".monaco-hover:visible").waitFor({ state: "hidden" });
   await eventually(async () => {
