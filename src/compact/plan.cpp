@@ -240,7 +240,6 @@ void CompactPlan::find_sections(const Scope& scope) {
       }
     }
     if (run.module->layer != nullptr) {
-      run.title = run.module->layer->name;
       sections.push_back(std::move(run));
       continue;
     }

@@ -27,14 +27,14 @@ Diagnostic diagnostic_of(const RuleMatch& match, const std::shared_ptr<const Rew
 Diagnostics check_rules(const Snapshot& snapshot, const RuleList& rules, const ShouldStop& should_stop) {
   Diagnostics found;
   Subject subject(snapshot.index(), snapshot.inference());
-  const auto can_be_replaced = [&](const RuleMatch& match) {
+  const auto obstacle_to = [&](const RuleMatch& match) {
     std::string obstacle;
-    return match.rule->replacement == nullptr ||
-           replacement_for(subject, match, Vocabularies::Named, obstacle);
+    if (match.rule->replacement != nullptr) replacement_for(subject, match, Vocabularies::Named, obstacle);
+    return obstacle;
   };
   for (const auto& rule : rules) {
     try {
-      for (const RuleMatch& match : find_matches(subject, *rule, should_stop, can_be_replaced).all)
+      for (const RuleMatch& match : find_matches(subject, *rule, should_stop, obstacle_to).all)
         found.push_back(diagnostic_of(match, rule));
     } catch (const Error& error) {
       found.push_back(

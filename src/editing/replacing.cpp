@@ -194,18 +194,12 @@ absl::flat_hash_map<const RewriteRule*, int> sweep_rules(Draft& draft, const Rul
 std::string explain_no_replacement(const Draft& draft, const RewriteRule& rule, Vocabularies vocabularies) {
   const Inference inference = draft.infer_as_declared();
   Subject subject(draft.index(), inference);
-  Matcher matcher(subject);
-  matcher.keep_nearest_miss();
-  for (const Node& node : draft.index().nodes()) {
-    if (!rule.may_end_with(node)) continue;
-    matcher.match(rule, node, [&](const RuleMatch& match) {
-      std::string obstacle = "no output depends on it, or another rule has taken it";
-      replacement_for(subject, match, vocabularies, obstacle);
-      matcher.reject(obstacle);
-      return false;
-    });
-  }
-  return explain_miss(rule, matcher);
+  const auto obstacle_to = [&](const RuleMatch& match) {
+    std::string obstacle = "no output depends on it, or another rule has taken it";
+    replacement_for(subject, match, vocabularies, obstacle);
+    return obstacle;
+  };
+  return find_matches(subject, rule, {}, obstacle_to).nearest_miss;
 }
 
 void record_replacement(ChangeSet& changes, const RuleMatch& match, const Replacement& replacement,

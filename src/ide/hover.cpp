@@ -103,9 +103,9 @@ Paragraphs explain_layer(const Snapshot& snapshot, const Part& token, const Link
   if (!snapshot.is_compact()) return {};
   for (const Module& each : snapshot.blocks().all()) {
     if (&each != token.owner) continue;
+    const Definition& definition = *built_in_rules(BuiltIn::Layers).find(each.layer->name);
     return {
-        code_block({built_in_rules(BuiltIn::Layers).find(each.layer->name)->signature()}),
-        std::string(each.layer->summary),
+        code_block({definition.signature()}), definition.comment,
         fmt::format("This line stands for the {} under it, which end with {}.",
                     count_of(each.node_count, "node"), link_to_node(snapshot, *each.nodes.back(), links))};
   }

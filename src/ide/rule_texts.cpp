@@ -10,13 +10,14 @@
 #include "onnx_lsp/report/markdown.h"
 #include "onnx_lsp/rules/arguments.h"
 #include "onnx_lsp/rules/functions.h"
+#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
 
 constexpr std::string_view runtime_domain = "com.microsoft";
 
-bool is_in_name(char letter) { return absl::ascii_isalnum(letter) || letter == '_' || letter == '.'; }
+bool is_in_name(char letter) { return is_word_character(letter) || letter == '.'; }
 
 TextRange name_around(std::string_view text, TextOffset cursor) {
   TextRange name{cursor, cursor};

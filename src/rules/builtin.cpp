@@ -23,10 +23,7 @@ bool is_closed(const RuleMatch& match, const std::vector<bool>& is_taken) {
 }
 
 KnownLayer layer_of(Subject& subject, const RuleMatch& match, const std::vector<bool>& is_taken) {
-  KnownLayer layer{.name = match.rule->name,
-                   .summary = match.rule->comment,
-                   .nodes = match.sorted_nodes(),
-                   .results = {match.result}};
+  KnownLayer layer{.name = match.rule->name, .nodes = match.sorted_nodes(), .results = {match.result}};
   for (const Node* node : layer.nodes) {
     std::ranges::copy_if(node->outputs, std::back_inserter(layer.results), [&](const Value* each) {
       return each != nullptr && each != match.result && !each->returns.empty();

@@ -303,14 +303,8 @@ bool Matcher::fit_arguments(const RuleTerm& term, const Node& node, size_t at, s
   return fit_as(arguments.default_at(at, argument.name), taken);
 }
 
-std::string explain_miss(const RewriteRule& rule, const Matcher& matcher) {
-  return matcher.nearest_miss().empty()
-             ? fmt::format("the model has no {} node to end it", fmt::join(rule.last_operators, " or "))
-             : matcher.nearest_miss();
-}
-
 Matches find_matches(Subject& subject, const RewriteRule& rule, const ShouldStop& should_stop,
-                     const std::function<bool(const RuleMatch&)>& is_wanted) {
+                     const std::function<std::string(const RuleMatch&)>& obstacle_to) {
   Matcher matcher(subject);
   matcher.keep_nearest_miss();
   Matches found;
@@ -318,7 +312,10 @@ Matches find_matches(Subject& subject, const RewriteRule& rule, const ShouldStop
   // This is the number of the last match that each node is in, by node id.
   std::vector<size_t> last_holders(nodes.size());
   const auto take = [&](const RuleMatch& match) {
-    if (is_wanted && !is_wanted(match)) return false;
+    if (const std::string obstacle = obstacle_to ? obstacle_to(match) : ""; !obstacle.empty()) {
+      matcher.reject(obstacle);
+      return false;
+    }
     for (const Node* each : match.nodes) last_holders[each->id] = found.all.size();
     found.all.push_back(match);
     return true;
@@ -328,7 +325,10 @@ Matches find_matches(Subject& subject, const RewriteRule& rule, const ShouldStop
     if (should_stop && should_stop()) throw Cancelled();
     matcher.match(rule, node, take);
   }
-  if (found.all.empty()) found.nearest_miss = explain_miss(rule, matcher);
+  if (found.all.empty())
+    found.nearest_miss = matcher.nearest_miss().empty() ? fmt::format("the model has no {} node to end it",
+                                                                      fmt::join(rule.last_operators, " or "))
+                                                        : matcher.nearest_miss();
   if (rule.variables.front().patterns.front()->kind == RuleTerm::Kind::Operator) return found;
   for (RuleMatch& match : found.all) {
     const RuleMatch& holder = found.all[last_holders[match.last().id]];

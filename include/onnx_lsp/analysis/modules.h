@@ -17,8 +17,6 @@ struct KnownLayer {
   };
 
   std::string_view name;
-  /// What the layer computes, in a sentence.
-  std::string_view summary;
   /// The nodes in the model's order. The last gives the first result.
   std::vector<const Node*> nodes;
   std::vector<Argument> arguments;

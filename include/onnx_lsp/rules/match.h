@@ -100,10 +100,8 @@ struct Matches {
   /// If there is no match, this says where the nearest miss parted from the pattern.
   std::string nearest_miss;
 };
-/// If `is_wanted` is given, only the matches that it accepts count.
+/// If `obstacle_to` is given, a match counts only where that gives no text, which would say why it does not.
 Matches find_matches(Subject& subject, const RewriteRule& rule, const ShouldStop& should_stop = {},
-                     const std::function<bool(const RuleMatch&)>& is_wanted = {});
-/// Words a matcher's nearest miss for a rule that has no match.
-std::string explain_miss(const RewriteRule& rule, const Matcher& matcher);
+                     const std::function<std::string(const RuleMatch&)>& obstacle_to = {});
 
 }  // namespace onnx_lsp
