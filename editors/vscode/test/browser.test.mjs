@@ -44,10 +44,8 @@ test("an edit is saved to the workspace, and a view follows its file", async () 
   await editor.command("ONNX: Edit as ONNX text");
   await editor.line("onnx-lsp base").waitFor();
   await editor.replace("= Relu", "= Tanh");
-  await editor.page.keyboard.press("Control+s");
-  await eventually(() =>
-    assert.match(command("diff", pointcloud, file("model.onnx")), /^1 difference.*Relu → Tanh/s),
-  );
+  await editor.save();
+  assert.match(command("diff", pointcloud, file("model.onnx")), /^1 difference.*Relu → Tanh/s);
   assert.deepEqual(
     readdirSync(editor.folder).filter((name) => name.startsWith(".onnx-lsp")),
     [],

@@ -181,7 +181,17 @@ export class Editor {
     }, 10);
   }
 
+  /** Saves the active text. Its file changes before VS Code hears of it, so this waits for the tab. */
+  async save() {
+    const dirty = this.page.locator(".tab.active.dirty");
+    await dirty.waitFor();
+    await this.page.keyboard.press("Control+s");
+    await dirty.waitFor({ state: "detached" });
+  }
+
+  /** A text that is not yet saved would open a dialog, which takes all keys. */
   async closeAll() {
+    await this.page.locator(".tab.dirty").first().waitFor({ state: "detached" });
     await eventually(async () => {
       await this.command("View: Close All Editors");
       await this.page.locator(".tab").first().waitFor({ state: "detached", timeout: 3000 });

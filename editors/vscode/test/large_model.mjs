@@ -26,9 +26,7 @@ net (float x) => (float[${count}] y) <float[${count}] w = ["location": "weights.
   await editor.page.getByRole("button", { name: "Edit as ONNX text" }).click();
   await editor.line("onnx-lsp base").waitFor();
   await editor.replace("= Add ", "= Mul ");
-  await editor.page.locator(".tab.active.dirty").waitFor();
-  await editor.page.keyboard.press("Control+s");
-  await editor.page.locator(".tab.active.dirty").waitFor({ state: "detached" });
+  await editor.save();
   await editor.command("File: Save As...");
   await editor.answer(file("copy/large.onnx"));
   await editor.toast("Wrote copy/large.onnx").waitFor();

@@ -48,7 +48,7 @@ test("one action frees a batch, undo takes it back, and the saved model runs at 
   await editor.line("[batch, 1, 8").waitFor({ state: "detached" });
   await editor.page.keyboard.press("Control+Shift+z");
   await editor.line("[batch, 1, 8").waitFor();
-  await editor.page.keyboard.press("Control+s");
+  await editor.save();
   await eventually(() => {
     const { failure, values } = JSON.parse(command("run", at("static.onnx"), "--dim", "batch=3", "--json"));
     assert.equal(failure, null);
@@ -151,12 +151,11 @@ test("a view offers its text's quick fix, from a problem's hover and from the ke
   await editor.page.keyboard.press("Control+.");
   await editor.pick("Change to 'Sigmoid'");
   await editor.line("= Sigmoid (a)").waitFor();
-  await editor.page.keyboard.press("Control+s");
+  await editor.save();
   await eventually(() => assert.match(command("convert", at("typo.onnx")), /::Sigmoid/));
 });
 
 test("a file of rules has hover and diagnostics, and a lens that leads to its matches", async () => {
-  await editor.page.locator(".tab.dirty").waitFor({ state: "detached" });
   await editor.closeAll();
   await editor.open("llama.onnx", "ir_version");
   await editor.open("tidy.onnxrules", "Pow(x, 2)");

@@ -26,12 +26,6 @@ before(async () => {
 afterEach((context) => editor.finish(context));
 after(() => editor.stop());
 
-async function save() {
-  await editor.page.locator(".tab.active.dirty").waitFor();
-  await editor.page.keyboard.press("Control+s");
-  await editor.page.locator(".tab.active.dirty").waitFor({ state: "detached" });
-}
-
 test("a binary is edited, saved, edited and saved again, undone and reloaded", async () => {
   await editor.open("model.onnx", "ir_version");
   await editor.page.getByRole("button", { name: "Edit as ONNX text" }).click();
@@ -40,15 +34,15 @@ test("a binary is edited, saved, edited and saved again, undone and reloaded", a
   // The user has auto-save on, which must not reach the model.
   await editor.page.waitForTimeout(1000);
   assert.deepEqual(readFileSync(file("model.onnx")), readFileSync(original));
-  await save();
+  await editor.save();
   assert.match(changes("model.onnx"), /^[^\n]*Relu → Sigmoid\n$/);
   await editor.replace("= Relu ", "=Tanh");
-  await save();
+  await editor.save();
   assert.match(changes("model.onnx"), /Relu → Sigmoid\n.*Relu → Tanh\n$/);
   await editor.screenshot("edit");
 
   await editor.page.keyboard.press("Control+z");
-  await save();
+  await editor.save();
   assert.match(changes("model.onnx"), /^[^\n]*Relu → Sigmoid\n$/);
   await editor.closeAll();
   await editor.open("model.onnx", "ir_version");
@@ -128,7 +122,7 @@ test("edits are merged into a model that was exported again, and follow it when 
   copyFileSync(original, file("again.onnx"));
   await editAsText("again.onnx");
   await editor.replace("= Relu ", "= Sigmoid ");
-  await save();
+  await editor.save();
   await editor.replace("= Add ", "= Sub ");
   const exported = command("convert", original, "--to", "text", "--inline-weights");
   writeFileSync(file("export.onnxtxt"), exported.replace("= GlobalAveragePool", "= GlobalMaxPool"));
@@ -141,7 +135,7 @@ test("edits are merged into a model that was exported again, and follow it when 
   await editor.page.locator(".statusbar", { hasText: "now fit the model" }).waitFor();
   await editor.toast("Failed to save").waitFor({ state: "detached", timeout: 5000 });
   await editor.replace("= Sub ", "= Add ");
-  await save();
+  await editor.save();
   assert.match(changes("again.onnx"), /^[^\n]*Relu → Sigmoid\n.*→ GlobalMaxPool\n$/);
 
   await editor.replace("= Relu ", "= Tanh ");
@@ -156,7 +150,7 @@ test("edits are merged into a model that was exported again, and follow it when 
   await editor.page.keyboard.press("Enter");
   await editor.page.locator(".tab", { hasText: "again.onnx" }).first().waitFor({ state: "detached" });
   await editor.page.locator(".tab.dirty", { hasText: "renamed.onnx" }).click();
-  await save();
+  await editor.save();
   assert.match(changes("renamed.onnx"), /Sigmoid\n.*Tanh\n.*GlobalMaxPool\n$/);
 
   await editor.replace("= Relu ", "= Elu ");
@@ -164,7 +158,7 @@ test("edits are merged into a model that was exported again, and follow it when 
   await takeOffer("Locate the Model…");
   await editor.answer(file("moved.onnx"));
   await editor.page.locator(".tab", { hasText: "renamed.onnx.onnxtxt" }).waitFor({ state: "detached" });
-  await save();
+  await editor.save();
   assert.deepEqual(
     changes("moved.onnx")
       .match(/\w+(?=\n)/g)
@@ -184,7 +178,7 @@ test("a merge that leaves an error says so, and goes there", async () => {
   await editAsText("clash.onnx");
   await editor.replace("x) =>", "image) =>");
   await editor.replace("x)", "image)");
-  await save();
+  await editor.save();
   await editor.replace("Relu", "Tanh");
   write("a = Relu (x)  b = Add (a, x)  y = Neg (b)");
   await editor.page.keyboard.press("Control+s");
@@ -206,7 +200,7 @@ test("Save As from a text file writes a binary, even over the model that holds i
   await editor.closeAll();
   await editor.open("base.onnxtxt", "onnx-lsp base");
   await editor.replace("= Relu ", "= Sigmoid ");
-  await save();
+  await editor.save();
   await editor.command("File: Save As...");
   await editor.answer(file("base.onnx"));
   await eventually(() => assert.match(changes("base.onnx"), /^[^\n]*Relu → Sigmoid\n$/));
