@@ -226,6 +226,10 @@ class CommandLine {
     app->add_option("--inputs", request.inputs_path,
                     "Give inputs as a .npz file, or a folder such as test_data_set_0")
         ->type_name("PATH");
+    app->add_option("--samples", request.samples_path,
+                    "Give many sets of inputs: a folder of .npz files or of images, or one array")
+        ->type_name("PATH")
+        ->excludes("--inputs");
     app->add_option("--seed", request.seed, "The seed of the inputs that are made up")->capture_default_str();
     app->add_option("--time-limit", request.time_limit, "Stop the run after this many seconds; 0 for never")
         ->check(CLI::NonNegativeNumber)
@@ -290,6 +294,11 @@ class CommandLine {
         ->type_name("N");
     app->add_flag("--float16", request.to_float16,
                   "Compute in float16, but for what needs the range or the precision of float32");
+    app->add_option("--quantize", arguments.quantization,
+                    "Quantise the layers, but for those that the error or the time would suffer from")
+        ->transform(CLI::IsMember({"int8", "int4"}, CLI::ignore_case));
+    add_repeated(app, "--keep-float", "WHAT", request.kept_float,
+                 "Leave a node, a module or all nodes of an operator in float32");
     app->add_flag("--inline-functions", request.inlines_functions,
                   "Put each function's nodes in the place of its calls");
     add_repeated(app, "--weight", "NAME=FILE", arguments.weights, "Replace a weight with a .npy file");

@@ -103,6 +103,10 @@ RewriteRequest RewriteArguments::read(const Model& model) const {
   if (!target.empty() && target != runtime_target_name)
     throw Error("the target is {}, not {}", runtime_target_name, quote(target));
   typed.is_for_runtime = !target.empty();
+  if (!quantization.empty() && quantization != "int8" && quantization != "int4")
+    throw Error("a model is quantised to int8 or int4, not {}", quote(quantization));
+  if (!quantization.empty())
+    typed.quantization = quantization == "int8" ? Quantization::Int8 : Quantization::Int4;
   typed.placing = embed_data ? Placing::Inside : external_data ? Placing::Outside : Placing::AsTheyAre;
   typed.run = run.read(model);
   return typed;

@@ -35,6 +35,8 @@ struct RewriteArguments {
   Strings skipped;
   /// The runtime whose own operators the result may have, or empty.
   std::string target;
+  /// It is `int8`, `int4` or empty.
+  std::string quantization;
   bool external_data = false;
   bool embed_data = false;
   RunArguments run;

@@ -3,9 +3,9 @@
 namespace onnx_lsp {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GivenValue, name, source, is_file)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRequest, inputs, inputs_path, dims, shapes, seed, spread, chosen,
-                                   save_folder, against, atol, rtol, profiles, optimization, library,
-                                   providers, time_limit)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRequest, inputs, inputs_path, samples_path, sample, dims, shapes, seed,
+                                   spread, chosen, save_folder, against, atol, rtol, profiles, optimization,
+                                   library, providers, time_limit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observed, times, dtype, shape, shape_varies, finite, nans, infinities,
                                    least, greatest, sum, first, histogram)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gap, is_compared, differs, largest, squared_error, squared_expected,

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "onnx_lsp/editing/outcome.h"
+#include "onnx_lsp/rewrite/trade_off.h"
 #include "onnx_lsp/rules/rule.h"
 #include "onnx_lsp/runtime/plain_run.h"
 #include "onnx_lsp/snapshot/snapshot.h"
@@ -25,6 +26,8 @@ struct NewShape {
   std::string input;
   Dims sizes;
 };
+
+enum class Quantization : std::uint8_t { None, Int8, Int4 };
 
 using StepNames = std::set<std::string, std::less<>>;
 
@@ -53,6 +56,9 @@ struct RewriteRequest {
   /// The opset of the default domain to go to, or 0 to stay.
   int opset = 0;
   bool to_float16 = false;
+  Quantization quantization = Quantization::None;
+  /// The names of the nodes, modules and operators that are to stay in float32.
+  std::vector<std::string> kept_float;
   bool writes_shapes = false;
   /// Where the weights of the result will be written.
   Placing placing = Placing::AsTheyAre;
@@ -90,6 +96,8 @@ struct Rewritten {
   /// How many weights a simplified result lists as inputs, which freezing the defaults would make constants.
   size_t weights_as_inputs = 0;
   Verification verdict;
+  /// Is set if the model was quantised, or some nodes had to be searched for.
+  std::optional<TradeOff> trade_off;
 };
 
 /// Runs a model in another process, beside `other` if that is not null.

@@ -21,14 +21,18 @@ struct PlainRun {
   std::string folder;
   /// Whether the results are to name the passes that the optimiser runs.
   bool lists_passes = false;
+  /// Whether the session has one thread, so that its times can be compared with another's.
+  bool is_timed = false;
 };
 
-/// What came of one run. One of its two fields is empty.
+/// What came of one run. It has either a failure or outputs.
 struct PlainOutcome {
   /// The runtime's own message, or how it crashed.
   std::string failure;
   /// The file of the outputs.
   std::string outputs;
+  /// What the run took, without reading and writing its tensors.
+  double seconds = 0;
 };
 
 struct PlainResults {

@@ -50,6 +50,10 @@ struct RunRequest {
   std::vector<GivenValue> inputs;
   /// A file or a folder of inputs, or empty.
   std::string inputs_path;
+  /// A file or a folder of many sets of inputs, or empty.
+  std::string samples_path;
+  /// The position among those of the one set that a single run takes.
+  size_t sample = 0;
   /// The sizes of dynamic dimensions, for inputs that are made up. A given input's own sizes come first.
   std::map<std::string, std::int64_t, std::less<>> dims;
   /// The shapes of inputs that are made up, by their names.

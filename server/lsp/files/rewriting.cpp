@@ -32,6 +32,7 @@ RewriteRequest request_of(const Request& request) {
       .rule_files = rule_files,
       .skipped = params.value("skip", Strings()),
       .target = params.value("target", ""),
+      .quantization = params.value("quantize", ""),
       .external_data = params.value("externalData", false),
       .embed_data = params.value("embedData", false),
       .run = {.request = request.client.run_settings},
@@ -42,6 +43,7 @@ RewriteRequest request_of(const Request& request) {
                   .fuses = params.value("fuse", false),
                   .opset = params.value("opset", 0),
                   .to_float16 = params.value("float16", false),
+                  .kept_float = params.value("keepFloat", Strings()),
                   .writes_shapes = params.value("writeShapes", false),
                   .verifying = !params.contains("verify")     ? Verifying::IfPossible
                                : params.value("verify", true) ? Verifying::Required
