@@ -4,6 +4,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
+#include "onnx_lsp/runtime/samples.h"
 #include "onnx_lsp/support/spelling.h"
 #include "project/project.h"
 
@@ -63,6 +64,7 @@ RunRequest RunArguments::read(const Model& model) const {
   if (level == std::ssize(optimization_names))
     throw Error("the optimization is none, basic, extended or all, not {}", quote(optimization));
   typed.optimization = static_cast<Optimization>(level);
+  share_sample_files(typed);
   return typed;
 }
 

@@ -1,11 +1,14 @@
 #include "runner/wire.h"
 
+#include "onnx_lsp/runtime/samples.h"
+
 namespace onnx_lsp {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GivenValue, name, source, is_file)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRequest, inputs, inputs_path, samples_path, sample, dims, shapes, seed,
-                                   spread, chosen, save_folder, against, atol, rtol, profiles, optimization,
-                                   library, providers, time_limit)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageSettings, size, fit, pixel_max, mean, deviation, is_bgr)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRequest, inputs, inputs_path, samples_path, sample, images, dims,
+                                   shapes, seed, spread, chosen, save_folder, against, atol, rtol, profiles,
+                                   optimization, library, providers, time_limit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observed, times, dtype, shape, shape_varies, finite, nans, infinities,
                                    least, greatest, sum, first, histogram)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gap, is_compared, differs, largest, squared_error, squared_expected,
@@ -39,7 +42,11 @@ std::optional<Json> take_message(std::string& bytes) {
 
 Json to_wire(const RunRequest& request) { return request; }
 Json to_wire(const RunResults& results) { return results; }
-RunRequest request_from(const Json& json) { return json.get<RunRequest>(); }
+RunRequest request_from(const Json& json) {
+  auto request = json.get<RunRequest>();
+  share_sample_files(request);
+  return request;
+}
 RunResults results_from(const Json& json) { return json.get<RunResults>(); }
 
 Json to_wire(const Model& model) {

@@ -1,6 +1,5 @@
 #include "onnx_lsp/runtime/arrays.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
@@ -14,6 +13,7 @@
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/model/narrow_floats.h"
 #include "onnx_lsp/model/references.h"
+#include "onnx_lsp/runtime/array_rows.h"
 #include "onnx_lsp/storage/weights.h"
 #include "onnx_lsp/support/error.h"
 #include "onnx_lsp/support/file.h"
@@ -80,47 +80,10 @@ std::string numpy_string(std::string_view element, bool is_wide) {
   return text;
 }
 
-/// Reads the format that NumPy specifies in `numpy.lib.format`.
 TensorProto parse_npy(std::string bytes) {
-  constexpr size_t version_end = npy_magic.size() + 2;
-  if (!bytes.starts_with(npy_magic) || bytes.size() < version_end + sizeof(std::uint32_t))
-    throw Error("it is no NumPy array");
-  const int length_dtype = bytes[npy_magic.size()] == 1 ? TensorProto::UINT16 : TensorProto::UINT32;
-  const size_t header_start = version_end + (bit_width(length_dtype) / CHAR_BIT);
-  const std::string header =
-      bytes.substr(header_start, integer_at(std::string_view(bytes).substr(version_end), length_dtype, 0));
-  bytes.erase(0, header_start + header.size());
-
-  const std::string_view code = header_field(header, "descr", '\'', '\'');
-  const auto known = std::ranges::find(numpy_codes, code.substr(code.empty() ? 0 : 1),
-                                       [](const auto& each) { return each.first; });
-  const bool is_wide = code.starts_with("<U");
-  std::uint32_t length = 0;
-  const bool has_strings =
-      (is_wide || code.starts_with("|S")) && absl::SimpleAtoi(code.substr(2), &length) && length > 0;
-  if (!has_strings && (known == numpy_codes.end() || code.front() == '>'))
-    throw Error("its dtype {} is not one of little-endian numbers, booleans or strings", quote(code));
-  TensorProto tensor;
-  tensor.set_data_type(has_strings ? TensorProto::STRING : known->second);
-  const size_t width =
-      has_strings ? length * (is_wide ? sizeof(char32_t) : 1) : bit_width(known->second) / CHAR_BIT;
-  for (const std::string_view size :
-       absl::StrSplit(header_field(header, "shape", '(', ')'), ',', absl::SkipWhitespace())) {
-    if (!absl::SimpleAtoi(size, tensor.mutable_dims()->Add()))
-      throw Error("its header has a size of {}", quote(size));
-  }
-  if (bytes.size() % width != 0 || element_count(tensor) != static_cast<std::int64_t>(bytes.size() / width))
-    throw Error("it has {} of data, which does not fit {}", count_of(bytes.size(), "byte"),
-                array_type(tensor));
-  if (header_field(header, "fortran_order", ':', ',').starts_with("True"))
-    bytes = from_fortran_order(bytes, dims_of(tensor), width);
-  if (has_strings) {
-    for (size_t at = 0; at < bytes.size(); at += width)
-      tensor.add_string_data(numpy_string(std::string_view(bytes).substr(at, width), is_wide));
-  } else {
-    tensor.set_raw_data(std::move(bytes));
-  }
-  return tensor;
+  const NpyHeader header = parse_npy_header(bytes);
+  bytes.erase(0, header.size);
+  return npy_tensor(header, std::move(bytes));
 }
 
 std::string_view head_of(Bytes& bytes) {
@@ -186,6 +149,60 @@ class LiteralReader {
 
 }  // namespace
 
+NpyHeader parse_npy_header(std::string_view bytes) {
+  constexpr size_t version_end = npy_magic.size() + 2;
+  if (!bytes.starts_with(npy_magic) || bytes.size() < version_end + sizeof(std::uint32_t))
+    throw Error("it is no NumPy array");
+  const int length_dtype = bytes[npy_magic.size()] == 1 ? TensorProto::UINT16 : TensorProto::UINT32;
+  const size_t header_start = version_end + (bit_width(length_dtype) / CHAR_BIT);
+  const std::string_view text =
+      bytes.substr(header_start, integer_at(bytes.substr(version_end), length_dtype, 0));
+  NpyHeader header{.size = header_start + text.size()};
+
+  const std::string_view code = header_field(text, "descr", '\'', '\'');
+  const auto known = std::ranges::find(numpy_codes, code.substr(code.empty() ? 0 : 1),
+                                       [](const auto& each) { return each.first; });
+  header.is_wide = code.starts_with("<U");
+  std::uint32_t length = 0;
+  const bool has_strings =
+      (header.is_wide || code.starts_with("|S")) && absl::SimpleAtoi(code.substr(2), &length) && length > 0;
+  if (!has_strings && (known == numpy_codes.end() || code.front() == '>'))
+    throw Error("its dtype {} is not one of little-endian numbers, booleans or strings", quote(code));
+  header.dtype = has_strings ? TensorProto::STRING : known->second;
+  header.width = has_strings ? std::uint64_t{length} * (header.is_wide ? sizeof(char32_t) : 1)
+                             : bit_width(known->second) / CHAR_BIT;
+  for (const std::string_view size :
+       absl::StrSplit(header_field(text, "shape", '(', ')'), ',', absl::SkipWhitespace())) {
+    if (!absl::SimpleAtoi(size, &header.shape.emplace_back()))
+      throw Error("its header has a size of {}", quote(size));
+  }
+  header.is_fortran = header_field(text, "fortran_order", ':', ',').starts_with("True");
+  return header;
+}
+
+void NpyHeader::require_data(std::uint64_t bytes) const {
+  TensorProto tensor;
+  tensor.mutable_dims()->Assign(shape.begin(), shape.end());
+  if (bytes % width != 0 || element_count(tensor) != static_cast<std::int64_t>(bytes / width))
+    throw Error("it has {} of data, which does not fit {}", count_of(bytes, "byte"),
+                array_type(dtype, shape));
+}
+
+TensorProto npy_tensor(const NpyHeader& header, std::string data) {
+  header.require_data(data.size());
+  TensorProto tensor;
+  tensor.set_data_type(header.dtype);
+  tensor.mutable_dims()->Assign(header.shape.begin(), header.shape.end());
+  if (header.is_fortran && !data.empty()) data = from_fortran_order(data, header.shape, header.width);
+  if (header.dtype == TensorProto::STRING) {
+    for (size_t at = 0; at < data.size(); at += header.width)
+      tensor.add_string_data(numpy_string(std::string_view(data).substr(at, header.width), header.is_wide));
+  } else {
+    tensor.set_raw_data(std::move(data));
+  }
+  return tensor;
+}
+
 std::int64_t TensorView::count() const {
   return std::accumulate(shape.begin(), shape.end(), INT64_C(1), std::multiplies{});
 }
@@ -246,13 +263,7 @@ void read_arrays(const fs::path& file, const std::function<bool(std::string_view
   const auto check = [&](bool succeeded, zip_error_t* error) {
     if (!succeeded) throw Error("cannot read {}: {}", quote(file.string()), zip_error_strerror(error));
   };
-  int code = 0;
-  const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(
-      zip_open(file.string().c_str(), ZIP_RDONLY, &code), zip_discard);
-  zip_error_t opening;
-  zip_error_init_with_code(&opening, code);
-  const absl::Cleanup forget = [&] { zip_error_fini(&opening); };
-  check(archive != nullptr, &opening);
+  const Archive archive = open_archive(file);
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t entry;
     check(zip_stat_index(archive.get(), index, 0, &entry) == 0, zip_get_error(archive.get()));

@@ -3,12 +3,11 @@
 #include <random>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/operators/formulas/polynomial.h"
 #include "onnx_lsp/runtime/redeclaring.h"
+#include "onnx_lsp/runtime/samples.h"
 #include "onnx_lsp/support/spelling.h"
-#include "onnx_lsp/support/suggest.h"
 
 namespace onnx_lsp {
 namespace {
@@ -19,7 +18,6 @@ using Shape = std::vector<std::int64_t>;
 constexpr std::int64_t usual_size = 32;
 /// No input is made up that has more bytes than this.
 constexpr std::uint64_t largest_made_up = UINT64_C(4) << 30;
-constexpr size_t most_inputs_listed = 12;
 
 bool is_required(const Value& input) {
   return input.initializer == nullptr && input.sparse_initializer == nullptr;
@@ -37,20 +35,24 @@ std::string make_up_bits(std::uint64_t seed, TensorProto& tensor) {
 class FeedFinder {
  public:
   FeedFinder(const Snapshot& snapshot, const RunRequest& request, RunResults& results)
-      : snapshot_(snapshot),
-        request_(request),
-        results_(results),
-        required_(required_inputs(snapshot.index())) {}
+      : snapshot_(snapshot), request_(request), results_(results) {}
 
   /// Without `makes_elements`, a made-up input gets only its dtype and its shape.
   Feeds run(bool makes_elements) {
-    if (!request_.inputs_path.empty()) read_all(request_.inputs_path);
+    if (!request_.samples_path.empty()) {
+      read_sample();
+    } else if (!request_.inputs_path.empty()) {
+      for (auto& [input, tensor, file] : read_input_files(snapshot_, request_.inputs_path, results_.notes))
+        give(*input, std::move(tensor), file);
+    }
     for (const GivenValue& each : request_.inputs) read_one(each);
     for (const auto& [name, shape] : request_.shapes) shapes_[&named(name)] = shape;
     for (const auto& [input, tensor] : given_)
       shapes_[input].assign(tensor.dims().begin(), tensor.dims().end());
     guess_ranks();
-    if (!settle_formulas()) settle_sizes();
+    naming_sample([&] {
+      if (!settle_formulas()) settle_sizes();
+    });
     note_overruled_sizes();
     Feeds feeds;
     for (const Value* input : snapshot_.index().main().inputs) {
@@ -79,37 +81,8 @@ class FeedFinder {
     return *sized().index().main().inputs[input.position];
   }
 
-  [[nodiscard]] const Value* find(std::string_view name) const {
-    const Value* found = snapshot_.index().main().find(name);
-    return found != nullptr && found->origin == Origin::Input ? found : nullptr;
-  }
-
-  [[nodiscard]] const Value& named(std::string_view name) const {
-    if (const Value* found = find(name)) return *found;
-    Suggestion suggestion(name);
-    std::vector<std::string> names;
-    for (const Value* each : required_) {
-      suggestion.consider(each->name);
-      if (names.size() < most_inputs_listed)
-        names.push_back(fmt::format("{} {}", quote(each->name), describe(snapshot_.facts(*each))));
-    }
-    throw Error("the model has no input {}{} {} {}{}", quote(name),
-                suggestion.name().empty() ? ";" : suggestion.question(),
-                suggestion.name().empty() ? "it takes" : "It takes",
-                names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")),
-                required_.size() > names.size() ? ", …" : "");
-  }
-
-  [[nodiscard]] const Facts& expected(const Value& input) const {
-    if (input.initializer != nullptr && lists_weights_as_inputs(snapshot_.model().proto()))
-      throw Error("{} is a weight, and before IR version 4 a run cannot be given another", quote(input.name));
-    const Facts& facts = sized().facts(sized(input));
-    const Facts& inside = facts.kind == Kind::Optional && facts.element ? *facts.element : facts;
-    if (inside.kind != Kind::Tensor || inside.dtype == 0)
-      throw Error("the input {} is {}, and a run can be fed only tensors of a known dtype", quote(input.name),
-                  describe(facts));
-    return inside;
-  }
+  [[nodiscard]] const Value& named(std::string_view name) const { return input_named(snapshot_, name); }
+  [[nodiscard]] const Facts& expected(const Value& input) const { return fed_facts(sized(), sized(input)); }
 
   void give(const Value& input, TensorProto tensor, const fs::path& file) {
     origins_[&input] = {static_cast<int>(input.id), true, file.string(), tensor.data_type()};
@@ -149,57 +122,22 @@ class FeedFinder {
     given_[&input] = std::move(literal);
   }
 
-  /// Gives an array to the input of its name. One that has none, or NumPy's `arr_0`, goes by its position.
-  void give_by_name(TensorProto tensor, size_t position, const fs::path& file) {
-    const bool is_unnamed = find(tensor.name()) == nullptr &&
-                            (tensor.name().empty() || tensor.name() == fmt::format("arr_{}", position));
-    if (is_unnamed && position >= required_.size())
-      throw Error("the model takes {}, and more are given", count_of(required_.size(), "input"));
-    const Value& input = is_unnamed ? *required_[position] : named(tensor.name());
-    give(input, std::move(tensor), file);
+  void read_sample() {
+    Sample sample = onnx_lsp::read_sample(snapshot_, request_, results_.notes);
+    sample_place_ = sample.place;
+    naming_sample([&] {
+      for (auto& [input, tensor, file] : sample.arrays) give(*input, std::move(tensor), file);
+    });
   }
 
-  void read_all(const fs::path& path) {
-    if (is_folder(path))
-      return read_folder(is_folder(path / "test_data_set_0") ? path / "test_data_set_0" : path);
-    if (!holds_arrays(path)) return give_by_name(read_array(path), 0, path);
-    size_t position = 0;
-    std::vector<std::string> skipped;
-    const auto is_input = [&](std::string_view name) {
-      if (find(name) != nullptr || (position < required_.size() && name == fmt::format("arr_{}", position)))
-        return true;
-      // One file may hold both the inputs and the values that are expected of them.
-      if (snapshot_.index().main().find(name) == nullptr) skipped.emplace_back(name);
-      return false;
-    };
-    read_arrays(path, is_input,
-                [&](TensorProto tensor) { give_by_name(std::move(tensor), position++, path); });
-    if (skipped.empty()) return;
-    // A file of which nothing is used is a mistake, and the message for an unknown name says what is needed.
-    if (position == 0) std::ignore = named(skipped.front());
-    results_.notes.push_back(fmt::format("these arrays in {} name no input, and were skipped: {}",
-                                         quote(path.filename().string()), some_names(skipped)));
-  }
-
-  void read_folder(const fs::path& folder) {
-    size_t position = 0;
-    for (fs::path file; !is_absent(file = folder / fmt::format("input_{}.pb", position)); ++position) {
-      // The file of a sequence would read as a broken tensor, so the input's type is checked first.
-      if (position < required_.size()) std::ignore = expected(*required_[position]);
-      if (position >= required_.size() || snapshot_.facts(*required_[position]).kind != Kind::Optional) {
-        give_by_name(read_array(file), position, file);
-      } else if (auto content = read_optional_array(file)) {
-        give(*required_[position], std::move(*content), file);
-      }
+  /// Does some work, and names the sample, if there is one, in any error.
+  void naming_sample(const std::function<void()>& work) const {
+    try {
+      work();
+    } catch (const Error& error) {
+      if (sample_place_.empty()) throw;
+      throw Error(error.remedy, "in {}, {}", sample_place_, error.what());
     }
-    ArrayFolder arrays(folder);
-    for (const Value* input : snapshot_.index().main().inputs) {
-      const fs::path file = input != nullptr ? arrays.next_file(input->name) : "";
-      if (is_file(file)) give(*input, read_array(file), file);
-    }
-    if (given_.empty() && position == 0)
-      throw Error("the folder {} has no input_0.pb, and no .npy file that is named after an input",
-                  quote(folder.string()));
   }
 
   void bind(const std::string& symbol, std::int64_t size, const std::string& source) {
@@ -357,7 +295,8 @@ class FeedFinder {
   const Snapshot& snapshot_;
   const RunRequest& request_;
   RunResults& results_;
-  const std::vector<const Value*> required_;
+  /// Names the file of the sample, for a message. It is empty if there is no sample.
+  std::string sample_place_;
   /// The model with its inputs declared anew. It is null while their own declarations serve.
   std::unique_ptr<const Snapshot> redeclared_;
   std::map<const Value*, TensorProto> given_;

@@ -1,5 +1,7 @@
 #include "onnx_lsp/runtime/output_gaps.h"
 
+#include <numeric>
+
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/runtime/observing.h"
@@ -54,6 +56,67 @@ class FloatErrors {
     squared_size_ += (expected * expected) + (least_size * least_size);
     squared_scaled_error_ += scaled * scaled;
     ++count_;
+    if (std::abs(found) >= as_good_as_infinite || std::abs(expected) >= as_good_as_infinite) return;
+    product_ += found * expected;
+    squared_found_ += found * found;
+    squared_expected_ += expected * expected;
+  }
+
+  /// Does what `add` does for each pair of a whole block, in lanes that the compiler turns into vector
+  /// instructions. Returns false, having added nothing, if an element is huge or not finite.
+  bool add_block(std::span<const double> found, std::span<const double> expected) {
+    constexpr size_t lanes = 4;
+    if (found.size() % lanes != 0) return false;
+    using Lanes = std::array<double, lanes>;
+    Lanes largest{};
+    Lanes excess{};
+    Lanes errors{};
+    Lanes scaled_errors{};
+    Lanes products{};
+    Lanes ours{};
+    Lanes theirs{};
+    const double typical = typical_;
+    const double atol = request_.atol;
+    const double rtol = request_.rtol;
+    for (size_t row = 0; row < found.size(); row += lanes) {
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        const double our = found[row + lane];
+        const double their = expected[row + lane];
+        const double size = std::abs(their);
+        const double difference = std::abs(our - their);
+        const double scaled = difference / (size > typical ? size : typical);
+        const double over = difference - (atol + (rtol * size));
+        largest[lane] = difference > largest[lane] ? difference : largest[lane];
+        excess[lane] = over > excess[lane] ? over : excess[lane];
+        errors[lane] += difference * difference;
+        scaled_errors[lane] += scaled * scaled;
+        products[lane] += our * their;
+        ours[lane] += our * our;
+        theirs[lane] += their * their;
+      }
+    }
+    const auto sum = [](const Lanes& each) { return std::accumulate(each.begin(), each.end(), 0.0); };
+    const double squares = sum(ours) + sum(theirs);
+    if (std::isnan(squares) || squares >= as_good_as_infinite * as_good_as_infinite) return false;
+    const auto count = static_cast<double>(found.size());
+    gap_.is_compared = true;
+    gap_.largest = std::max(gap_.largest, std::ranges::max(largest));
+    gap_.has_outlier |= std::ranges::max(excess) > 0;
+    squared_error_ += sum(errors);
+    squared_size_ += sum(theirs) + (count * least_size * least_size);
+    squared_scaled_error_ += sum(scaled_errors);
+    count_ += count;
+    product_ += sum(products);
+    squared_found_ += sum(ours);
+    squared_expected_ += sum(theirs);
+    return true;
+  }
+
+  /// Two tensors of zeros are alike, and one of zeros is unlike any other.
+  [[nodiscard]] double cosine() const {
+    if (squared_error_ == 0) return 1;
+    const double sizes = std::sqrt(squared_found_) * std::sqrt(squared_expected_);
+    return sizes > 0 ? std::clamp(product_ / sizes, -1.0, 1.0) : 0;
   }
 
   /// A few huge elements, such as those of a mask, would hide any error in the rest from the norms alone.
@@ -71,7 +134,51 @@ class FloatErrors {
   double squared_size_ = 0;
   double squared_scaled_error_ = 0;
   double count_ = 0;
+  double product_ = 0;
+  double squared_found_ = 0;
+  double squared_expected_ = 0;
 };
+
+/// Counts how often the class that is found on top is also on top of those that are expected, where it may
+/// tie with others.
+TopClasses compare_tops(const TensorView& found, const TensorView& expected, size_t axis) {
+  const std::int64_t classes = expected.shape[axis];
+  if (classes < 2) return {};
+  const std::int64_t inner = TensorView{.shape = expected.shape.subspan(axis + 1)}.count();
+  TopClasses tops{.count = expected.count() / classes};
+  // A step reads the classes of one place if they lie together, and else one class of all the places.
+  std::vector<double> ours(inner == 1 ? classes : inner);
+  std::vector<double> theirs(ours.size());
+  struct Best {
+    double found = -HUGE_VAL;
+    double expected = -HUGE_VAL;
+    double expected_of_found = -HUGE_VAL;
+
+    void consider(double our, double their) {
+      if (our > found) std::tie(found, expected_of_found) = std::pair(our, their);
+      if (their > expected) expected = their;
+    }
+    [[nodiscard]] bool agrees() const { return expected_of_found == expected; }
+  };
+  std::vector<Best> places;
+  for (std::int64_t first = 0, end = tops.count * classes; first < end;) {
+    places.assign(inner, {});
+    for (const std::int64_t stop = first + (classes * inner); first < stop; first += std::ssize(ours)) {
+      read_numbers(found, first, {}, ours);
+      read_numbers(expected, first, {}, theirs);
+      for (size_t at = 0; at < ours.size(); ++at) places[inner == 1 ? 0 : at].consider(ours[at], theirs[at]);
+    }
+    tops.agreed += std::ranges::count_if(places, &Best::agrees);
+  }
+  return tops;
+}
+
+void compare_classes(const TensorView& found, const TensorView& expected, OutputGap& gap) {
+  constexpr size_t image_rank = 4;
+  gap.shape.assign(expected.shape.begin(), expected.shape.end());
+  if (!gap.shape.empty()) gap.along_last = compare_tops(found, expected, gap.shape.size() - 1);
+  if (gap.shape.size() >= image_rank) gap.along_channels = compare_tops(found, expected, 1);
+}
 
 void compare_floats(const TensorProto& found, const TensorProto& expected, const RunRequest& request,
                     OutputGap& gap) {
@@ -84,13 +191,15 @@ void compare_floats(const TensorProto& found, const TensorProto& expected, const
     theirs.resize(ours.size());
     read_numbers(TensorView::of(found), first, {}, ours);
     read_numbers(TensorView::of(expected), first, {}, theirs);
+    if (errors.add_block(ours, theirs)) continue;
     for (size_t at = 0; at < ours.size(); ++at) errors.add(ours[at], theirs[at]);
   }
   gap.relative_error = std::max(gap.relative_error, errors.relative_error());
+  gap.cosine = std::min(gap.cosine.value_or(1), errors.cosine());
 }
 
 void compare_exactly(const TensorProto& found, const TensorProto& expected, OutputGap& gap) {
-  gap.is_compared = true;
+  gap.is_compared = gap.has_exact = true;
   const int dtype = expected.data_type();
   const std::int64_t count = TensorView::of(expected).count();
   std::int64_t unequal = 0;
@@ -127,6 +236,7 @@ void compare_parts(std::span<const TensorProto> found, std::span<const TensorPro
       gap.is_compared |= std::ranges::all_of(expected, is_empty);
     } else if (is_float(theirs.data_type())) {
       compare_floats(ours, theirs, request, gap);
+      if (found.size() == 1) compare_classes(TensorView::of(ours), TensorView::of(theirs), gap);
     } else {
       compare_exactly(ours, theirs, gap);
     }

@@ -67,10 +67,13 @@ std::shared_ptr<const RunRecord> record_run(std::shared_ptr<const Snapshot> snap
   auto record = std::make_shared<RunRecord>();
   record->snapshot = std::move(snapshot);
   record->request = request;
+  // A record outlives its run, and must not hold a file open.
+  record->request.sample_files.reset();
   // These are noted first, so that a change during the run counts too.
   note_external_data(record->snapshot->model(), record->files);
   if (!request.against.empty()) note_compared_files(request.against, record->files);
   if (!request.inputs_path.empty()) record->files.add(request.inputs_path);
+  if (!request.samples_path.empty()) record->files.add(request.samples_path);
   for (const GivenValue& each : request.inputs) {
     if (each.is_file) record->files.add(each.source);
   }

@@ -39,6 +39,26 @@ std::string array_file_name(std::string_view value);
 
 // Each function below throws `Error`, naming the cause, if it cannot do its work.
 
+/// What heads a `.npy` file, in the format that NumPy specifies in `numpy.lib.format`.
+struct NpyHeader {
+  /// The number of bytes before the data.
+  size_t size = 0;
+  int dtype = 0;
+  std::vector<std::int64_t> shape;
+  /// The number of bytes in an element.
+  std::uint64_t width = 0;
+  /// Whether the elements are strings with a code point in each 4 bytes.
+  bool is_wide = false;
+  /// Whether the first index changes fastest.
+  bool is_fortran = false;
+
+  /// Throws unless so many bytes of data fit the shape.
+  void require_data(std::uint64_t bytes) const;
+};
+NpyHeader parse_npy_header(std::string_view bytes);
+/// Makes a tensor of the data that follows a header.
+TensorProto npy_tensor(const NpyHeader& header, std::string data);
+
 /// Reads a `.npy` file, or a serialised `TensorProto` such as `input_0.pb`.
 TensorProto read_array(const fs::path& file);
 /// Reads a serialised `OptionalProto` of a tensor, which may be empty, or else what `read_array` reads.

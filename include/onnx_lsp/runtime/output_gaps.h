@@ -6,6 +6,12 @@
 
 namespace onnx_lsp {
 
+/// How often the largest element along one axis is where it is expected.
+struct TopClasses {
+  std::int64_t count = 0;
+  std::int64_t agreed = 0;
+};
+
 /// How far one output is from what is expected of it.
 struct OutputGap {
   std::string name;
@@ -21,6 +27,16 @@ struct OutputGap {
   double unequal_share = 0;
   /// Whether a float is outside the request's tolerance for one element.
   bool has_outlier = false;
+  /// Whether any integers, booleans or strings were compared.
+  bool has_exact = false;
+  /// The cosine similarity of the floats, if there are any. Of several tensors, it is the least.
+  std::optional<double> cosine;
+  /// The fields below are set only for an output that is one tensor of floats. `Agreement` decides which axis
+  /// has classes, if any does.
+  std::vector<std::int64_t> shape;
+  TopClasses along_last;
+  /// This is counted only for a tensor of four axes or more.
+  TopClasses along_channels;
 
   /// Says how the output differs, as in `has a relative error of 0.3`.
   [[nodiscard]] std::string text() const;

@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,6 +46,25 @@ struct GivenValue {
   bool is_file = false;
 };
 
+/// How an image is brought to the size of an input: by stretching it, or with its proportions kept.
+enum class ImageFit : std::uint8_t { Stretch, Crop, Pad };
+constexpr std::array<std::string_view, 3> image_fit_names{"stretch", "crop", "pad"};
+
+/// How the images among the samples become tensors.
+struct ImageSettings {
+  /// The height and the width. It is empty for those of the input, or else of each image.
+  std::vector<std::int64_t> size;
+  ImageFit fit = ImageFit::Stretch;
+  /// An element is `(pixel / 255 * pixel_max - mean) / deviation`. `pixel_max` is 0 if it is not stated, and
+  /// then counts as 1. Each list is empty, or has one number, or has one for each of the input's channels.
+  double pixel_max = 0;
+  std::vector<double> mean;
+  std::vector<double> deviation;
+  bool is_bgr = false;
+};
+
+class SampleFiles;
+
 /// What the user asks of a run.
 struct RunRequest {
   /// Inputs that are given one by one.
@@ -54,6 +75,10 @@ struct RunRequest {
   std::string samples_path;
   /// The position among those of the one set that a single run takes.
   size_t sample = 0;
+  /// The copies of a request share this, so that a folder is listed and an archive is unpacked only once. If
+  /// it is null, that is done for each sample. `share_sample_files` sets it.
+  std::shared_ptr<SampleFiles> sample_files;
+  ImageSettings images;
   /// The sizes of dynamic dimensions, for inputs that are made up. A given input's own sizes come first.
   std::map<std::string, std::int64_t, std::less<>> dims;
   /// The shapes of inputs that are made up, by their names.
@@ -69,6 +94,8 @@ struct RunRequest {
   /// Two elements agree if they are within `atol + rtol * |expected|` of each other.
   double atol = 1e-5;
   double rtol = 1e-3;
+  /// Whether a comparison of a quantised model with a float one measures what each quantised node costs.
+  bool blames = true;
   bool profiles = false;
   Optimization optimization = Optimization::None;
   /// The path of ONNX Runtime's library. If it is empty, the one that comes with the executable is used.
@@ -164,6 +191,72 @@ struct OptimizedRun {
   std::vector<std::string> guilty_passes;
 };
 
+/// How well one output agrees with what is expected of it, over many samples.
+struct OutputAgreement {
+  std::string name;
+  /// The number of samples in which the output was compared. The other fields mean nothing if this is 0.
+  size_t samples = 0;
+  /// The root mean square over the samples of the relative error of the floats.
+  double relative_error = 0;
+  /// The mean share of the integers, booleans and strings that are not equal, if the output has any.
+  std::optional<double> unequal_share;
+  /// The mean cosine similarity of the floats, if the output has any.
+  std::optional<double> cosine;
+  /// How many top classes or tokens were picked, and how many of those agree. A sample has one for each row,
+  /// token or pixel. Both are 0 unless the output scores classes.
+  std::int64_t top_count = 0;
+  std::int64_t top_agreed = 0;
+  /// The number of samples in which the output has another type, shape or finiteness than is expected. These
+  /// count for none of the figures above.
+  size_t mismatches = 0;
+  std::string worst_sample;
+  /// The relative error or the unequal share of the worst sample. It is infinite for a mismatch.
+  double worst_error = 0;
+  /// Says how the output differs in the worst sample, as in `has a relative error of 0.3`.
+  std::string worst_text;
+};
+
+/// What the runs on all the samples found. The values of the results are those of one of them.
+struct SampledRuns {
+  /// The number of samples. It is 0 if the request names none.
+  size_t count = 0;
+  /// The number that were run, which is less if one failed.
+  size_t done = 0;
+  /// The sample that the values are of: the first with a fault, or else the worst, or else the first.
+  size_t shown = 0;
+  std::string shown_name;
+  /// Whether that sample makes a model fail, or gives an output that is not finite.
+  bool is_shown_faulty = false;
+  /// The number of samples in which an output is outside the tolerance.
+  size_t differing = 0;
+  /// The list is empty unless the model was compared with another.
+  std::vector<OutputAgreement> outputs;
+};
+
+/// What one quantised node costs the outputs. Each figure is a relative error of theirs.
+struct QuantizedCost {
+  int node = no_id;
+  /// The error when only this node is quantised.
+  double alone = 0;
+  /// The error when all but this node are quantised.
+  double restored = 0;
+  /// The error when the nodes that rank higher are restored too.
+  double restored_with_higher = 0;
+};
+
+/// Which nodes of a quantised model are to blame for its error.
+struct Blame {
+  /// The number of quantised nodes that could be restored to float. It is 0 if nothing was measured.
+  size_t candidates = 0;
+  /// The number of samples that each trial was run on, and the number of trials.
+  size_t samples = 0;
+  size_t trials = 0;
+  /// The relative error of the outputs with no node restored.
+  double error = 0;
+  /// The nodes whose restoring gains most, the best first.
+  std::vector<QuantizedCost> nodes;
+};
+
 /// All that a run has found.
 struct RunResults {
   /// The version of ONNX Runtime.
@@ -187,6 +280,8 @@ struct RunResults {
   bool outputs_differ = false;
   /// The relative error that each node adds to that of its inputs, by node id, if the run was compared.
   std::vector<double> added_errors;
+  SampledRuns samples;
+  Blame blame;
   Profile profile;
   OptimizedRun optimized;
   std::vector<std::string> notes;

@@ -1,5 +1,6 @@
 #include "lsp/files/rewriting.h"
 #include "lsp/protocol/transport.h"
+#include "lsp/running/sample_params.h"
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/ide/edit/model_edits.h"
 #include "onnx_lsp/ide/review.h"
@@ -35,7 +36,7 @@ RewriteRequest request_of(const Request& request) {
       .quantization = params.value("quantize", ""),
       .external_data = params.value("externalData", false),
       .embed_data = params.value("embedData", false),
-      .run = {.request = request.client.run_settings},
+      .run = with_samples({.request = request.client.run_settings}, params),
       .request = {.inlines_functions = params.value("inlineFunctions", false),
                   .dims = params.value("dimensions", Bindings()),
                   .freezes_defaults = params.value("freezeDefaults", false),

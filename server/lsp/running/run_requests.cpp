@@ -1,6 +1,7 @@
 // The requests that prepare a run and that report on the last one. Neither runs a model.
 
 #include "lsp/running/runs.h"
+#include "lsp/running/sample_params.h"
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/report/run_report.h"
 #include "onnx_lsp/runtime/inputs.h"
@@ -66,10 +67,15 @@ Json on_report(const Request& request) {
 }  // namespace
 
 RunRequest run_request_of(const Json& options, const Client& client, const Snapshot& snapshot) {
-  RunRequest request = RunArguments{options.value("inputs", Strings()), options.value("shapes", Strings()),
-                                    options.value("optimization", "none"), client.run_settings}
+  RunRequest request = with_samples({.inputs = options.value("inputs", Strings()),
+                                     .shapes = options.value("shapes", Strings()),
+                                     .optimization = options.value("optimization", "none"),
+                                     .request = client.run_settings},
+                                    options)
                            .read(snapshot.model());
   request.inputs_path = path_in(options, "inputsUri");
+  if (!request.inputs_path.empty() && !request.samples_path.empty())
+    throw Error("a run takes either a file of inputs or samples, and not both");
   request.against = path_in(options, "against");
   request.dims = options.value("dimensions", client.bindings);
   // The settings bind the dimensions of every model.
