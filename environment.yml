@@ -25,6 +25,8 @@ dependencies:
   - fmt=12
   - xxhash=0.8
   - libzip=1
+  - libpng=1.6
+  - libjpeg-turbo=3
   - utfcpp=4
   - reproc-cpp=14
   # The runner is built with the headers of the first, and ships the newer library of the second.

@@ -94,6 +94,23 @@ def layers() -> Path:
     return path
 
 
+def tables() -> Path:
+    """An embedding and a MatMul with 1 GB of random weights each, as external data."""
+    path, tokens, width = FOLDER / "tables.onnx", 1 << 16, 1 << 12
+    if not path.exists():
+        FOLDER.mkdir(exist_ok=True)
+        model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 21]>
+            g (int64[n] ids) => (float[n, ?] y) { x = Gather (table, ids) y = MatMul (x, head) }""")
+        random = np.random.default_rng(0)
+        for name, shape in {"table": (tokens, width), "head": (width, tokens)}.items():
+            random.standard_normal(shape, np.float32).tofile(FOLDER / f"{name}.data")
+            tensor = model.graph.initializer.add(name=name, data_type=onnx.TensorProto.FLOAT, dims=shape)
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            tensor.external_data.add(key="location", value=f"{name}.data")
+        path.write_bytes(model.SerializeToString())
+    return path
+
+
 def wide() -> Path:
     """A residual network of 120 values of 25 MB each, which is 3 GB in all."""
     path = FOLDER / "wide.onnx"

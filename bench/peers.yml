@@ -7,3 +7,5 @@ dependencies:
   - onnxslim
   - onnxruntime
   - onnxscript
+  - pytorch-cpu
+  - transformers

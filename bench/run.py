@@ -17,6 +17,7 @@ from typing import Any
 
 import kinds
 import models
+import quantizing
 import trained
 from measure import Cost, Server, command, in_turn, peer, process, timed
 
@@ -360,6 +361,31 @@ def float16() -> None:
     row("seconds that verifying adds to that", ours, beside, verified.seconds - plain.seconds)
 
 
+def quantize() -> None:
+    """Needs PyTorch and transformers, which bench/peers.yml has."""
+    for name, what in {"bert": "BERT-base", "decoder": "a decoder of width 2,048"}.items():
+        model = quantizing.transformer(name)
+        for kind, peer_name in {"int8": "`quantize_dynamic`'s", "int4": "that of the runtime's `MatMulNBits`"}.items():
+            paths = [model.with_name(f"{kind}.onnx"), quantizing.with_the_runtime(model, kind)]
+            # A budget would turn some layers of int4 into int8, and the sizes would no longer be the same.
+            flags = ["--samples", model.parent / "samples", *(["--max-error", "1"] if kind == "int4" else [])]
+            command("rewrite", model, "--quantize", kind, *flags, "-o", paths[0])
+            errors, times = quantizing.errors_and_times(model, paths)
+            own, theirs = (f"{each:.3g}" for each in errors)
+            row(f"error of {what} in {kind}, over {peer_name}", own, theirs, errors[0] / errors[1], 1)
+            if kind == "int8":
+                share("its time, over the same's", times[0], times[1], 1)
+            else:
+                sizes = [each.stat().st_size / 1e6 for each in paths]
+                row("its size, over the same's", f"{sizes[0]:.0f} MB", f"{sizes[1]:.0f} MB", sizes[0] / sizes[1])
+
+    def pack(model: Path) -> Cost:
+        return command("rewrite", model, "--quantize", "int4", "--no-verify", "-o", models.FOLDER / "int4.onnx")
+
+    heavy, light = pack(models.tables()), pack(models.UNIT)
+    more_memory("MB more for `--quantize int4 --no-verify` of 2 GB", heavy, light, 500)
+
+
 def deploying() -> None:
     model = models.binary(NODES, 1024)
     ours, session = in_turn(
@@ -405,6 +431,6 @@ def browser() -> None:
 if __name__ == "__main__":
     print("| what | ours | beside | figure | target |\n|---|---|---|---|---|")
     of_reading = (check, opening, editing, typos, scaling, saving, running)
-    for part in (*of_reading, rewriting, rules, fusing, float16, deploying, picture, browser):
+    for part in (*of_reading, rewriting, rules, fusing, float16, quantize, deploying, picture, browser):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -13,6 +13,8 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(tree_sitter REQUIRED IMPORTED_TARGET tree-sitter)
 find_library(LIBZIP_LIBRARY zip REQUIRED)
+find_library(PNG_LIBRARY png16 REQUIRED)
+find_library(TURBOJPEG_LIBRARY turbojpeg REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 find_path(UTFCPP_INCLUDE_DIR utf8/core.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
@@ -25,7 +27,8 @@ target_include_directories(engine-libraries SYSTEM INTERFACE
   ${ONNXRUNTIME_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(engine-libraries INTERFACE
   ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf absl::flat_hash_map absl::flat_hash_set absl::strings
-  fmt::fmt PkgConfig::tree_sitter ${LIBZIP_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+  fmt::fmt PkgConfig::tree_sitter ${LIBZIP_LIBRARY} ${PNG_LIBRARY} ${TURBOJPEG_LIBRARY} Threads::Threads
+  ${CMAKE_DL_LIBS})
 # Protobuf's package names all of Abseil, and each library that is loaded adds to the time to start.
 target_link_options(engine-libraries INTERFACE LINKER:--as-needed)
 

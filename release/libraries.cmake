@@ -83,6 +83,7 @@ if(EMSCRIPTEN)
 endif()
 add_source(libzip)
 
+include(${CMAKE_CURRENT_LIST_DIR}/images.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/onnx.cmake)
 
 add_library(engine-libraries INTERFACE)
@@ -91,7 +92,7 @@ target_include_directories(engine-libraries SYSTEM INTERFACE
   ${SOURCES}/xxhash/include)
 target_compile_definitions(engine-libraries INTERFACE FMT_HEADER_ONLY)
 target_link_libraries(engine-libraries INTERFACE
-  onnx abseil tree-sitter libzip::zip)
+  onnx abseil tree-sitter libzip::zip png turbojpeg)
 
 add_library(server-libraries INTERFACE)
 target_include_directories(server-libraries SYSTEM INTERFACE ${SOURCES}/nlohmann_json/include)

@@ -72,7 +72,8 @@ class CommandLine {
                                                                     : ", or name the old one with `--base`";
       print_message(file_ != nullptr ? *file_ : "", Severity::Error, error.what() + std::string(flag));
     } catch (const Error& error) {
-      constexpr std::array flags{"", " (--input or --shape)", " (--inputs)", " (--runtime)"};
+      constexpr std::array flags{"", " (--input or --shape)", " (--inputs)", " (--runtime)",
+                                 " (--image-mean and --image-std, or --image-max)"};
       print_message(file_ != nullptr ? *file_ : "", Severity::Error,
                     error.what() + std::string(flags[static_cast<size_t>(error.remedy)]));
     } catch (const std::exception& error) {
@@ -218,6 +219,31 @@ class CommandLine {
                  "Try this execution provider before the CPU, such as CUDA");
   }
 
+  static void add_images(CLI::App* app, RunArguments& arguments) {
+    ImageSettings& images = arguments.request.images;
+    const auto add_list = [&](const char* flag, auto& numbers, const char* help) {
+      return app->add_option(flag, numbers, help)
+          ->delimiter(',')
+          ->allow_extra_args(false)
+          ->needs("--samples");
+    };
+    add_list("--image-size", images.size, "Resize the images to this, where the input does not fix it")
+        ->type_name("H,W");
+    app->add_option("--image-fit", arguments.image_fit,
+                    "Stretch an image to its size, or keep its proportions")
+        ->transform(CLI::IsMember({"stretch", "crop", "pad"}, CLI::ignore_case))
+        ->capture_default_str()
+        ->needs("--samples");
+    app->add_option("--image-max", images.pixel_max,
+                    "What white is before the mean is subtracted, such as 1 or 255")
+        ->type_name("X")
+        ->needs("--samples");
+    add_list("--image-mean", images.mean, "Subtract this from each channel; white is 1 by default")
+        ->type_name("X,...");
+    add_list("--image-std", images.deviation, "Then divide each channel by this")->type_name("X,...");
+    app->add_flag("--image-bgr", images.is_bgr, "Put blue first, as OpenCV does")->needs("--samples");
+  }
+
   /// Adds the options that say what a model is run on, and by what.
   static void add_running(CLI::App* app, RunArguments& arguments) {
     RunRequest& request = arguments.request;
@@ -230,6 +256,7 @@ class CommandLine {
                     "Give many sets of inputs: a folder of .npz files or of images, or one array")
         ->type_name("PATH")
         ->excludes("--inputs");
+    add_images(app, arguments);
     app->add_option("--seed", request.seed, "The seed of the inputs that are made up")->capture_default_str();
     app->add_option("--time-limit", request.time_limit, "Stop the run after this many seconds; 0 for never")
         ->check(CLI::NonNegativeNumber)
@@ -292,11 +319,23 @@ class CommandLine {
     app->add_option("--opset", request.opset, "Go up or down to this opset")
         ->check(CLI::PositiveNumber)
         ->type_name("N");
-    app->add_flag("--float16", request.to_float16,
-                  "Compute in float16, but for what needs the range or the precision of float32");
-    app->add_option("--quantize", arguments.quantization,
-                    "Quantise the layers, but for those that the error or the time would suffer from")
-        ->transform(CLI::IsMember({"int8", "int4"}, CLI::ignore_case));
+    std::vector<CLI::Option*> precisions{
+        app->add_option("--quantize", arguments.quantization,
+                        "Quantise the layers, but for those that the error or the time would suffer from")
+            ->transform(CLI::IsMember({"int8", "int4"}, CLI::ignore_case))};
+    const auto add_float = [&, command = app](const char* flag, int dtype, const char* help) {
+      CLI::Option* added =
+          command->add_flag_callback(flag, [&request, dtype] { request.float_dtype = dtype; }, help);
+      for (CLI::Option* other : precisions) added->excludes(other);
+      precisions.push_back(added);
+    };
+    add_float("--float16", TensorProto::FLOAT16,
+              "Compute in float16, but for what needs the range or the precision of float32");
+    add_float("--bfloat16", TensorProto::BFLOAT16,
+              "Compute in bfloat16, but for what needs the precision of float32");
+    add_float("--float32", TensorProto::FLOAT, "Compute in float32 what is in float16 or bfloat16");
+    app->add_flag("--convert-interface", request.converts_interface,
+                  "With --float16, --bfloat16 or --float32, give the inputs and outputs that dtype too");
     add_repeated(app, "--keep-float", "WHAT", request.kept_float,
                  "Leave a node, a module or all nodes of an operator in float32");
     app->add_flag("--inline-functions", request.inlines_functions,
@@ -315,7 +354,8 @@ class CommandLine {
         ->excludes(required);
     app->add_option(
            "--max-error", request.max_error,
-           "The relative error that an output may have; 1e-4, or 1e-2 in float16, unless it is given")
+           "The relative error that an output may have; by default 1e-4, or 0.01 in float16, 0.05 in "
+           "bfloat16, 0.1 in int8 and 0.25 in int4")
         ->check(CLI::NonNegativeNumber)
         ->type_name("E");
     add_running(app, arguments.run);

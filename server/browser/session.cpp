@@ -109,7 +109,7 @@ void run_unoptimised(const RunJob& job, Runnable model, std::span<const Value* c
 std::vector<const Value*> passable_results(const Snapshot& snapshot, int node_count) {
   std::vector<const Value*> values = watchable_results(snapshot, node_count);
   std::erase_if(values,
-                [&](const Value* each) { return snapshot.facts(*each).dtype == TensorProto::BFLOAT16; });
+                [&](const Value* each) { return snapshot.facts(*each).dtype >= TensorProto::BFLOAT16; });
   return values;
 }
 

@@ -2,6 +2,8 @@
 #include "cli/terminal.h"
 #include "onnx_lsp/transform/convert.h"
 #include "requests/rewriting.h"
+#include "requests/trade_off.h"
+#include "runner/runner.h"
 
 namespace onnx_lsp {
 namespace {
@@ -16,6 +18,9 @@ Json changes_json(const Rewritten& rewritten) {
           {"nodes_after", rewritten.nodes_after},
           {"largest_difference", verdict.largest_difference ? Json(*verdict.largest_difference) : Json()},
           {"relative_error", verdict.relative_error ? Json(*verdict.relative_error) : Json()},
+          {"outputs", agreement_json(verdict.outputs)},
+          {"trade_off",
+           rewritten.trade_off ? trade_off_json(*rewritten.trade_off, KeyStyle::Underscores) : Json()},
           {"verified", verdict.is_verified},
           {"verdict", verdict.text},
           {"notes", rewritten.notes},
@@ -51,7 +56,7 @@ void write_rewritten(const RewriteOptions& options, const Model& model) {
     conversion.progress.report = std::bind_front(&ProgressLine::show, &line);
     convert(std::move(rewritten.model), conversion, {}, rewritten.notes);
   }
-  write_output(options.json ? json_text(changes_json(rewritten)) + "\n" : changes_text(rewritten));
+  write_output(options.json ? json_text(changes_json(rewritten)) + "\n" : rewrite_text(rewritten));
   for (const std::string& note : options.json ? Notes() : rewritten.notes)
     print_message(options.file, Severity::Warning, note);
 }

@@ -43,6 +43,22 @@ Dim read_size(std::string_view word) {
   return Dim::symbol(std::string(word));
 }
 
+ImageFit read_image_fit(const std::string& name) {
+  const auto fit = std::ranges::find(image_fit_names, name) - image_fit_names.begin();
+  if (fit == std::ssize(image_fit_names))
+    throw Error("an image's fit is stretch, crop or pad, not {}", quote(name));
+  return static_cast<ImageFit>(fit);
+}
+
+void require_sound(const ImageSettings& images) {
+  if (images.size.size() > 2 || std::ranges::any_of(images.size, [](std::int64_t each) { return each <= 0; }))
+    throw Error("an image's size is its height and its width, as in 224,224");
+  const auto is_positive = [](double each) { return each > 0 && std::isfinite(each); };
+  if (!std::ranges::all_of(images.deviation, is_positive) ||
+      (images.pixel_max != 0 && !is_positive(images.pixel_max)))
+    throw Error("an image's standard deviation and its largest pixel must be positive");
+}
+
 }  // namespace
 
 RunRequest RunArguments::read(const Model& model) const {
@@ -64,6 +80,8 @@ RunRequest RunArguments::read(const Model& model) const {
   if (level == std::ssize(optimization_names))
     throw Error("the optimization is none, basic, extended or all, not {}", quote(optimization));
   typed.optimization = static_cast<Optimization>(level);
+  typed.images.fit = read_image_fit(image_fit);
+  require_sound(typed.images);
   share_sample_files(typed);
   return typed;
 }

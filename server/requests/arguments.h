@@ -16,6 +16,7 @@ struct RunArguments {
   /// Each is `INPUT=D,…`.
   Strings shapes;
   std::string optimization = "none";
+  std::string image_fit = "stretch";
   /// The request, as far as it needs no reading.
   RunRequest request;
 

@@ -1,7 +1,6 @@
 // Asks the runner for a run with probes.
 
 #include "onnx_lsp/model/names.h"
-#include "onnx_lsp/runtime/arrays.h"
 #include "onnx_lsp/support/spelling.h"
 #include "runner/process.h"
 #include "runner/runner.h"
@@ -17,15 +16,6 @@ Json request_message(const Snapshot& snapshot, const RunRequest& request, const 
                {"model", to_wire(snapshot.model())},
                {"folder", folder.path().string()}};
   if (given != nullptr) message["other"] = to_wire(*given);
-  if (request.against.empty()) return message;
-  try {
-    if (holds_arrays(request.against)) return message;
-    const Source other = read_source(request.against);
-    require_syntax(other);
-    message["other"] = to_wire(other.model);
-  } catch (const Error& error) {
-    throw Error("cannot compare with {}: {}", quote(request.against), error.what());
-  }
   return message;
 }
 

@@ -2,7 +2,6 @@
 
 #include <absl/strings/match.h>
 
-#include "onnx_lsp/runtime/optimizer.h"
 #include "runner/plain.h"
 #include "runner/process.h"
 #include "runner/runner.h"
@@ -43,7 +42,8 @@ bool ask_session(RunnerProcess& runner, const PlainRun& run, const RunRequest& s
     }
     if (message.contains("passes")) results.passes = message["passes"].get<std::vector<std::string>>();
     is_loaded = is_loaded || message.contains("passes");
-    if (message.contains("outputs")) results.outcomes.push_back({.outputs = message["outputs"]});
+    if (message.contains("outputs"))
+      results.outcomes.push_back({.outputs = message["outputs"], .seconds = message.value("seconds", 0.0)});
     if (message.contains("failure")) fail(message["failure"]);
   };
   const auto end = runner.ask({{"plain", to_wire(settings)},
@@ -53,7 +53,8 @@ bool ask_session(RunnerProcess& runner, const PlainRun& run, const RunRequest& s
                                {"inputs", std::vector(run.inputs.begin() + done, run.inputs.end())},
                                {"folder", run.folder},
                                {"outputs", fmt::format("outputs{}", ++sessions)},
-                               {"lists_passes", run.lists_passes}},
+                               {"lists_passes", run.lists_passes},
+                               {"is_timed", run.is_timed}},
                               settings.time_limit, should_stop, take);
   if (!end || is_finished()) return is_finished();
   if (end->has_timed_out)
@@ -73,15 +74,6 @@ RunPlain plain_runner(RunnerProcess& runner, RunRequest settings, ShouldStop sho
         }
         return results;
       };
-}
-
-RunResults run_as_asked(const Snapshot& snapshot, const RunRequest& request, const Progress& progress) {
-  RunnerProcess runner;
-  RunResults results = run_model(runner, snapshot, request, progress);
-  if (request.optimization != Optimization::None)
-    results.optimized = compare_optimized(
-        snapshot, request, plain_runner(runner, request, progress.should_stop), progress.should_stop);
-  return results;
 }
 
 }  // namespace onnx_lsp

@@ -44,6 +44,20 @@ Json value_json(const Value& value, const RunResults& results) {
   return json;
 }
 
+Json blame_json(const Index& index, const Blame& blame) {
+  if (blame.nodes.empty()) return nullptr;
+  Json nodes = Json::array();
+  for (const auto& [id, alone, left] : blame.nodes) {
+    const auto all = index.nodes();
+    nodes.emplace_back(node_fields(all[id]))
+        .update({{"name", all[id].proto->output(0)}, {"error_alone", alone}, {"error_left", left}});
+  }
+  return {{"error", blame.error},
+          {"quantized_nodes", blame.candidates},
+          {"samples", blame.samples},
+          {"nodes", nodes}};
+}
+
 Json profile_json(const Snapshot& snapshot, const RunResults& results) {
   const Profile& profile = results.profile;
   if (profile.runs == 0) return nullptr;
@@ -67,6 +81,26 @@ Json profile_json(const Snapshot& snapshot, const RunResults& results) {
 
 }  // namespace
 
+Json agreement_json(const std::vector<OutputAgreement>& outputs) {
+  const auto or_null = [](const std::optional<double>& number) { return number ? Json(*number) : Json(); };
+  Json list = Json::array();
+  for (const OutputAgreement& each : outputs) {
+    if (each.samples == 0) continue;
+    list.push_back({{"name", each.name},
+                    {"samples", each.samples},
+                    {"mismatches", each.mismatches},
+                    {"relative_error", each.relative_error},
+                    {"cosine", or_null(each.cosine)},
+                    {"unequal_share", or_null(each.unequal_share)},
+                    {"top_agreement", each.top_count > 0 ? Json(static_cast<double>(each.top_agreed) /
+                                                                static_cast<double>(each.top_count))
+                                                         : Json()},
+                    {"worst_sample", each.worst_sample},
+                    {"worst_error", each.worst_error}});
+  }
+  return list;
+}
+
 Json run_json(const Snapshot& snapshot, const RunRequest& request, const RunResults& results) {
   const Index& index = snapshot.index();
   Json json{{"runtime", results.runtime},
@@ -76,6 +110,14 @@ Json run_json(const Snapshot& snapshot, const RunRequest& request, const RunResu
             {"first_non_finite", finding_json(index, results.first_non_finite)},
             {"first_difference", finding_json(index, results.first_difference)},
             {"profile", profile_json(snapshot, results)}};
+  const SampledRuns& samples = results.samples;
+  json["samples"] = samples.count == 0 ? Json()
+                                       : Json{{"count", samples.count},
+                                              {"ran", samples.done},
+                                              {"differing", samples.differing},
+                                              {"shown", samples.shown_name},
+                                              {"outputs", agreement_json(samples.outputs)}};
+  json["blame"] = blame_json(index, results.blame);
   const OptimizedRun& optimized = results.optimized;
   json["optimized"] = optimized.message.empty() ? Json()
                                                 : Json{{"optimization", format_as(request.optimization)},

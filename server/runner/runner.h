@@ -15,7 +15,7 @@ namespace onnx_lsp {
 
 /// Runs a model with probes. A runner that crashes or passes the limit on time is a failure in the results.
 /// Throws `Error` if the run cannot start, and `Cancelled` when `progress` says to stop. `other` is a model
-/// to compare with, in the place of a file that the request names.
+/// to compare with. Without one, a file that the request names has the expected values.
 RunResults run_model(RunnerProcess& runner, const Snapshot& snapshot, const RunRequest& request,
                      const Progress& progress = {}, const Model* other = nullptr);
 
@@ -32,6 +32,7 @@ struct RunPlace {
 /// Does the runner's part of a run with probes, and sends the results.
 void serve_probed_run(Json message, const RunnerProcess::Take& send, RunPlace& place);
 
+Json agreement_json(const std::vector<OutputAgreement>& outputs);
 /// Spells results as `run --json` and the command `onnx.run` give them.
 Json run_json(const Snapshot& snapshot, const RunRequest& request, const RunResults& results);
 

@@ -35,7 +35,16 @@ class Modules::Divider {
       : modules_(modules),
         parts_(modules.all_.size()),
         place_of_module_(modules.all_.size(), -1),
-        place_of_node_(index.nodes().size(), -1) {}
+        place_of_node_(index.nodes().size(), -1) {
+    for (const KnownLayer& layer : modules.layers_) {
+      for (const Node* node : layer.nodes) {
+        if (layer.is_converter(node)) converters_[node] = &layer;
+      }
+    }
+  }
+
+  /// A quantised layer's conversions are no parts, so that a model is divided as it was in float.
+  [[nodiscard]] bool is_converter(const Node& node) const { return converters_.contains(&node); }
 
   /// Makes a node with data a part of its module, and each module around it a part of the next.
   void add_part(const Node& node) {
@@ -62,7 +71,8 @@ class Modules::Divider {
       step.work = absl::HashOf(step.work, node.proto->op_type());
       step.resolution = resolution_of(node, inference);
       for (const Value* input : reads(node)) {
-        const int source = input->producer != nullptr ? place_in(*in, *input->producer) : -1;
+        const Node* producer = working_producer(input);
+        const int source = producer != nullptr ? place_in(*in, *producer) : -1;
         if (source >= 0 && source < place) steps[source].readers.push_back(place);
       }
     }
@@ -103,6 +113,16 @@ class Modules::Divider {
     const Node* node;
     const Module* module;
   };
+
+  /// Gives the node that computes a value, apart from any conversions after it. It may be null.
+  [[nodiscard]] const Node* working_producer(const Value* value) const {
+    for (auto found = converters_.find(value->producer); found != converters_.end();
+         found = converters_.find(value->producer)) {
+      if (!found->second->has_alias(value)) return found->second->calls.back();
+      value = value->producer->inputs.front();
+    }
+    return value->producer;
+  }
 
   int add(const Module& module, Member member) {
     parts_[module.id].push_back(member);
@@ -149,6 +169,7 @@ class Modules::Divider {
   }
 
   Modules& modules_;
+  absl::flat_hash_map<const Node*, const KnownLayer*> converters_;
   /// The parts of each module in the order of the data, by module id.
   std::vector<std::vector<Member>> parts_;
   /// The place of each module and node among the parts of the module around it, by id. It is -1 without data.
@@ -162,7 +183,9 @@ class Modules::Divider {
 
 void Modules::add_blocks(const Index& index, const Inference& inference, const std::vector<bool>& is_data) {
   Divider divider(*this, index);
-  auto with_data = index.nodes() | std::views::filter([&](const Node& node) { return is_data[node.id]; });
+  auto with_data = index.nodes() | std::views::filter([&](const Node& node) {
+                     return is_data[node.id] && !divider.is_converter(node);
+                   });
   for (const Node& node : with_data) divider.add_part(node);
   if (!divider.has_crowded_module()) return;
   for (const Node& node : with_data) divider.describe(node, inference);

@@ -75,21 +75,23 @@ std::string Module::path() const {
   return outer == nullptr || outer->parent == nullptr ? name : outer->path() + "/" + name;
 }
 
-/// A layer that lies across blocks goes into the one that it ends in.
+/// A layer that lies across blocks goes into the one that it ends in. A quantiser names its own nodes after
+/// the values that they convert, so those do not count.
 void Modules::add_layers() {
   absl::flat_hash_map<std::string_view, int> counts;
   for (const KnownLayer& layer : layers_) {
     const Module* shared = nullptr;
-    for (const Node* node : layer.nodes) shared = common_ancestor(shared, of_node_[node->id]);
-    const Module* home = of_node_[layer.nodes.back()->id];
+    const auto& working = layer.is_quantized() ? layer.calls : layer.nodes;
+    for (const Node* node : working) shared = common_ancestor(shared, of_node_[node->id]);
+    const Module* home = of_node_[working.back()->id];
+    const std::string_view kind = layer.is_quantized() ? "quantized" : layer.name;
     for (const Module* in = home; in != shared; in = in->parent) home = in->is_block ? home : in->parent;
-    const Module& added =
-        all_.emplace_back(Module{.id = all_.size(),
-                                 .name = fmt::format("{}_{}", layer.name, ++counts[layer.name]),
-                                 .parent = home,
-                                 .depth = home->depth + 1,
-                                 .is_block = true,
-                                 .layer = &layer});
+    const Module& added = all_.emplace_back(Module{.id = all_.size(),
+                                                   .name = fmt::format("{}_{}", kind, ++counts[kind]),
+                                                   .parent = home,
+                                                   .depth = home->depth + 1,
+                                                   .is_block = true,
+                                                   .layer = &layer});
     for (const Node* node : layer.nodes) of_node_[node->id] = &added;
   }
 }

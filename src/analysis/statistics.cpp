@@ -1,20 +1,13 @@
 #include "onnx_lsp/analysis/statistics.h"
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/model/halved.h"
+#include "onnx_lsp/model/recast.h"
 #include "onnx_lsp/storage/weights.h"
 
 namespace onnx_lsp {
 namespace {
 
 constexpr size_t first_shown = 8;
-
-/// Whether a tensor refers to bytes that are in the layout of `raw_data`.
-bool has_raw_layout(const TensorProto& tensor) {
-  const auto reference = find_reference(tensor);
-  return reference && (reference->field == TensorProto::kRawDataFieldNumber ||
-                       reference->field == TensorProto::kFloatDataFieldNumber);
-}
 
 /// The dtype of one number: a complex element is two of them.
 int number_dtype(int dtype) {
@@ -48,6 +41,12 @@ double element(std::string_view raw, int dtype, size_t index) {
 }
 
 }  // namespace
+
+bool has_raw_layout(const TensorProto& tensor) {
+  const auto reference = find_reference(tensor);
+  return reference && (reference->field == TensorProto::kRawDataFieldNumber ||
+                       reference->field == TensorProto::kFloatDataFieldNumber);
+}
 
 void stream_elements(WeightReader& weights, const TensorProto& tensor, const Sink& sink) {
   has_raw_layout(tensor) ? weights.stream(tensor, sink) : sink(raw_bytes(weights.load(tensor)));
@@ -97,7 +96,7 @@ Distance distance(WeightReader& first_weights, const TensorProto& first, WeightR
       found.differing += at >= a.size() || at >= b.size() || a[at] != b[at] ? 1 : 0;
     return found;
   }
-  const bool is_in_file = has_raw_layout(second) && !is_halved(second);
+  const bool is_in_file = has_raw_layout(second) && !is_recast(second);
   const std::string loaded = is_in_file ? "" : raw_bytes(second_weights.load(second));
   Reference other = find_reference(second).value_or(Reference());
   // Reading by position verifies no checksum, so the second tensor is first streamed once.

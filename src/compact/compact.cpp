@@ -2,6 +2,8 @@
 
 #include <absl/strings/str_join.h>
 
+#include "onnx_lsp/analysis/node_queries.h"
+#include "onnx_lsp/analysis/scaled_integers.h"
 #include "onnx_lsp/analysis/series.h"
 #include "onnx_lsp/compact/page.h"
 #include "onnx_lsp/compact/words.h"
@@ -30,6 +32,25 @@ std::string_view role_of(const Node& node, size_t position, bool follows_gap) {
 
 bool is_graph(const AttributeProto& attribute) { return attribute.has_g() || !attribute.graphs().empty(); }
 
+bool stands_below(const AttributeProto& attribute) {
+  return is_graph(attribute) || list_length(attribute) > most_elements_written;
+}
+
+/// Gives the real number that a DequantizeLinear makes of one known integer, or else an empty text.
+std::string dequantized_text(const Node& node, const Inference& inference) {
+  const auto only = [&](size_t position) -> std::optional<double> {
+    if (input_of(node, position) == nullptr) return 0;
+    const Facts& facts = inference.of(*node.inputs[position]);
+    if (facts.contents && facts.contents->size() == 1) return facts.contents->front().integer();
+    return facts.reals && facts.reals->size() == 1 ? facts.reals->front().number() : std::nullopt;
+  };
+  const auto integer = only(0);
+  const auto scale = only(1);
+  const auto zero_point = only(2);
+  return integer && scale && zero_point ? float_text(static_cast<float>((*integer - *zero_point) * *scale))
+                                        : "";
+}
+
 /// Counts the operators of some lines, as in `4 Conv, 8 Add, 3 others`. The layers come first.
 std::string operators_text(const CompactPlan& plan, std::span<const Node* const> lines) {
   struct Count {
@@ -46,9 +67,11 @@ std::string operators_text(const CompactPlan& plan, std::span<const Node* const>
     const std::string_view op = known != nullptr ? known->layer->name : node->proto->op_type();
     ++others;
     const auto [place, is_new] = places.try_emplace(op, counts.size());
-    const bool is_layer = node->record != nullptr && (node->record->family == Family::Layer ||
-                                                      node->record->family == Family::Attention);
-    if (is_new) counts.push_back({op, is_layer && known == nullptr});
+    const KnownLayer* quantized = plan.quantized_layer_of(*node);
+    const Operator* record = (quantized != nullptr ? quantized->calls.front() : node)->record;
+    const bool is_layer =
+        record != nullptr && (record->family == Family::Layer || record->family == Family::Attention);
+    if (is_new) counts.push_back({op, is_layer && (known == nullptr || quantized != nullptr)});
     ++counts[place->second].nodes;
   }
   std::ranges::stable_sort(counts, std::greater{},
@@ -281,12 +304,16 @@ class CompactPrinter {
 
   [[nodiscard]] std::string names_text(const std::vector<const Value*>& values) const {
     std::vector<std::string_view> names;
+    bool has_more = false;
     for (const Value* value : values) {
       // A value that no line uses is an output, which has a line of its own.
-      if (values.size() <= most_listed || !value->uses.empty())
-        names.emplace_back(names_[plan_.shown_for(*value).id]);
+      const bool is_listed = values.size() <= most_listed || !value->uses.empty();
+      const std::string_view name = names_[plan_.shown_for(*value).id];
+      has_more |= !is_listed;
+      // The three results of a DynamicQuantizeLinear are all written as its input.
+      if (is_listed && (names.empty() || names.back() != name)) names.push_back(name);
     }
-    if (names.size() < values.size()) names.insert(names.begin(), "…");
+    if (has_more) names.insert(names.begin(), "…");
     return absl::StrJoin(names, ", ");
   }
 
@@ -320,7 +347,8 @@ class CompactPrinter {
       page_.put(", giving " + results);
   }
 
-  /// Prints a layer as a call of its definition, which is also a pattern that finds it.
+  /// Prints a layer as a call of its definition, which is also a pattern that finds it, or a quantised layer
+  /// as a call of its operator.
   void layer_line(const Module& module, int depth) {
     const KnownLayer& layer = *module.layer;
     page_.start_line(depth);
@@ -331,7 +359,13 @@ class CompactPrinter {
       types.push_back(words_.type(*result));
     }
     page_.put(" = ");
-    page_.token({&module, Role::Name}, layer.name);
+    page_.token({&module, Role::Name}, layer.is_quantized() ? "quantized" : layer.name);
+    page_.put(layer.is_quantized() ? " " : "");
+    layer.is_quantized() ? call(*layer.calls.back(), &layer) : layer_arguments(layer);
+    end_with_type(absl::StrJoin(types, ", "), {});
+  }
+
+  void layer_arguments(const KnownLayer& layer) {
     page_.put("(");
     bool needs_names = false;
     for (size_t at = 0; const auto& [name, value, literal] : layer.arguments) {
@@ -348,15 +382,11 @@ class CompactPrinter {
                 static_cast<int>(std::ranges::find((*reader)->inputs, value) - (*reader)->inputs.begin()));
     }
     page_.put(")");
-    end_with_type(absl::StrJoin(types, ", "), {});
   }
 
   void line(const Node& node, int depth) {
     const NodeProto& proto = *node.proto;
     const std::string holdings = holdings_of(node);
-    const auto stands_below = [](const AttributeProto& each) {
-      return is_graph(each) || list_length(each) > most_elements_written;
-    };
     const bool is_tall = !holdings.empty() || std::ranges::any_of(proto.attribute(), stands_below);
     const TextOffset begin = is_tall ? page_.flush() : 0;
     page_.start_line(depth);
@@ -369,31 +399,7 @@ class CompactPrinter {
       if (output != nullptr) (types += types.empty() ? "" : ", ") += words_.type(*output);
     }
     page_.put(" = ");
-    page_.token({&proto, Role::Operator},
-                label(node.schema != nullptr ? proto.op_type() : operator_name(proto)));
-    page_.put("(");
-    bool is_first = true;
-    const auto next = [&] { page_.put(std::exchange(is_first, false) ? "" : ", "); };
-    bool follows_gap = false;
-    for (int position = 0; position < proto.input_size(); ++position) {
-      const bool is_gap =
-          proto.input(position).empty() && node.schema != nullptr && node.schema->max_input() != INT_MAX;
-      follows_gap |= is_gap;
-      if (is_gap) continue;
-      next();
-      const bool is_literal =
-          node.inputs[position] != nullptr && plan_.spelling(*node.inputs[position]) == Spelling::Literal;
-      if (const auto role = role_of(node, position, follows_gap);
-          !role.empty() && (follows_gap || is_literal))
-        page_.put(fmt::format("{}=", role));
-      operand(node, position);
-    }
-    for (const AttributeProto& each : proto.attribute()) {
-      if (stands_below(each) || is_at_default(node, each)) continue;
-      next();
-      attribute(node, each, "=");
-    }
-    page_.put(")");
+    call(node, nullptr);
     end_with_type(std::move(types), {&proto, Role::Type}, is_tall ? Part() : Part{&proto});
     if (!is_tall) return;
     if (!holdings.empty()) {
@@ -407,6 +413,53 @@ class CompactPrinter {
     }
     for (const Scope* body : node.bodies) subgraph(*body, depth + 1);
     page_.mark_lines({&proto}, begin);
+  }
+
+  /// Prints a node's operator and arguments, for the line of its quantised layer unless `layer` is null.
+  void call(const Node& node, const KnownLayer* layer) {
+    const NodeProto& proto = *node.proto;
+    page_.token({&proto, Role::Operator},
+                label(node.schema != nullptr ? proto.op_type() : operator_name(proto)));
+    page_.put("(");
+    bool is_first = true;
+    const auto next = [&] { page_.put(std::exchange(is_first, false) ? "" : ", "); };
+    bool follows_gap = false;
+    const size_t count = layer != nullptr ? shown_input_count(node) : node.inputs.size();
+    for (int position = 0; std::cmp_less(position, count); ++position) {
+      const bool is_gap =
+          proto.input(position).empty() && node.schema != nullptr && node.schema->max_input() != INT_MAX;
+      follows_gap |= is_gap;
+      if (is_gap) continue;
+      next();
+      const bool is_literal =
+          node.inputs[position] != nullptr && plan_.spelling(*node.inputs[position]) == Spelling::Literal;
+      if (const auto role = role_of(node, position, follows_gap);
+          !role.empty() && (follows_gap || is_literal))
+        page_.put(fmt::format("{}=", role));
+      layer != nullptr ? layer_operand(*layer, node, position) : operand(node, position);
+    }
+    for (const AttributeProto& each : proto.attribute()) {
+      if (stands_below(each) || is_at_default(node, each)) continue;
+      next();
+      attribute(node, each, "=");
+    }
+    page_.put(")");
+  }
+
+  /// Prints an operand as it is before its conversions.
+  void layer_operand(const KnownLayer& layer, const Node& node, int position) {
+    const Value* value = node.inputs[position];
+    if (value == nullptr) return operand(node, position);
+    if (&node != layer.calls.front() && position == 0) return call(*layer.calls.front(), &layer);
+    const Node* reader = &node;
+    for (const Value* shown = &plan_.shown_for(*value); value != shown; value = reader->inputs.front()) {
+      reader = value->producer;
+      position = 0;
+    }
+    const std::string real = plan_.spelling(*value) == Spelling::Literal && is_dequantize_node(reader)
+                                 ? dequantized_text(*reader, plan_.inference)
+                                 : "";
+    real.empty() ? operand(*reader, position, true) : page_.token({reader->proto, Role::Input, 0}, real);
   }
 
   void subgraph(const Scope& body, int depth) {
@@ -427,7 +480,7 @@ class CompactPrinter {
     if (attribute.has_t()) page_.mark({&attribute.t()}, begin);
   }
 
-  void operand(const Node& node, int position) {
+  void operand(const Node& node, int position, bool shows_dtype = false) {
     const Value* value = node.inputs[position];
     const Part use{node.proto, Role::Input, position};
     const Spelling spelling = value != nullptr ? plan_.spelling(*value) : Spelling::Name;
@@ -435,8 +488,11 @@ class CompactPrinter {
       return page_.token(use, node.proto->input(position).empty() ? "_" : label(node.proto->input(position)));
     const Facts& facts = plan_.inference.of(*value);
     const TextOffset begin = page_.column();
+    // The lines inside a quantised layer read the conversions that they share with another as they are.
     const bool is_beside =
-        value->producer != nullptr && plan_.layer_of(*value->producer) == plan_.layer_of(node);
+        value->producer != nullptr && (plan_.layer_of(*value->producer) == plan_.layer_of(node) ||
+                                       (plan_.quantized_layer_of(*value->producer) != nullptr &&
+                                        plan_.quantized_layer_of(node) != nullptr));
     const Value& shown = is_beside ? *value : plan_.shown_for(*value);
     page_.put(spelling == Spelling::Literal ? words_.literal(facts) : names_[shown.id]);
     if (spelling != Spelling::Name && style_.is_for_editor) place(*value, begin);
@@ -444,7 +500,7 @@ class CompactPrinter {
     if (spelling != Spelling::Weight) return;
     const Value* result = value_at(node.outputs, 0);
     const bool is_like_result =
-        result != nullptr && plan_.inference.of(*result).dtype == facts.dtype && facts.shape;
+        !shows_dtype && result != nullptr && plan_.inference.of(*result).dtype == facts.dtype && facts.shape;
     page_.put(is_like_result ? words_.shape(*facts.shape) : ": " + words_.type(*value));
   }
 

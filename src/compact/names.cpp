@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
 
 #include "onnx_lsp/compact/plan.h"
 #include "onnx_lsp/print/text.h"
@@ -30,9 +31,10 @@ bool is_telling(std::string_view name) {
 }
 
 std::string operator_word(const Node& node) {
-  return absl::StrReplaceAll(
-      absl::AsciiStrToLower(node.proto->op_type()),
-      {{"normalization", "norm"}, {"quantizelinear", "quantize"}, {"globalaverage", "average"}});
+  return absl::StrReplaceAll(absl::AsciiStrToLower(node.proto->op_type()), {{"normalization", "norm"},
+                                                                            {"integer", ""},
+                                                                            {"quantizelinear", "quantize"},
+                                                                            {"globalaverage", "average"}});
 }
 
 /// Gives the name that a schema has for an input or an output, unless that is a letter or stands for several.
@@ -43,8 +45,8 @@ std::string role_at(const std::vector<onnx::OpSchema::FormalParameter>& paramete
 }
 
 /// Says in a word what a weight is to its node: by the end of its name, or else by its place.
-std::string weight_role(const Node& node, size_t position) {
-  const std::string_view name = node.inputs[position]->name;
+std::string weight_role(const Node& node, size_t position, const Value& weight) {
+  const std::string_view name = absl::StripSuffix(weight.name, "_quantized");
   const std::string_view last = absl::StrContains(name, '.') ? name.substr(name.rfind('.') + 1) : "";
   if (is_identifier(last) && is_telling(last) && !absl::ascii_isdigit(last.back())) return std::string(last);
   if (std::string role =
@@ -73,7 +75,8 @@ class Namer {
     for (const std::string& symbol : plan_.inference.symbols) taken_.try_emplace(symbol, 1);
     for (const auto& [symbol, node] : plan_.inference.data_symbols) taken_.try_emplace(symbol, 1);
     // The names that mean something are given first, so that it is the others that get numbers.
-    for (const auto step : {&Namer::name_telling_results, &Namer::name_other_results, &Namer::name_weights}) {
+    for (const auto step : {&Namer::name_telling_results, &Namer::name_other_results,
+                            &Namer::name_layer_weights, &Namer::name_other_weights}) {
       for (const Scope& scope : index.scopes()) {
         for (const Node* node : plan_.of(scope).lines) (this->*step)(*node);
       }
@@ -99,8 +102,11 @@ class Namer {
       const Module* giver = output != nullptr ? plan_.giver_of(*output) : nullptr;
       if (giver != nullptr) name(*output, heading_of(*giver));
       const Module* layer = plan_.layer_of(node);
-      if (layer != nullptr && output == layer->layer->results.front()) name(*output, layer->layer->name);
+      const bool is_result = layer != nullptr && output == layer->layer->results.front();
+      if (is_result && !layer->layer->is_quantized()) name(*output, layer->layer->name);
       if (output != nullptr && is_telling(output->name)) name(*output, output->name);
+      if (is_result && layer->layer->is_quantized())
+        name(*output, operator_word(*layer->layer->calls.back()));
     }
   }
 
@@ -114,21 +120,32 @@ class Namer {
     }
   }
 
+  /// The weights of a quantised layer are named as if its operator read them, since its line shows them so.
+  void name_layer_weights(const Node& node) {
+    const KnownLayer* layer = plan_.quantized_layer_of(node);
+    if (layer == nullptr || layer->calls.front() != &node) return;
+    Values inputs;
+    for (const Value* input : std::span(node.inputs).first(shown_input_count(node)))
+      inputs.push_back(input != nullptr ? &plan_.shown_for(*input) : nullptr);
+    name_weights(node, inputs, layer->results.front());
+  }
+
+  void name_other_weights(const Node& node) { name_weights(node, node.inputs, value_at(node.outputs, 0)); }
+
   /// A weight keeps as much of its name as is short. Its line and its heading say where it belongs.
-  void name_weights(const Node& node) {
+  void name_weights(const Node& node, const Values& inputs, const Value* result) {
     const auto is_weight = [&](const Value* each) {
       return each != nullptr && plan_.spelling(*each) == Spelling::Weight;
     };
-    const auto count = std::ranges::count_if(node.inputs, is_weight);
-    for (size_t position = 0; position < node.inputs.size(); ++position) {
-      const Value* weight = node.inputs[position];
+    const auto count = std::ranges::count_if(inputs, is_weight);
+    for (size_t position = 0; position < inputs.size(); ++position) {
+      const Value* weight = inputs[position];
       if (!is_weight(weight) || !names_[weight->id].empty()) continue;
       if (is_telling(weight->name) && count * weight->name.size() <= 2 * longest_kept) {
         name(*weight, weight->name);
         continue;
       }
-      const std::string role = weight_role(node, position);
-      const Value* result = value_at(node.outputs, 0);
+      const std::string role = weight_role(node, position, *weight);
       const Module* giver = result != nullptr ? plan_.giver_of(*result) : nullptr;
       const std::string whole =
           giver != nullptr && !giver->is_block && count == 1 ? names_[result->id] + "." + role : "";

@@ -1,6 +1,8 @@
 #include "onnx_lsp/compact/plan.h"
 
 #include <absl/strings/numbers.h>
+#include "onnx_lsp/analysis/node_queries.h"
+#include "onnx_lsp/analysis/scaled_integers.h"
 #include "onnx_lsp/analysis/stored.h"
 
 namespace onnx_lsp {
@@ -8,6 +10,11 @@ namespace {
 
 bool is_literal(const Value& value, const Facts& facts) {
   if (!facts.shape) return false;
+  // Several quantised numbers are a small weight, and their zero points are parameters too.
+  const auto is_conversion = [](const Use& use) { return is_dequantize_node(use.node); };
+  if (facts.contents && facts.contents->size() > 1 && value.is_constant() &&
+      std::ranges::any_of(value.uses, is_conversion))
+    return false;
   if (facts.contents)
     return facts.contents->size() <= most_elements_written &&
            std::ranges::all_of(*facts.contents, &Dim::is_known);
@@ -50,6 +57,11 @@ bool spans_layers(const Module& first, const Module& last) {
 
 }  // namespace
 
+size_t shown_input_count(const Node& node) {
+  return is_op(&node, "MatMulInteger ConvInteger") ? std::min<size_t>(2, node.inputs.size())
+                                                   : node.inputs.size();
+}
+
 std::string heading_of(const Module& module) {
   const bool is_number = module.name.find_first_not_of("0123456789") == std::string::npos;
   const Module* outer = module.parent;
@@ -91,7 +103,7 @@ const Module* CompactPlan::own_home(const Node& node) const {
 const Value& CompactPlan::shown_for(const Value& value) const {
   const auto is_alias = [&](const Value* each) {
     const Module* module = each->producer != nullptr ? layer_of(*each->producer) : nullptr;
-    return module != nullptr && module->layer->alias == each;
+    return module != nullptr && module->layer->has_alias(each);
   };
   const Value* shown = &value;
   while (is_alias(shown) && shown->producer->inputs.front()->id < shown->id)
@@ -99,17 +111,22 @@ const Value& CompactPlan::shown_for(const Value& value) const {
   return *shown;
 }
 
-/// One line stands for a layer unless that would hide a fault, or a value that another line reads.
+/// One line stands for a layer unless that would hide a fault, or a value that another line reads. The later
+/// layers are settled first, since they may share a conversion that is in an earlier one.
 void CompactPlan::choose_layers(const std::vector<bool>& faulty) {
-  for (const Module& module : modules.all()) {
+  for (const Module& module : modules.all() | std::views::reverse) {
     if (module.layer == nullptr) continue;
     const KnownLayer& layer = *module.layer;
     const Node& last = *layer.nodes.back();
     const auto can_be_hidden = [&](const Value* value) {
       const auto does_without = [&](const Use& use) {
-        return !has_line(*use.node) || &modules.of(*use.node) == &module ||
-               ((value == layer.alias || std::ranges::count(layer.results, value) > 0) &&
-                ancestor_in(*last.scope, use.node)->position > last.position);
+        if (!has_line(*use.node) || &modules.of(*use.node) == &module) return true;
+        const bool is_alias = layer.has_alias(value);
+        if (is_alias && layer.is_quantized() && !has_trait(use.node, Trait::Measuring))
+          return layer_of(*use.node) != nullptr;
+        const Node* reader = ancestor_in(*last.scope, use.node);
+        if (const Module* other = layer_of(*reader)) reader = other->layer->nodes.back();
+        return (is_alias || std::ranges::count(layer.results, value) > 0) && reader->position > last.position;
       };
       return value == nullptr || std::ranges::all_of(value->uses, does_without);
     };

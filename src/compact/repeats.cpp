@@ -1,5 +1,7 @@
 // Finds the layers that repeat an earlier one in all but their weights.
 
+#include "onnx_lsp/analysis/node_queries.h"
+#include "onnx_lsp/analysis/scaled_integers.h"
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/compact/plan.h"
 #include "onnx_lsp/model/elements.h"
@@ -108,6 +110,13 @@ class RepeatFinder {
     return known->second;
   }
 
+  /// Whether an input is a scale or a zero point, which counts as a weight even if it is one number.
+  [[nodiscard]] bool is_scaling(const Node& node, size_t position) const {
+    if (is_quantize_node(&node) || is_dequantize_node(&node)) return position > 0;
+    const KnownLayer* layer = plan_.quantized_layer_of(node);
+    return layer != nullptr && (layer->is_converter(&node) || is_op(&node, "MatMulInteger ConvInteger"));
+  }
+
   /// Hashes all that a line says, but for its names.
   size_t hash_of_line(size_t line) {
     size_t& hash = line_hashes_[line];
@@ -116,9 +125,14 @@ class RepeatFinder {
     hash =
         absl::HashOf(node.proto->domain(), node.proto->op_type(), node.proto->overload(), node.inputs.size());
     for (const Values* values : {&node.inputs, &node.outputs}) {
-      for (const Value* value : *values)
-        hash = absl::HashOf(
-            hash, value != nullptr ? hash_of(plan_.inference.of(*value), plan_.spelling(*value)) : 0);
+      for (size_t at = 0; at < values->size(); ++at) {
+        const Value* value = (*values)[at];
+        const Spelling spelling = value != nullptr ? plan_.spelling(*value) : Spelling::Name;
+        const bool is_parameter = spelling == Spelling::Literal && is_scaling(node, at);
+        hash = absl::HashOf(hash, value != nullptr ? hash_of(plan_.inference.of(*value),
+                                                             is_parameter ? Spelling::Weight : spelling)
+                                                   : 0);
+      }
     }
     for (size_t at = 0; at < node.inputs.size(); ++at) {
       const Value* input = node.inputs[at];

@@ -154,7 +154,12 @@ NodeProto& Draft::become(const Node& node, std::string_view op, const Names& inp
 
 std::string Draft::insert(const Node& node, std::string_view op, const Names& inputs,
                           const std::vector<AttributeProto>& attributes) {
-  NodeProto& added = prepend(node, {});
+  return prepend(node, new_node(node, op, inputs, attributes)).output(0);
+}
+
+NodeProto Draft::new_node(const Node& node, std::string_view op, const Names& inputs,
+                          const std::vector<AttributeProto>& attributes) {
+  NodeProto added;
   set_operator(added, op);
   added.mutable_input()->Assign(inputs.begin(), inputs.end());
   added.mutable_attribute()->Assign(attributes.begin(), attributes.end());
@@ -163,7 +168,7 @@ std::string Draft::insert(const Node& node, std::string_view op, const Names& in
   // The name and the metadata keep the new node in the module of the old one.
   if (!node.proto->name().empty()) added.set_name(names().take(node.proto->name() + "_" + added.op_type()));
   *added.mutable_metadata_props() = node.proto->metadata_props();
-  return added.output(0);
+  return added;
 }
 
 void Draft::replace_results(const Node& node, const Names& results) {

@@ -103,6 +103,13 @@ Paragraphs explain_layer(const Snapshot& snapshot, const Part& token, const Link
   if (!snapshot.is_compact()) return {};
   for (const Module& each : snapshot.blocks().all()) {
     if (&each != token.owner) continue;
+    if (each.layer->is_quantized()) {
+      return {fmt::format(
+                  "A quantised layer. This line stands for {}, and for the nodes that convert its operands "
+                  "and its results between integers and floats.",
+                  link_to_node(snapshot, *each.layer->calls.front(), links)),
+              "Hover over an operand or a result for its scales, or unfold the line for its nodes."};
+    }
     const Definition& definition = *built_in_rules(BuiltIn::Layers).find(each.layer->name);
     return {
         code_block({definition.signature()}), definition.comment,

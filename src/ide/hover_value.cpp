@@ -11,6 +11,7 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/report/markdown.h"
+#include "onnx_lsp/report/scaled_report.h"
 #include "onnx_lsp/report/value_report.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -43,7 +44,7 @@ class ValueHover {
     if (snapshot_.is_compact()) hidden_nodes();
     requirements();
     unknowns();
-    weight(should_stop);
+    if (!scales()) weight(should_stop);
     found_.push_back(uses());
     life();
     for (const auto* declaration : value_.declarations) {
@@ -127,6 +128,19 @@ class ValueHover {
     }
     for (const auto& [name, node] : sources)
       found_.push_back(fmt::format("{} depends on the data at {}.", code_span(name), link(*node)));
+  }
+
+  /// Describes a quantised value, and returns whether that says all that is worth reading of its elements.
+  bool scales() {
+    try {
+      const std::vector<std::string> lines = scaled_lines(snapshot_, value_);
+      // An editor shows only the top of a long hover.
+      if (!lines.empty()) found_.insert(found_.begin() + 1, code_block(lines));
+      return !lines.empty();
+    } catch (const Error& error) {
+      found_.push_back("No scales to show: " + plain_text(error.what()) + ".");
+      return false;
+    }
   }
 
   void weight(const ShouldStop& should_stop) {

@@ -134,7 +134,8 @@ class Outliner {
       const auto& module = *static_cast<const Module*>(part.owner);
       if (detail.empty() || module.layer != nullptr) detail = count_of(module.node_count, "node");
       open.push_back(&open.back()->children.emplace_back(
-          item(ItemKind::Group, module.layer != nullptr ? module.layer->name : heading.substr(0, colon),
+          item(ItemKind::Group,
+               module.layer != nullptr ? module.layer->title() : std::string(heading.substr(0, colon)),
                detail, range, std::nullopt)));
     }
   }

@@ -3,8 +3,8 @@
 
 #include "onnx_lsp/ide/review.h"
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/model/long_lists.h"
+#include "onnx_lsp/model/recast.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/support/alignment.h"
@@ -39,7 +39,7 @@ std::string identity_of(const TensorProto& tensor) {
   if (!reference)
     return Checksum::of(fmt::format("{}{}", raw_bytes(tensor), fmt::join(tensor.string_data(), "\n")));
   return fmt::format("{} {} {}", fs::path(reference->location).filename().string(), reference->offset,
-                     is_halved(tensor));
+                     is_recast(tensor));
 }
 
 /// Spells a model in four lists of lines, without the elements of its weights.

@@ -21,9 +21,6 @@ std::string scaled(double amount, double step, std::initializer_list<std::string
   return fmt::format("{:.{}f}{}", amount, unit == units.begin() ? 0 : 2, *unit);
 }
 
-std::string in_bytes(double amount) {
-  return scaled(amount, 1024, {" bytes", " KiB", " MiB", " GiB", " TiB"});
-}
 std::string in_powers(double amount) { return scaled(amount, 1000, {"", " K", " M", " G", " T"}); }
 std::string in_full(double amount) { return number_text(static_cast<std::int64_t>(amount)); }
 
@@ -60,6 +57,10 @@ Bindings sizes_for(const Snapshot& before, const Snapshot& after) {
 
 }  // namespace
 
+std::string brief_bytes(double amount) {
+  return scaled(amount, 1024, {" bytes", " KiB", " MiB", " GiB", " TiB"});
+}
+
 Measures measure_both(const Snapshot& before, const Snapshot& after) {
   const Bindings sizes = sizes_for(before, after);
   Bindings used;
@@ -88,9 +89,9 @@ Measures measure_both(const Snapshot& before, const Snapshot& after) {
     listed.push_back(fmt::format("{}={}", printable(name), size));
   if (used.size() > most_sizes_listed) listed.emplace_back("…");
   return {{measure("Nodes, without Constant", was[0], now[0], in_full),
-           measure("Weights", was[1], now[1], in_bytes),
+           measure("Weights", was[1], now[1], brief_bytes),
            measure("Multiply-accumulates", was[2], now[2], in_powers),
-           measure("Peak of activations", was[3], now[3], in_bytes)},
+           measure("Peak of activations", was[3], now[3], brief_bytes)},
           fmt::to_string(fmt::join(listed, ", "))};
 }
 

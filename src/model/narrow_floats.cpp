@@ -52,16 +52,35 @@ std::uint64_t nan_bits(int dtype) {
 /// ONNX Runtime's two types of 16 bits leave their conversions to the classes that derive from them.
 template <template <class> class Type>
 struct Sixteen : Type<Sixteen<Type>> {
-  static std::uint16_t encode(float value) {
+  using Stored = std::uint16_t;
+
+  static float decode(std::uint16_t bits) {
+    Sixteen number;
+    number.val = bits;
+    return number.ToFloatImpl();
+  }
+  static std::uint16_t encode(float value, Overflow overflow = Overflow::ToLargest) {
     constexpr std::uint16_t sign = Sixteen::kSignMask;
     constexpr std::uint16_t infinity = Sixteen::kPositiveInfinityBits;
     const std::uint16_t bits = Sixteen::ToUint16Impl(value);
     // The largest number's pattern is the one before infinity's.
-    return (bits & ~sign) == infinity && std::isfinite(value) ? bits - 1 : bits;
+    return (bits & ~sign) == infinity && std::isfinite(value) && overflow == Overflow::ToLargest ? bits - 1
+                                                                                                 : bits;
   }
 };
 using Half = Sixteen<onnxruntime_float16::Float16Impl>;
 using BrainFloat = Sixteen<onnxruntime_float16::BFloat16Impl>;
+struct Single {
+  using Stored = float;
+
+  static float decode(float value) { return value; }
+  static float encode(float value, Overflow /*overflow*/) { return value; }
+};
+
+template <class Visit>
+void with_format(int dtype, const Visit& visit) {
+  dtype == T::FLOAT16 ? visit(Half()) : dtype == T::BFLOAT16 ? visit(BrainFloat()) : visit(Single());
+}
 
 /// Rounding twice to the nearest can end at the wrong neighbour. It cannot if the first rounding, when it is
 /// not exact, takes the neighbour whose last bit is set.
@@ -90,6 +109,8 @@ bool rounds_up(double magnitude, std::uint64_t low, double below, double above) 
 }  // namespace
 
 bool is_narrow_float(int dtype) { return dtype == T::FLOAT8E8M0 || narrow_float(dtype); }
+
+bool is_half(int dtype) { return dtype == T::FLOAT16 || dtype == T::BFLOAT16; }
 
 double decode_narrow_float(std::uint64_t bits, int dtype) {
   if (dtype == T::FLOAT8E8M0) return bits == 0xFF ? NAN : std::ldexp(1.0, static_cast<int>(bits) - 127);
@@ -123,16 +144,20 @@ std::uint64_t encode_narrow_float(double value, int dtype) {
   return is_negative ? bits | sign : bits;
 }
 
-void encode_halves(std::string_view floats, std::string& halves) {
-  const size_t count = floats.size() / sizeof(float);
-  halves.resize(count * sizeof(std::uint16_t));
-  char* const out = halves.data();
-  for (size_t at = 0; at < count; ++at) {
-    float value = 0;
-    std::memcpy(&value, &floats[at * sizeof value], sizeof value);
-    const std::uint16_t bits = Half::encode(value);
-    std::memcpy(&out[at * sizeof bits], &bits, sizeof bits);
-  }
+void recast_floats(std::string_view bytes, int from, int to, std::string& recast, Overflow overflow) {
+  with_format(from, [&]<class From>(From /*format*/) {
+    with_format(to, [&]<class To>(To /*format*/) {
+      const size_t count = bytes.size() / sizeof(typename From::Stored);
+      recast.resize(count * sizeof(typename To::Stored));
+      char* const out = recast.data();
+      for (size_t at = 0; at < count; ++at) {
+        typename From::Stored old = 0;
+        std::memcpy(&old, &bytes[at * sizeof old], sizeof old);
+        const typename To::Stored made = To::encode(From::decode(old), overflow);
+        std::memcpy(&out[at * sizeof made], &made, sizeof made);
+      }
+    });
+  });
 }
 
 bool fits_narrow_float(double value, int dtype) {

@@ -9,10 +9,10 @@
 #include <cmath>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/model/long_lists.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/model/narrow_floats.h"
+#include "onnx_lsp/model/recast.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/support/error.h"
@@ -172,7 +172,8 @@ std::string text_entries(const Repeated<onnx::StringStringEntryProto>& entries) 
 }
 
 std::string text_tensor(const TensorProto& tensor, const std::string& name, NarrowFloats floats) {
-  if (is_halved(tensor)) throw Error("a text cannot refer to the float16 form of a weight; write a binary");
+  if (is_recast(tensor))
+    throw Error("a text cannot refer to a weight in another dtype than its file has; write a binary");
   const bool is_reference = find_reference(tensor) && !tensor.external_data().empty();
   return fmt::format("{} {}{}", sized_type(tensor.data_type(), tensor.dims()),
                      !name.empty()  ? name + " = "

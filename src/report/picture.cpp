@@ -166,7 +166,7 @@ class Painter {
       const Module* focus = drawing.focus;
       while (focus != nullptr && focus != &module) focus = focus->parent;
       const std::string id = drawing.prefix + module.path();
-      std::string title(module.layer != nullptr ? module.layer->name : module.name);
+      std::string title = module.layer != nullptr ? module.layer->title() : module.name;
       std::string lone;
       for (const Module* in = module.parent; in->parent != nullptr && shown_in_[in->id] == 1; in = in->parent)
         lone.insert(0, in->name + "/");
@@ -184,6 +184,11 @@ class Painter {
       box = add({id, is_frame ? Box::Kind::Frame : Box::Kind::Module, box, title,
                  is_frame ? std::vector<std::string>() : lines, "module", id});
       picture_.boxes[box].is_detail = plain_counts_[module.id] == 0;
+      if (!is_frame && module.layer != nullptr && module.layer->is_quantized()) {
+        picture_.boxes[box].lines.resize(lone.empty() ? 0 : 1);
+        picture_.boxes[box].part = {module.layer->calls.front()->proto, Role::Operator};
+        described_[picture_.boxes[box].id] = {module.layer->calls.front(), chain_};
+      }
     }
     return drawing.modules[&module] = box;
   }
@@ -231,7 +236,12 @@ class Painter {
       if (node == focused) picture_.selected = box;
       if (node == innermost_focus_) focus_boxes_.push_back(box);
       for (const Value* output : node->outputs) {
-        if (output != nullptr) sources_[output] = box;
+        if (output == nullptr) continue;
+        sources_[output] = box;
+        const KnownLayer* layer = modules_.of(*node).layer;
+        const bool is_out_of_sight = layer != nullptr && layer->is_quantized() && layer->has_alias(output) &&
+                                     picture_.boxes[box].kind == Box::Kind::Module;
+        is_out_of_sight ? void(converted_.insert(output)) : void(converted_.erase(output));
       }
     }
     for (const auto& [node, box] : shown) join(*node, box, node == focused, depth);
@@ -283,7 +293,10 @@ class Painter {
         is_focus && std::ranges::any_of(bodies, [&](const Scope* body) { return focus_.contains(body); });
     const bool opens = !fold.empty() && depth < max_nesting && is_open(fold, false, holds_focus);
     if (!opens) {
-      for (const Value* value : reads(node)) connect(source_of(value), box, value);
+      for (const Value* value : reads(node)) {
+        while (converted_.contains(value)) value = value->producer->inputs.front();
+        connect(source_of(value), box, value);
+      }
       return;
     }
     // A body's inputs stand for the last of the node's, and a function's for the first.
@@ -357,6 +370,12 @@ class Painter {
             box);
         if (std::string name = lone_module_name(*node); !name.empty())
           box.lines.insert(box.lines.begin(), std::move(name));
+        const Module& own = modules_.of(*node);
+        if (own.layer != nullptr && own.layer->is_quantized() &&
+            (box.kind == Box::Kind::Module || shown_in_[own.id] == 1)) {
+          box.title = own.layer->title();
+          if (own.layer->calls.size() > 1) box.title += ", " + own.layer->calls.back()->proto->op_type();
+        }
       }
       if (const Value* input = box.kind == Box::Kind::Input ? snapshot_.index().value_of(box.part) : nullptr;
           input != nullptr && input->scope == &snapshot_.index().main())
@@ -394,6 +413,8 @@ class Painter {
   /// In each scope, the node that is the focus or leads to it.
   absl::flat_hash_map<const Scope*, const Node*> focus_;
   absl::flat_hash_map<const Value*, int> sources_;
+  /// The results of the conversions in closed boxes. A layer that shares one is joined to what it converts.
+  absl::flat_hash_set<const Value*> converted_;
   absl::flat_hash_set<std::string> ids_;
   absl::flat_hash_map<std::string, std::pair<const Node*, CallFacts::Chain>> described_;
   /// What each edge carries, by the ids of its ends.

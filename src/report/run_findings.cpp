@@ -2,6 +2,7 @@
 
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/report/run_report.h"
+#include "onnx_lsp/runtime/agreement.h"
 #include "onnx_lsp/runtime/recorder.h"
 #include "onnx_lsp/runtime/timing.h"
 #include "onnx_lsp/support/spelling.h"
@@ -33,6 +34,38 @@ std::string comparison_text(const Snapshot& snapshot, const RunRequest& request,
       std::ranges::count_if(results.gaps, &Gap::differs),
       std::ranges::count_if(results.gaps, &Gap::is_compared),
       request.against.empty() ? "" : " with " + quote(path_beside(snapshot.model(), request.against)));
+}
+
+/// Says what the runs on all samples found, and which sample the rest of the report is about.
+void add_sample_findings(const SampledRuns& samples, absl::FunctionRef<void(const Finding&)> add) {
+  constexpr size_t most_outputs = 4;
+  if (samples.count == 0) return;
+  std::vector<OutputAgreement> outputs = samples.outputs;
+  std::ranges::stable_sort(outputs, std::greater(), error_of);
+  for (const OutputAgreement& each : outputs | std::views::take(most_outputs))
+    add({.message = fmt::format("Over {}, {}", count_of(samples.done, "sample"), agreement_text(each))});
+  add({.message = fmt::format(
+           "{} of {} ran{}. The values here are those of {}{}", samples.done,
+           count_of(samples.count, "sample"),
+           outputs.empty()
+               ? ""
+               : fmt::format(", and the outputs are outside the tolerance in {}", samples.differing),
+           samples.shown_name,
+           samples.is_shown_faulty ? ", which has a fault"
+           : outputs.empty()       ? ""
+                                   : ", which is the worst")});
+}
+
+Finding blame_finding(const Blame& blame) {
+  if (blame.nodes.empty()) return {};
+  return {.node = blame.nodes.front().node,
+          .message =
+              fmt::format("Of {}, this brings the most error. Restoring it to float would take the relative "
+                          "error of the outputs from {:.2g} to {:.2g}{}",
+                          count_of(blame.candidates, "quantised node"), blame.error, blame.nodes.front().left,
+                          blame.nodes.size() > 1 ? fmt::format(", and restoring the worst {} to {:.2g}",
+                                                               blame.nodes.size(), blame.nodes.back().left)
+                                                 : "")};
 }
 
 /// Says why the order of a profile's nodes cannot be trusted, or gives an empty text.
@@ -93,8 +126,10 @@ std::vector<Statement> run_findings(const Snapshot& snapshot, const RunRequest& 
   if (!is_finite && !results.first_non_finite)
     add({.message = "An output has an infinity, which comes from a constant of the model"});
   if (was_compared(results)) add({.message = comparison_text(snapshot, request, results)});
-  add(results.first_difference);
+  // In a quantised model, the first value that differs is merely the first that is rounded.
+  add(results.blame.nodes.empty() ? results.first_difference : blame_finding(results.blame));
   if (found.empty()) add({.message = "The model ran, and no node made a NaN or an infinity"});
+  add_sample_findings(results.samples, add);
   if (!results.optimized.is_faulty) add({.message = results.optimized.message});
   add({.message = profile_doubt(results.profile)});
   return found;

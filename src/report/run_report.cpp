@@ -93,6 +93,14 @@ class RunTables {
   void add_errors() {
     std::vector<Cells> rows;
     Cells links;
+    for (const auto& [id, alone, left] : results_.blame.nodes) {
+      const auto nodes = snapshot_.index().nodes();
+      rows.push_back({brief_number(alone), brief_number(left), node_text(nodes[id])});
+      links.push_back(link_to(&nodes[id]));
+    }
+    if (!rows.empty())
+      return page_.add({"Error alone", "Left, with it and those above in float", "Quantised node"},
+                       std::move(rows), links);
     for (const Node* node : nodes_adding_error(snapshot_.index(), results_)) {
       rows.push_back({brief_number(results_.added_errors[node->id]), node_text(*node)});
       links.push_back(link_to(node));
@@ -238,7 +246,8 @@ std::string run_markdown(const Snapshot& snapshot, const RunRequest& request, co
       "A {} of {}{}{}.\n\n", request.profiles ? "profile" : "run",
       setting.model_name.empty() ? "the model" : code_span(setting.model_name),
       request.against.empty() ? "" : " against " + code_span(path_beside(snapshot.model(), request.against)),
-      results.given.empty()     ? (results.made_up.empty() ? "" : ", on made-up inputs")
+      results.samples.count > 0 ? ", on your samples"
+      : results.given.empty()   ? (results.made_up.empty() ? "" : ", on made-up inputs")
       : results.made_up.empty() ? ", on your inputs"
                                 : ", on your inputs, with the rest made up");
   for (const auto& list : {run_findings(snapshot, request, results), remarks(index, results)}) {

@@ -3,6 +3,7 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/attempts.h"
 #include "onnx_lsp/rewrite/errors.h"
+#include "onnx_lsp/rewrite/quantize/quantize.h"
 #include "onnx_lsp/rewrite/user_rules.h"
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
@@ -24,11 +25,26 @@ size_t count_weights_as_inputs(const Index& index) {
   });
 }
 
+void require_one_precision(const RewriteRequest& request) {
+  if (request.float_dtype != 0 && request.quantizes())
+    throw Error("a model cannot be quantised and converted to another float in one rewrite");
+  if (request.converts_interface && request.float_dtype == 0)
+    throw Error(
+        "the inputs and outputs can be converted only with the model, to float16, bfloat16 or float32");
+  if (!request.kept_float.empty() && !request.halves() && !request.quantizes())
+    throw Error("nodes can be kept in float only where the model is quantised, or converted to 16 bits");
+  if (const int needed = opset_needed(request.quantization); request.opset != 0 && request.opset < needed)
+    throw Error("a model that is quantised so needs opset {} or later, and not {}", needed, request.opset);
+}
+
 class Rewrite {
  public:
   Rewrite(RewriteRequest request, RewriteHost host) : request_(std::move(request)), host_(std::move(host)) {
+    request_.fuses |= request_.quantizes();
     request_.simplifies |= request_.fuses;
     request_.inlines_functions |= request_.fuses;
+    // A model of 16 bits is a standard to compare with only where it does not overflow.
+    if (request_.float_dtype == TensorProto::FLOAT) request_.large_scales = {moderate_scale};
     if (!host_.run_plain || !host_.progress.report) return;
     host_.run_plain = [this, run = host_.run_plain](const PlainRun& asked) {
       host_.progress.report(share_done_ += share_of_a_run * (1 - share_done_));
@@ -40,19 +56,24 @@ class Rewrite {
     if (model.is_fragment || !model.proto().has_graph())
       throw Error("only a whole model, with its header, can be rewritten");
     require_known_steps(request_);
+    require_one_precision(request_);
     require_weights(model);
     model_ = original_ = without_errors(std::move(model), host_.progress.should_stop, rewritten_.changes);
     rewritten_.nodes_before = count_nodes(model_->index());
     require_rewritable_opset();
+    choose_opset();
     change_interface();
     const std::string unverifiable = apply_rules();
 
+    Trying trying(*model_, request_, host_);
     std::optional<Verifier> verifier;
     Verification verdict =
         not_verified(host_.run_plain ? "verification was turned off" : "the workspace is not trusted");
     if (request_.verifying != Verifying::Off && host_.run_plain)
       verdict = unverifiable.empty() ? start_verifying(verifier) : not_verified(unverifiable);
-    Attempt attempt = best_attempt(*model_, request_, host_, verifier ? &*verifier : nullptr);
+    trying.verifier = verifier ? &*verifier : nullptr;
+    Attempt attempt = best_attempt(trying);
+    rewritten_.trade_off = std::move(attempt.trade_off);
     rewritten_.verdict = verdict.is_verified ? std::move(attempt.check.verdict) : std::move(verdict);
     if (const std::string& text = rewritten_.verdict.text;
         request_.verifying == Verifying::Required && !rewritten_.verdict.is_verified) {
@@ -74,10 +95,17 @@ class Rewrite {
 
   void require_rewritable_opset() const {
     const auto opset = imported_version(model_->model().proto().opset_import(), "");
-    if ((request_.simplifies || request_.opset != 0 || request_.to_float16 || has_rules()) && opset &&
+    if ((request_.simplifies || request_.opset != 0 || request_.float_dtype != 0 || has_rules()) && opset &&
         *opset < oldest_rewritten_opset)
       throw Refusal(fmt::format("the model has opset {}, and nodes are rewritten only from opset {} on",
                                 *opset, oldest_rewritten_opset));
+  }
+
+  void choose_opset() {
+    const int needed = opset_needed(request_.quantization);
+    if (request_.opset == 0 &&
+        imported_version(model_->model().proto().opset_import(), "").value_or(0) < needed)
+      request_.opset = needed;
   }
 
   /// Makes the changes that the user has spelt out, none of which can be left out.
@@ -120,7 +148,7 @@ class Rewrite {
     std::string unverifiable = apply_user_rules(draft, model_->model(), request_, host_);
     go_on_from(draft);
     if (auto error = first_error(*model_, "the result would not be valid")) throw std::move(*error);
-    if (!request_.to_float16) request_.large_scales = {moderate_scale};
+    if (!request_.halves()) request_.large_scales = {moderate_scale};
     return unverifiable;
   }
 
@@ -135,6 +163,7 @@ class Rewrite {
     RewriteRequest without_inputs{.max_error = request_.max_error, .run = request_.run};
     without_inputs.run.inputs.clear();
     without_inputs.run.inputs_path.clear();
+    without_inputs.run.samples_path.clear();
     Check check = Verifier(original_->model(), *original_, {}, without_inputs, host_).check(*general);
     if (check.fault) throw std::move(*check.fault);
     verifier.emplace(general->model(), *model_, resizing_.freed, request_, host_);

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/runtime/samples.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -16,6 +17,13 @@ constexpr std::uint64_t most_bytes = UINT64_C(1) << 30;
 /// A freed size that is at least this is tried at half of what it was, and a smaller one at twice.
 constexpr std::int64_t large_size = 128;
 constexpr size_t most_sizes_named = 8;
+constexpr size_t most_samples_verified = 1024;
+/// The last set of each group of this many is held out.
+constexpr size_t group_size = 4;
+
+bool is_held_out(size_t set, size_t count) {
+  return set > 0 && set % group_size == std::min(count, group_size) - 1;
+}
 
 /// Gives large floats another deviation. An input that has stayed tame is left as it is.
 void rescale(Tensors& tensors, double scale) {
@@ -36,7 +44,7 @@ void rescale(Tensors& tensors, double scale) {
 std::string Trial::text() const {
   constexpr std::array<std::string_view, 5> spreads{"", " of both signs", " that are large",
                                                     " that are small", " of zeros"};
-  if (has_given) return "on your inputs";
+  if (has_given) return name.empty() ? "on your inputs" : "on the sample " + name;
   return fmt::format("on made-up inputs{}{}", spreads[static_cast<size_t>(request.spread)],
                      sizes.empty() ? "" : " at " + sizes);
 }
@@ -48,6 +56,7 @@ Trial TrialMaker::blank(Spread spread, Bindings sizes) const {
   Trial trial{settings_};
   trial.request.inputs.clear();
   trial.request.inputs_path.clear();
+  trial.request.samples_path.clear();
   trial.request.dims = std::move(sizes);
   trial.request.spread = spread;
   trial.request.seed += static_cast<std::uint64_t>(spread);
@@ -74,7 +83,60 @@ Trial TrialMaker::stored(Trial trial, const Tensors& tensors) {
   return trial;
 }
 
+/// Counts the bytes of a run's inputs, and of its outputs as far as their shapes are known.
+std::uint64_t TrialMaker::bytes_of_run(const RunRequest& request) const {
+  RunResults found;
+  double bytes = 1;
+  for (const auto& [input, tensor] : outline_feeds(model_, request, found))
+    bytes += static_cast<double>(byte_size(tensor).value_or(0));
+  for (const Value* output : model_.index().main().outputs) {
+    if (output == nullptr || !model_.facts(*output).shape) continue;
+    const Facts& facts = model_.facts(*output);
+    bytes += static_cast<double>(size_at(product(*facts.shape), found.sizes).value_or(0)) *
+             bit_width(facts.dtype) / CHAR_BIT;
+  }
+  return static_cast<std::uint64_t>(std::clamp<double>(bytes, 1, most_bytes));
+}
+
+TrialList TrialMaker::samples(size_t most, HeldOut held_out) {
+  constexpr size_t least_groups = 4;
+  const std::vector<std::string> names = sample_names(model_, settings_);
+  const size_t groups = (names.size() + group_size - 1) / group_size;
+  const size_t fitting =
+      std::max<size_t>(least_groups, 2 * most_bytes / bytes_of_run(settings_) / group_size);
+  const size_t taken = std::min({groups, most / group_size, fitting});
+  TrialList trials;
+  for (size_t group = 0; group < taken; ++group) {
+    const size_t first = group * groups / taken * group_size;
+    for (size_t at = first; at < std::min(first + group_size, names.size()); ++at) {
+      Trial trial{.request = settings_,
+                  .name = names[at],
+                  .is_held_out = is_held_out(at, names.size()),
+                  .has_given = true};
+      if (trial.is_held_out && held_out == HeldOut::Skipped) continue;
+      trial.request.sample = at;
+      const Tensors tensors = tensors_of(trial);
+      trials.push_back(stored(trial, tensors));
+    }
+  }
+  return trials;
+}
+
+TrialList TrialMaker::usual() {
+  constexpr size_t count = 2 * group_size;
+  TrialList trials;
+  for (std::uint64_t bytes = 0; trials.size() < count && bytes <= most_bytes;) {
+    Trial trial = blank(trials.size() % 2 == 0 ? Spread::Tame : Spread::Signed, freed_);
+    trial.request.seed += 2 * trials.size();
+    trial.is_held_out = is_held_out(trials.size(), count);
+    const Tensors tensors = tensors_of(trial);
+    bytes += stamp_of(trials.emplace_back(stored(trial, tensors)).file).size;
+  }
+  return trials;
+}
+
 TrialList TrialMaker::given() {
+  if (!settings_.samples_path.empty()) return samples(most_samples_verified, HeldOut::Included);
   if (settings_.inputs.empty() && settings_.inputs_path.empty()) return {};
   Trial trial{.request = settings_, .has_given = true};
   const Tensors tensors = tensors_of(trial);

@@ -41,6 +41,7 @@ class RuleJudge {
     own.run = request_.run;
     own.run.inputs.clear();
     own.run.inputs_path.clear();
+    own.run.samples_path.clear();
     Verifier verifier(pattern_->model(), *pattern_, {}, std::move(own), host_);
     verifier.keeps_example = true;
     return verifier.check(*replacement_);

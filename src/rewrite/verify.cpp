@@ -3,12 +3,17 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 
+#include <numeric>
 #include <set>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/rewrite/precision/float16.h"
+#include "onnx_lsp/rewrite/precision/interface.h"
+#include "onnx_lsp/rewrite/precision/rounding.h"
+#include "onnx_lsp/runtime/agreement.h"
 #include "onnx_lsp/runtime/probes.h"
+#include "onnx_lsp/runtime/samples.h"
 #include "onnx_lsp/shapes/endless_shapes.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -18,9 +23,11 @@ namespace {
 /// The relative error that an output may have, in float32 and where the model has narrower floats.
 constexpr double float_error = 1e-4;
 constexpr double half_error = 1e-2;
-/// Rounding to float32 and to float16 moves a number by about these shares of it.
-constexpr double float_rounding = 0x1p-23;
-constexpr double half_rounding = 0x1p-12;
+/// A conversion to bfloat16 or from it may have more, since that has three bits fewer than float16.
+constexpr double bfloat16_error = 5e-2;
+/// docs/quantizing.md says what these errors mean for a task.
+constexpr double int8_error = 0.1;
+constexpr double int4_error = 0.25;
 /// Rounding in each of many nodes moves an output by up to this many times what rounding the inputs does.
 constexpr double noise_growth = 32;
 /// With the optimiser, a result may be this many times as far off as the original is with it.
@@ -32,6 +39,23 @@ bool has_narrow_floats(const Snapshot& model) {
     const int dtype = model.facts(each).innermost().dtype;
     return each.producer != nullptr && is_float(dtype) && bit_width(dtype) < bit_width(TensorProto::FLOAT);
   });
+}
+
+bool computes_in_bfloat16(const Snapshot& model) {
+  return std::ranges::any_of(model.index().values(), [&](const Value& each) {
+    return model.facts(each).innermost().dtype == TensorProto::BFLOAT16;
+  });
+}
+
+/// Gives about the share of itself by which a number moves in the rounding that a rewrite adds or removes.
+double rounding_of(const RewriteRequest& request, const Snapshot& original) {
+  switch (request.float_dtype) {
+    case TensorProto::FLOAT16: return 0x1p-12;
+    case TensorProto::BFLOAT16: return 0x1p-9;
+    // An input of 16 bits moves by a whole last place, or not at all.
+    case TensorProto::FLOAT: return computes_in_bfloat16(original) ? 0x1p-7 : 0x1p-10;
+    default: return 0x1p-23;
+  }
 }
 
 /// Whether the runtime refuses a model only because its opset or IR version is newer than the runtime.
@@ -47,8 +71,13 @@ std::string names_text(const std::set<std::string>& names) {
          (names.size() > quoted.size() ? fmt::format(" and {} more", names.size() - quoted.size()) : "");
 }
 
-std::string inputs_text(const TrialList& trials) {
+/// `samples` is the number that the user has given.
+std::string inputs_text(const TrialList& trials, size_t samples) {
   const Trial& first = trials.front();
+  if (samples > 0)
+    return fmt::format("on {}your {}{}", trials.size() < samples ? fmt::format("{} of ", trials.size()) : "",
+                       samples == 1 ? "sample" : count_of(samples, "sample"),
+                       first.has_made_up ? ", with the other inputs made up" : "");
   if (first.has_given) return first.has_made_up ? "on your inputs, with the rest made up" : "on your inputs";
   if (!first.has_made_up) return "with no inputs";
   std::vector<std::string> sizes;
@@ -59,7 +88,32 @@ std::string inputs_text(const TrialList& trials) {
                      sizes.empty() ? "" : ", at ", fmt::join(sizes, " and at "));
 }
 
+/// A search makes hundreds of runs, whose outputs would fill the disk.
+void remove_outputs(const PlainResults& results) {
+  for (const PlainOutcome& each : results.outcomes) remove_file(each.outputs);
+}
+
+/// Gives a paragraph for each of the outputs that are furthest off.
+std::string agreement_lines(std::vector<OutputAgreement> outputs) {
+  std::ranges::stable_sort(outputs, std::greater(), error_of);
+  std::string text;
+  for (const OutputAgreement& each : outputs | std::views::take(most_outputs_named))
+    text += "T" + absl::StrReplaceAll(agreement_text(each).substr(1), {{". It is worst", ".\nIt is worst"}}) +
+            ".\n";
+  return text;
+}
+
 }  // namespace
+
+/// How the outputs that were compared agree over some sets of inputs.
+struct Verifier::Pooled {
+  std::vector<OutputAgreement> all;
+  std::vector<OutputAgreement> held_out;
+  double largest_difference = 0;
+  size_t worst_trial = 0;
+
+  [[nodiscard]] double error() const { return std::max(worst_error(all), worst_error(held_out)); }
+};
 
 /// What the check of one result has found so far.
 struct Verifier::Tally {
@@ -70,6 +124,9 @@ struct Verifier::Tally {
   Check check;
   std::string obstacle;
   std::set<Mode> modes;
+  /// What the rounded run does, and an operator of the result that the runtime has no bfloat16 kernel for.
+  std::string_view rounding;
+  std::string missing_kernel;
   std::set<std::string> compared;
   std::set<size_t> compared_trials;
   /// The outputs that were not compared on some inputs, since rounding alone moves the original's too far.
@@ -78,6 +135,8 @@ struct Verifier::Tally {
   std::string new_sizes;
   bool has_optimizer_fault = false;
   double unequal_share = 0;
+  /// The largest error on the sets that were held out, if errors are pooled.
+  double held_out_error = 0;
 
   [[nodiscard]] bool allows(const OutputGap& gap) const {
     return gap.mismatch.empty() && gap.relative_error <= allowed_error && gap.unequal_share <= allowed_share;
@@ -87,7 +146,7 @@ struct Verifier::Tally {
     const std::string reason =
         fmt::format("{}, {}{}{}",
                     mode == Mode::Default   ? "in a default session"
-                    : mode == Mode::Rounded ? "with float16 rounded between nodes"
+                    : mode == Mode::Rounded ? rounding
                                             : "with the optimiser off",
                     what, failure.empty() ? "" : ": ", reworded(result.index(), failure));
     const Node* node = node_blamed_by(result.index(), failure);
@@ -118,6 +177,7 @@ Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindi
       throw;
     obstacle_ = error.what();
   }
+  if (!failed_sample_.empty()) throw Error("the model fails on the sample {}", failed_sample_);
 }
 
 PlainResults Verifier::run(const StagedModel& model, Mode mode, const TrialList& trials) const {
@@ -128,11 +188,50 @@ PlainResults Verifier::run(const StagedModel& model, Mode mode, const TrialList&
   return host_.run_plain(run);
 }
 
+/// Where the interface is converted, the result gets the inputs rounded, and its outputs are compared in the
+/// dtypes of the original's.
+PlainResults Verifier::run_result(const StagedModel& staged, Mode mode, TrialList trials,
+                                  const Snapshot& result) const {
+  if (!request_.converts_interface) return run(staged, mode, trials);
+  const InterfaceDtypes converted = interface_floats(result);
+  for (Trial& each : trials) {
+    const std::string original = std::exchange(each.file, each.file + ".converted");
+    cast_tensors(original, each.file, converted);
+  }
+  PlainResults results = run(staged, mode, trials);
+  for (const Trial& each : trials) remove_file(each.file);
+  const InterfaceDtypes original = interface_floats(interface_);
+  for (const PlainOutcome& each : results.outcomes) {
+    if (each.failure.empty()) cast_tensors(each.outputs, each.outputs, original);
+  }
+  return results;
+}
+
+std::optional<Model> Verifier::rounding_copy(const Snapshot& result) const {
+  if (emulates()) return with_emulated_bfloat16(result.model());
+  if (request_.float_dtype != TensorProto::FLOAT16 || trials_.empty()) return std::nullopt;
+  return with_forced_rounding(result, &interface_);
+}
+
+double Verifier::allowed_error(const Snapshot& result) const {
+  if (request_.max_error) return *request_.max_error;
+  if (request_.quantizes()) return request_.quantization == Quantization::Int8 ? int8_error : int4_error;
+  // Going to float32, it is the original that rounds.
+  const Snapshot& narrower = request_.float_dtype == TensorProto::FLOAT ? interface_ : result;
+  if (request_.float_dtype != 0 && request_.float_dtype != TensorProto::FLOAT16 &&
+      computes_in_bfloat16(narrower))
+    return bfloat16_error;
+  return has_narrow_floats(narrower) || (request_.converts_interface && request_.halves()) ? half_error
+                                                                                           : float_error;
+}
+
 void Verifier::keep_those_that_run(const TrialList& trials, const PlainResults& results, TrialList& failed) {
   for (size_t at = 0; at < results.outcomes.size(); ++at) {
     const PlainOutcome& outcome = results.outcomes[at];
     (outcome.failure.empty() ? trials_ : failed).push_back(trials[at]);
     if (outcome.failure.empty()) expected_.push_back(outcome.outputs);
+    if (!outcome.failure.empty() && !trials[at].name.empty() && failed_sample_.empty())
+      failed_sample_ = fmt::format("{}: {}", trials[at].name, reworded(interface_.index(), outcome.failure));
   }
 }
 
@@ -143,14 +242,22 @@ void Verifier::run_original(const Model& original, TrialList given) {
   TrialList trials = std::move(given);
   try {
     if (trials.empty())
-      trials = request_.only_numbers.empty() ? maker_.made_up(request_.large_scales)
-                                             : maker_.filled_with(request_.only_numbers);
+      trials = request_.quantizes()            ? maker_.usual()
+               : request_.only_numbers.empty() ? maker_.made_up(request_.large_scales)
+                                               : maker_.filled_with(request_.only_numbers);
   } catch (const Error& error) {
     obstacle_ = error.what();
   }
   Mode mode = Mode::Unoptimized;
   PlainResults results = run(*original_, mode, trials);
   runtime_ = results.runtime;
+  if (!operator_without_kernel(results.load_failure).empty() && computes_in_bfloat16(interface_)) {
+    if (const auto emulated = with_emulated_bfloat16(original)) {
+      is_original_emulated_ = true;
+      results =
+          run(original_.emplace(*emulated, Placing::AsTheyAre, host_.progress.should_stop), mode, trials);
+    }
+  }
   // The optimiser may fold away a node that has no kernel.
   if (!results.load_failure.empty()) results = run(*original_, mode = Mode::Default, trials);
   if (!results.load_failure.empty())
@@ -180,8 +287,7 @@ const std::vector<OutputGap>& Verifier::noise_of(size_t trial) {
   const auto [known, is_new] = noise_.try_emplace(trial);
   if (!is_new) return known->second;
   const PlainResults results =
-      run(*original_, *reference_mode_,
-          {maker_.nudged(trials_[trial], request_.to_float16 ? half_rounding : float_rounding)});
+      run(*original_, *reference_mode_, {maker_.nudged(trials_[trial], rounding_of(request_, interface_))});
   if (!results.outcomes.empty() && results.outcomes.front().failure.empty())
     known->second = compare_outputs(results.outcomes.front().outputs, expected_[trial], request_.run);
   return known->second;
@@ -205,7 +311,7 @@ void Verifier::check_outputs(Mode mode, size_t trial, const std::string& outputs
   const std::vector<OutputGap> gaps = compare_outputs(outputs, expected_[trial], request_.run);
   // Float16 is held to its error wherever the inputs are of a usual size, however sensitive the model is.
   const bool may_be_noise =
-      !inputs.has_given && (!request_.to_float16 || inputs.request.spread == Spread::Large);
+      !inputs.has_given && (!request_.halves() || inputs.request.spread == Spread::Large);
   for (size_t at = 0; at < gaps.size(); ++at) {
     const OutputGap& gap = gaps[at];
     if (!gap.is_compared || random_outputs_.contains(gap.name)) continue;
@@ -224,6 +330,8 @@ void Verifier::check_outputs(Mode mode, size_t trial, const std::string& outputs
       tally.has_optimizer_fault = true;
     } else {
       tally.check.inputs = inputs.request;
+      if (inputs.request.spread != Spread::Large && gap.unequal_share == 0)
+        tally.check.error = gap_error(gap);
       if (keeps_example)
         tally.check.example = {read_tensors(inputs.file), read_tensors(expected_[trial]),
                                read_tensors(outputs)};
@@ -233,17 +341,115 @@ void Verifier::check_outputs(Mode mode, size_t trial, const std::string& outputs
   }
 }
 
+/// `found` has an outcome for each of `trials`, and `expected` a file for each trial that there is.
+Verifier::Pooled Verifier::pooled(std::span<const size_t> trials, std::span<const PlainOutcome> found,
+                                  std::span<const std::string> expected) const {
+  Pooled pool;
+  Agreement all(interface_);
+  Agreement held_out;
+  double worst = 0;
+  for (size_t at = 0; at < trials.size(); ++at) {
+    const Trial& trial = trials_[trials[at]];
+    if (!found[at].failure.empty() || expected[trials[at]].empty()) continue;
+    std::vector<OutputGap> gaps = compare_outputs(found[at].outputs, expected[trials[at]], request_.run);
+    for (OutputGap& gap : gaps) {
+      gap.is_compared = gap.is_compared && !random_outputs_.contains(gap.name);
+      if (!gap.is_compared) continue;
+      pool.largest_difference = std::max(pool.largest_difference, gap.largest);
+      if (gap_error(gap) > worst) pool.worst_trial = trials[at];
+      worst = std::max(worst, gap_error(gap));
+    }
+    all.add(trial.name.empty() ? fmt::format("set {}", trials[at] + 1) : trial.name, gaps);
+    if (trial.is_held_out) held_out.add(trial.name, gaps);
+  }
+  pool.all = all.outputs();
+  pool.held_out = held_out.outputs();
+  std::erase_if(pool.all, [](const OutputAgreement& each) { return each.samples == 0; });
+  return pool;
+}
+
+/// Records how the outputs agree over all sets of inputs, and judges that if errors are pooled.
+void Verifier::check_pooled(Mode mode, const PlainResults& results, Tally& tally) {
+  std::vector<size_t> trials(trials_.size());
+  std::iota(trials.begin(), trials.end(), 0);
+  Pooled pool = pooled(trials, results.outcomes, expected_);
+  if (pools() && mode == Mode::Default && pool.error() > tally.allowed_error) {
+    // The optimiser may move the original's outputs as it moves those of the result.
+    std::vector<std::string> optimized(trials.size());
+    for (size_t at = 0; const PlainOutcome& each : optimized_original().outcomes)
+      optimized[at++] = each.outputs;
+    const Pooled own = pooled(trials, results.outcomes, optimized);
+    if (own.error() <= std::min(tally.allowed_error, pool.error() / 2))
+      return void(tally.has_optimizer_fault = true);
+  }
+  Verification& verdict = tally.check.verdict;
+  if (worst_error(pool.all) >= worst_error(verdict.outputs)) verdict.outputs = pool.all;
+  if (!pools() || pool.all.empty()) return;
+  if (pool.error() > tally.allowed_error) {
+    const Trial& worst = trials_[pool.worst_trial];
+    tally.check.inputs = worst.request;
+    tally.check.error = pool.error();
+    const bool is_on_all = worst_error(pool.all) > tally.allowed_error;
+    const OutputAgreement output = std::ranges::max(is_on_all ? pool.all : pool.held_out, {}, error_of);
+    return tally.refuse(
+        mode, output.mismatches > 0
+                  ? fmt::format("the output {} {} {}", quote(output.name), output.worst_text, worst.text())
+                  : fmt::format("the output {} has a relative error of {:.2g} over {}", quote(output.name),
+                                error_of(output),
+                                count_of(output.samples, worst.name.empty() ? "run"
+                                                         : is_on_all        ? "sample"
+                                                                            : "held-out sample")));
+  }
+  for (const OutputAgreement& each : pool.all) {
+    tally.compared.insert(each.name);
+    tally.unequal_share = std::max(tally.unequal_share, each.unequal_share.value_or(0));
+    verdict.relative_error = std::max(verdict.relative_error.value_or(0), each.relative_error);
+  }
+  tally.compared_trials.insert(trials.begin(), trials.end());
+  tally.held_out_error = std::max(tally.held_out_error, worst_error(pool.held_out));
+  verdict.largest_difference = std::max(verdict.largest_difference.value_or(0), pool.largest_difference);
+}
+
+double Verifier::measure(const Snapshot& result, size_t sets) {
+  std::vector<size_t> open;
+  for (size_t at = 0; at < trials_.size(); ++at) {
+    if (!trials_[at].is_held_out && trials_[at].request.spread != Spread::Large) open.push_back(at);
+  }
+  sets = std::min(sets, open.size());
+  std::vector<size_t> chosen;
+  TrialList trials;
+  for (size_t at = 0; at < sets; ++at)
+    trials.push_back(trials_[chosen.emplace_back(open[at * open.size() / sets])]);
+  const auto rounding = rounding_copy(result);
+  const Mode mode = request_.halves() && reference_mode_ != Mode::Default ? Mode::Rounded : Mode::Default;
+  const PlainResults results = run_result(
+      StagedModel(rounding ? *rounding : result.model(), Placing::AsTheyAre, host_.progress.should_stop),
+      mode, trials, result);
+  const absl::Cleanup cleanup = [&] { remove_outputs(results); };
+  if (!results.limit.empty()) throw Refusal("the error of a result could not be measured: " + results.limit);
+  if (results.outcomes.size() < sets ||
+      !std::ranges::all_of(results.outcomes, &std::string::empty, &PlainOutcome::failure))
+    return INFINITY;
+  const Pooled pool = pooled(chosen, results.outcomes, expected_);
+  double error = worst_error(pool.all);
+  for (const OutputAgreement& each : pool.all) error = pools() ? error : std::max(error, each.worst_error);
+  return error;
+}
+
 void Verifier::check_in(Mode mode, const StagedModel& staged, Tally& tally) {
   TrialList trials = trials_;
   trials.insert(trials.end(), new_trials_.begin(), new_trials_.end());
-  const PlainResults results = run(staged, mode, trials);
-  // A search makes hundreds of runs, whose outputs would fill the disk.
-  const absl::Cleanup remove_outputs = [&] {
-    for (const PlainOutcome& each : results.outcomes) remove_file(each.outputs);
-  };
+  const PlainResults results = run_result(staged, mode, trials, tally.result);
+  const absl::Cleanup cleanup = [&] { remove_outputs(results); };
   if (!results.limit.empty()) throw Error("{}", results.limit);
   if (is_too_new(results.load_failure))
     throw Error("the result's opset is newer than ONNX Runtime {} takes", runtime_);
+  if (const std::string_view op = operator_without_kernel(results.load_failure);
+      !op.empty() && mode != Mode::Rounded && emulates() && computes_in_bfloat16(tally.result)) {
+    // The rounded run finds any kernel that is missing in float32 too.
+    if (mode == Mode::Default) tally.missing_kernel = printable(op);
+    return;
+  }
   const auto fails_too = [&](size_t trial) {
     if (mode != Mode::Default) return false;
     const PlainResults& own = optimized_original();
@@ -258,10 +464,12 @@ void Verifier::check_in(Mode mode, const StagedModel& staged, Tally& tally) {
   tally.modes.insert(mode);
   for (size_t at = 0; at < trials_.size() && !tally.check.fault; ++at) {
     const PlainOutcome& outcome = results.outcomes[at];
-    if (outcome.failure.empty()) check_outputs(mode, at, outcome.outputs, tally);
+    if (outcome.failure.empty() && !pools()) check_outputs(mode, at, outcome.outputs, tally);
     if (!outcome.failure.empty() && !fails_too(at))
       tally.refuse(mode, "the result fails " + trials[at].text(), outcome.failure);
   }
+  if (!tally.check.fault && (pools() || !request_.run.samples_path.empty()))
+    check_pooled(mode, results, tally);
   if (tally.check.fault || new_trials_.empty()) return;
   // Not every new size need be valid, since an image's side may have to be a multiple of its stride.
   for (size_t at = trials_.size(); at < trials.size(); ++at) {
@@ -274,12 +482,15 @@ void Verifier::check_in(Mode mode, const StagedModel& staged, Tally& tally) {
 
 Check Verifier::check(const Snapshot& result, double share) {
   if (!reference_mode_) return {.verdict = not_verified(obstacle_)};
-  const double allowed =
-      share * request_.max_error.value_or(has_narrow_floats(result) ? half_error : float_error);
+  const double allowed = share * allowed_error(result);
+  // Float32 breaks the ties that 16 bits had, as in an ArgMax.
+  const bool may_differ = request_.max_error || request_.float_dtype == TensorProto::FLOAT;
   Tally tally{.result = result,
               .allowed_error = allowed,
-              .allowed_share = request_.max_error ? allowed : 0,
-              .obstacle = obstacle_};
+              .allowed_share = may_differ ? allowed : 0,
+              .obstacle = obstacle_,
+              .rounding = emulates() ? "with each node computed in float32 and rounded to bfloat16"
+                                     : "with float16 rounded between nodes"};
   try {
     std::optional<StagedModel> staged;
     for (Mode& mode : modes_) {
@@ -287,9 +498,8 @@ Check Verifier::check(const Snapshot& result, double share) {
       if (mode != Mode::Rounded) {
         if (!staged) staged.emplace(result.model(), request_.placing, host_.progress.should_stop);
         check_in(mode, *staged, tally);
-      } else if (request_.to_float16 && !trials_.empty()) {
-        if (const auto rounding = with_forced_rounding(result, interface_))
-          check_in(mode, StagedModel(*rounding, Placing::AsTheyAre, host_.progress.should_stop), tally);
+      } else if (const auto rounding = rounding_copy(result)) {
+        check_in(mode, StagedModel(*rounding, Placing::AsTheyAre, host_.progress.should_stop), tally);
       }
       if (!tally.check.fault) continue;
       has_found_fault_ = true;
@@ -313,6 +523,8 @@ Verification Verifier::verdict_of(const Tally& tally) const {
       (random_outputs_.contains(output.name()) ? random : others).insert(output.name());
   }
   std::string reason = tally.obstacle;
+  if (reason.empty() && tally.modes.empty() && !tally.missing_kernel.empty())
+    reason = "the runtime has no kernel for a node of the result";
   if (reason.empty() && !random.empty()) reason = "random numbers go into " + names_text(random);
   if (reason.empty() && !others.empty())
     reason = fmt::format("the original gave nothing steady to compare in {}", names_text(others));
@@ -323,14 +535,21 @@ Verification Verifier::verdict_of(const Tally& tally) const {
   verdict.text = reason.empty() ? "Verified: " : not_verified(reason).text;
   if (!tally.compared.empty())
     verdict.text +=
-        fmt::format("{} {}.\nThe largest relative error is {:.2g}, where {:.2g} is allowed{}.\n",
+        fmt::format("{} {}.\nThe {}relative error is {:.2g}, where {:.2g} is allowed{}.\n",
                     reason.empty()                     ? claim
                     : random.empty() && others.empty() ? "The outputs agree"
                                                        : "The other outputs agree",
-                    inputs_text(compared), verdict.relative_error.value_or(0), tally.allowed_error,
+                    inputs_text(compared, sample_names(interface_, request_.run).size()),
+                    pools() ? "" : "largest ", verdict.relative_error.value_or(0), tally.allowed_error,
                     tally.unequal_share > 0
                         ? fmt::format(", and {:.3g}% of the integers differ", 100 * tally.unequal_share)
                         : "");
+  const auto held_out = std::ranges::count_if(compared, &Trial::is_held_out);
+  if (pools() && held_out > 0 && compared.front().has_given)
+    verdict.text +=
+        fmt::format("It is {:.2g} on the {} that neither calibration nor the search saw.\n",
+                    tally.held_out_error, held_out == 1 ? "sample" : count_of(held_out, "sample"));
+  if (!request_.run.samples_path.empty()) verdict.text += agreement_lines(verdict.outputs);
   if (!tally.unsteady.empty())
     verdict.text += fmt::format(
         "On some of those inputs, {} was not compared, since rounding alone moves it as far in the "
@@ -342,11 +561,19 @@ Verification Verifier::verdict_of(const Tally& tally) const {
   std::vector<std::string_view> ways;
   if (tally.modes.contains(Mode::Unoptimized)) ways.emplace_back("with the optimiser off");
   if (tally.modes.contains(Mode::Default)) ways.emplace_back("in a default session");
-  if (tally.modes.contains(Mode::Rounded))
-    ways.emplace_back("with float16 rounded between nodes as on a GPU");
+  const std::string rounded = fmt::format("{} as on a GPU", tally.rounding);
+  if (tally.modes.contains(Mode::Rounded)) ways.emplace_back(rounded);
   if (!ways.empty())
     verdict.text += fmt::format("ONNX Runtime {} {} the result {}.\n", runtime_,
                                 trials_.empty() ? "loaded" : "ran", fmt::join(ways, ", and "));
+  if (is_original_emulated_)
+    verdict.text +=
+        "It lacks the original's bfloat16 kernels, so each node of that was computed in float32 and "
+        "rounded.\n";
+  if (!tally.missing_kernel.empty())
+    verdict.text +=
+        fmt::format("A default session{} does not load the result, since it has no bfloat16 kernel for {}.\n",
+                    request_.run.providers.empty() ? " on a CPU" : "", tally.missing_kernel);
   if (tally.has_optimizer_fault)
     verdict.text += "A default session fails or gives other outputs, as it does with the original.\n";
   return verdict;

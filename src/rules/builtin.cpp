@@ -2,6 +2,7 @@
 
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/analysis/node_queries.h"
+#include "onnx_lsp/analysis/quantized_layers.h"
 #include "onnx_lsp/rules/match.h"
 
 namespace onnx_lsp {
@@ -44,7 +45,7 @@ KnownLayer layer_of(Subject& subject, const RuleMatch& match, const std::vector<
         cast->scope == match.last().scope && datum.value->returns.empty() &&
         std::ranges::count(layer.nodes, cast) == 0 && std::ranges::all_of(datum.value->uses, can_wait)) {
       layer.nodes.insert(layer.nodes.begin(), cast);
-      layer.alias = datum.value;
+      layer.aliases = {datum.value};
       argument.value = cast->inputs.front();
     }
   }
@@ -93,7 +94,8 @@ std::vector<KnownLayer> find_layers(const Index& index, const Inference& inferen
       if (!is_taken[node.id]) matcher.match(*rule, node, take);
     }
   }
-  std::ranges::reverse(layers);
+  std::ranges::move(find_quantized_layers(index, is_taken), std::back_inserter(layers));
+  std::ranges::sort(layers, {}, [](const KnownLayer& each) { return each.nodes.back()->id; });
   return layers;
 }
 

@@ -91,6 +91,16 @@ double gap_error(const OutputGap& gap) {
   return gap.mismatch.empty() ? std::max(gap.relative_error, gap.unequal_share) : HUGE_VAL;
 }
 
+double error_of(const OutputAgreement& output) {
+  return output.mismatches > 0 ? HUGE_VAL : std::max(output.relative_error, output.unequal_share.value_or(0));
+}
+
+double worst_error(const std::vector<OutputAgreement>& outputs) {
+  double worst = 0;
+  for (const OutputAgreement& each : outputs) worst = std::max(worst, error_of(each));
+  return worst;
+}
+
 Agreement::Agreement(const Snapshot& model) {
   for (const Value* output : model.index().main().outputs) {
     if (output != nullptr) hints_.emplace(output->name, hint_of(model, output));

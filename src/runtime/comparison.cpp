@@ -15,7 +15,7 @@ namespace {
 constexpr std::int64_t compared_at_once = 16'384;
 constexpr size_t longest_excerpt = 40;
 
-bool has_numbers(int dtype) { return bit_width(dtype) >= CHAR_BIT && !is_complex(dtype); }
+bool has_numbers(int dtype) { return bit_width(dtype) > 0 && !is_complex(dtype); }
 
 bool is_main_output(const Index& index, const Value& value) {
   return value.is_output && value.scope == &index.main();
@@ -147,7 +147,9 @@ void Comparison::compare_elements(const TensorView& tensor, const Kept& expected
   const bool is_exact = are_whole || (other_ == nullptr && is_whole(tensor.dtype, pair.own));
   std::vector<double> ours;
   std::vector<double> theirs;
-  const auto size_of = [&](std::int64_t elements) { return elements * bit_width(expected.dtype) / CHAR_BIT; };
+  const auto size_of = [&](std::int64_t elements) {
+    return ((elements * bit_width(expected.dtype)) + CHAR_BIT - 1) / CHAR_BIT;
+  };
   for (std::int64_t first = 0; first < count; first += compared_at_once) {
     const std::int64_t length = std::min(compared_at_once, count - first);
     ours.resize(length);

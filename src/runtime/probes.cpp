@@ -40,12 +40,12 @@ bool is_always_given(const Value& input) {
   return true;
 }
 
-/// Whether a value gets a probe. Sequences, maps, and tensors of the rarer dtypes do not, nor do
+/// Whether a value gets a probe. Sequences, maps, and complex numbers do not, nor do
 /// initializers.
 bool has_probe(const Snapshot& snapshot, const Value& value) {
   const Facts& facts = snapshot.facts(value);
-  if ((facts.kind != Kind::Tensor && facts.kind != Kind::Unknown) || facts.dtype > TensorProto::BFLOAT16 ||
-      is_complex(facts.dtype) || value.redefines != nullptr)
+  if ((facts.kind != Kind::Tensor && facts.kind != Kind::Unknown) || is_complex(facts.dtype) ||
+      value.redefines != nullptr)
     return false;
   if (value.origin == Origin::Result) return true;
   return value.origin == Origin::Input && value.scope != &snapshot.index().main() &&

@@ -76,7 +76,7 @@ SampleFolder list_samples(const fs::path& path) {
 
 bool is_image_file(const fs::path& file) {
   const std::string extension = lower_extension(file);
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg" || extension == ".bmp";
+  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
 }
 
 const SampleFolder& SampleFiles::folder(const fs::path& path) {

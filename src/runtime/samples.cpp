@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 
+#include "onnx_lsp/runtime/images.h"
 #include "onnx_lsp/runtime/inputs.h"
 #include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/runtime/sample_files.h"
@@ -146,8 +147,8 @@ class SampleReader {
     const auto* taken = std::ranges::max(kinds, {}, [](const auto* each) { return each->size(); });
     if (taken->empty())
       throw Error(
-          "the folder {} has no samples: no .npz or .npy file, no test_data_set folder, and no PNG, "
-          "JPEG or BMP image{}",
+          "the folder {} has no samples: no .npz or .npy file, no test_data_set folder, and no PNG or JPEG "
+          "image{}",
           quote(path_.string()), folder.others.empty() ? "" : "; it has " + some_names(folder.others));
     std::vector<std::string> skipped;
     for (const auto* kind : kinds) {
@@ -220,9 +221,27 @@ class SampleReader {
         file_name(columns_.size() == 1 ? columns_.front().file : path_));
   }
 
+  GivenArray read_image_for(const Value& input, const fs::path& file, Notes& notes) const {
+    const ImageSettings& settings = request_.images;
+    const Facts& facts = fed_facts(model_, input);
+    if (is_float(facts.dtype) && settings.pixel_max == 0 && settings.mean.empty() &&
+        settings.deviation.empty())
+      throw Error(Remedy::NormalizeImages,
+                  "the samples are images, and the model does not say how their pixels are normalised");
+    if (!is_float(facts.dtype) && (!settings.mean.empty() || !settings.deviation.empty()))
+      notes.push_back(
+          fmt::format("the input {} takes bytes, so the images were not normalised", quote(input.name)));
+    try {
+      return {&input, read_image(file, facts, settings), file};
+    } catch (const Error& error) {
+      throw Error("cannot read {} for the input {}: {}", quote(file.string()), quote(input.name),
+                  error.what());
+    }
+  }
+
   std::vector<GivenArray> read_file(const fs::path& file, Notes& notes) const {
     std::vector<GivenArray> arrays;
-    if (is_image_file(file) && !is_folder(file)) throw Error("{} is an image", quote(file.string()));
+    if (is_image_file(file) && !is_folder(file)) return {read_image_for(unnamed_input(), file, notes)};
     if (!is_folder(file) && absl::EqualsIgnoreCase(file.extension().string(), ".npy")) {
       arrays.push_back({&unnamed_input(), read_array(file), file});
       return arrays;

@@ -1,6 +1,6 @@
 #include "onnx_lsp/storage/base_save.h"
 
-#include "onnx_lsp/model/halved.h"
+#include "onnx_lsp/model/recast.h"
 #include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -16,7 +16,7 @@ BaseSave::BaseSave(const Model& text, WeightReader& weights, fs::path target, No
       written_at_start_(stamp_of(target_).written) {}
 
 void BaseSave::note_copy(const TensorProto& tensor, const WeightPlace& to) {
-  const auto reference = find_reference(is_halved(tensor) ? before_halving(tensor) : tensor);
+  const auto reference = find_reference(is_recast(tensor) ? before_recasting(tensor) : tensor);
   if (!reference || reference->storage != Storage::Embedded) return;
   if (const WeightPlace from = weights_.place(*reference); is_same_file(from.file, target_))
     kept_[from.offset] = reference->checksum;
@@ -24,7 +24,7 @@ void BaseSave::note_copy(const TensorProto& tensor, const WeightPlace& to) {
   const bool has_raw_layout = reference->field == TensorProto::kRawDataFieldNumber ||
                               reference->field == TensorProto::kFloatDataFieldNumber ||
                               reference->field == TensorProto::kDoubleDataFieldNumber;
-  if (is_halved(tensor) || (!to.file.empty() && !has_raw_layout)) return;
+  if (is_recast(tensor) || (!to.file.empty() && !has_raw_layout)) return;
   places_[reference->checksum].insert(to);
   if (to.file.empty()) written_[to.offset] = reference->checksum;
 }

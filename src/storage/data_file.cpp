@@ -4,7 +4,7 @@
 #include <absl/strings/strip.h>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/model/halved.h"
+#include "onnx_lsp/model/recast.h"
 #include "onnx_lsp/storage/wire.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -99,7 +99,7 @@ std::uint64_t DataFile::add(WeightReader& weights, const TensorProto& tensor, co
   const std::uint64_t offset = (size_ + alignment - 1) / alignment * alignment;
   if (const auto reference = find_reference(tensor); reference && reference->storage == Storage::External) {
     const auto [known, is_new] =
-        offsets_.try_emplace({reference->location, reference->offset, size, is_halved(tensor)}, offset);
+        offsets_.try_emplace({reference->location, reference->offset, size, is_recast(tensor)}, offset);
     if (!is_new) return known->second;
   }
   draft_->write(std::string(offset - size_, '\0'));

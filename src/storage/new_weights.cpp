@@ -4,13 +4,16 @@
 
 namespace onnx_lsp {
 
+void start_new_weights(Model& model) {
+  if (model.new_weights_folder) return;
+  model.new_weights_folder = std::make_shared<ScratchFolder>();
+  model.new_weights = model.new_weights_folder->path() / "weights";
+}
+
 void store_new_weight(Model& model, TensorProto& tensor) {
   constexpr size_t largest_in_memory = 64 << 10;
   if (tensor.raw_data().size() <= largest_in_memory) return;
-  if (!model.new_weights_folder) {
-    model.new_weights_folder = std::make_shared<ScratchFolder>();
-    model.new_weights = model.new_weights_folder->path() / "weights";
-  }
+  start_new_weights(model);
   const std::string data = std::move(*tensor.mutable_raw_data());
   tensor.clear_raw_data();
   refer_to_embedded(tensor, std::string(new_weights_location),

@@ -1,7 +1,7 @@
 #include "onnx_lsp/storage/save.h"
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/model/halved.h"
+#include "onnx_lsp/model/recast.h"
 #include "onnx_lsp/storage/base_save.h"
 #include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/storage/data_file.h"
@@ -164,7 +164,7 @@ class Save {
   /// text's has to, so that each earlier version of the text still means what it did.
   bool can_keep_files(const Tensors& external) {
     return is_in_place_ && (has_same_ranges_ || !model_.is_binary) &&
-           std::ranges::none_of(external, [](const TensorProto* each) { return is_halved(*each); }) &&
+           std::ranges::none_of(external, [](const TensorProto* each) { return is_recast(*each); }) &&
            std::ranges::all_of(external_files(model_), [&](const std::string& location) {
              return is_same_file(weights_.external_path(location), beside(location));
            });

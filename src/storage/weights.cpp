@@ -6,8 +6,8 @@
 #include <ranges>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/model/narrow_floats.h"
+#include "onnx_lsp/model/recast.h"
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/storage/wire.h"
 #include "onnx_lsp/support/error.h"
@@ -147,7 +147,7 @@ Bytes& WeightReader::open_at(const WeightPlace& where, Reference& reference, con
 
 Bytes& WeightReader::open(Reference& reference, const TensorProto& tensor) {
   require_well_formed(reference);
-  if (is_halved(tensor)) throw Error("no file holds the float16 data of {}", quote(tensor.name()));
+  if (is_recast(tensor)) throw Error("no file holds the converted data of {}", quote(tensor.name()));
   const auto needed = byte_size(tensor);
   if (reference.storage == Storage::External && reference.length && needed && reference.length != needed)
     throw Error("the external data of {} has a length of {} bytes, and its shape needs {}",
@@ -165,7 +165,7 @@ std::string WeightReader::checksum(const TensorProto& tensor, const ShouldStop& 
 }
 
 void WeightReader::probe(const TensorProto& tensor) {
-  if (is_halved(tensor)) return probe(before_halving(tensor));
+  if (is_recast(tensor)) return probe(before_recasting(tensor));
   auto reference = find_reference(tensor);
   if (!reference) return;
   require_well_formed(*reference);
@@ -185,10 +185,11 @@ std::optional<std::string> WeightReader::length_doubt(const TensorProto& tensor)
 }
 
 void WeightReader::stream(const TensorProto& tensor, const Sink& sink) {
-  if (std::string halves; is_halved(tensor)) {
-    return stream(before_halving(tensor), [&](std::string_view floats) {
-      encode_halves(floats, halves);
-      sink(halves);
+  if (std::string recast; is_recast(tensor)) {
+    const TensorProto source = before_recasting(tensor);
+    return stream(source, [&](std::string_view floats) {
+      recast_floats(floats, source.data_type(), tensor.data_type(), recast);
+      sink(recast);
     });
   }
   auto reference = find_reference(tensor).value();

@@ -3,7 +3,7 @@
 #include <climits>
 #include <variant>
 
-#include "onnx_lsp/model/halved.h"
+#include "onnx_lsp/model/recast.h"
 #include "onnx_lsp/storage/binary.h"
 #include "onnx_lsp/storage/data_file.h"
 #include "onnx_lsp/storage/wire.h"
@@ -65,7 +65,7 @@ class Encoding::Builder {
     const bool parsed = tensor.ParseFromArray(message.data(), static_cast<int>(message.size()));
     const auto reference = parsed ? find_reference(tensor) : std::nullopt;
     const bool is_taken_in =
-        reference && reference->storage == Storage::External && (embeds_external_data_ || is_halved(tensor));
+        reference && reference->storage == Storage::External && (embeds_external_data_ || is_recast(tensor));
     if (!is_taken_in && (!reference || reference->storage != Storage::Embedded))
       return add(bytes(whole.payload, whole.end));
 

@@ -4,13 +4,13 @@
 #include <google/protobuf/util/json_util.h>
 #include <onnx/defs/schema.h>
 
-#include "onnx_lsp/model/halved.h"
 #include "onnx_lsp/model/long_lists.h"
+#include "onnx_lsp/model/recast.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/snapshot/view.h"
 #include "onnx_lsp/storage/binary.h"
-#include "onnx_lsp/storage/half_weights.h"
 #include "onnx_lsp/storage/new_weights.h"
+#include "onnx_lsp/storage/recast_weights.h"
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/platform.h"
 #include "onnx_lsp/support/spelling.h"
@@ -61,12 +61,12 @@ void stand_for_weight(TensorProto& tensor, std::string_view key, std::string_vie
   set_entry(tensor, key, value);
 }
 
-/// No file holds the bytes of a halved weight, so a text has its numbers, and a brief one their checksum.
-void settle_halved_weights(Model& model, const Conversion& conversion) {
-  if (!conversion.is_brief) return load_halved_weights(model);
+/// No file holds the bytes of a recast weight, so a text has its numbers, and a brief one their checksum.
+void settle_recast_weights(Model& model, const Conversion& conversion) {
+  if (!conversion.is_brief) return load_recast_weights(model);
   WeightReader weights(model);
   for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
-    if (is_halved(tensor))
+    if (is_recast(tensor))
       stand_for_weight(const_cast<TensorProto&>(tensor), checksum_key,
                        weights.checksum(tensor, conversion.progress.should_stop));
   });
@@ -225,7 +225,7 @@ void convert(Model model, const Conversion& conversion, const Sink& sink, Notes&
                                                       : Placing::AsTheyAre,
                        notes, conversion.progress);
   if (conversion.to != Format::Binary) load_new_weights(model);
-  if (conversion.to != Format::Binary) settle_halved_weights(model, conversion);
+  if (conversion.to != Format::Binary) settle_recast_weights(model, conversion);
   if (conversion.inline_weights) inline_weights(model, Storage::External, notes);
   if (conversion.to == Format::Binary) return write_binary(model, sink);
   if (conversion.inline_weights || !is_text) inline_weights(model, Storage::Embedded, notes);

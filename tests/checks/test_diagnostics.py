@@ -219,7 +219,10 @@ def test_every_code_is_reported_somewhere_and_has_a_case():
     assert {entry[0] for entry in codes_in_source()} == set(re.findall(r"codes::(\w+)\b(?<!_family)", source))
     about_files = {"unreadable", "base-changed", "not-binary"}
     about_runs = {"run-failed", "non-finite", "run-difference"}
-    tests = "".join((ROOT / f"tests/checks/test_{name}.py").read_text() for name in ("target", "weight_checks", "gate"))
+    tests = "".join(
+        (ROOT / f"tests/checks/test_{name}.py").read_text()
+        for name in ("target", "weight_checks", "gate", "unfused_pairs")
+    )
     tests += "".join(
         (ROOT / "tests" / each).read_text() for each in ("unit/target_test.cpp", "rules/test_rules_in_editors.py")
     )

@@ -27,7 +27,9 @@ def test_every_operator_that_the_code_names_exists():
     schemas = [*onnx.defs.get_all_schemas_with_history(), *runtime.get_all_operator_schema()]
     known = {each.name for each in schemas}
     # These are parts of names, other words that the passes look for, and an operator that lost its schema.
-    known |= {"Arg", "Global", "Loss", "Reduce"} | {"CRD", "None", "NOTSET", "SAME"} | {"ConstantFill"}
+    known |= (
+        {"Arg", "Global", "Loss", "QLinear", "Reduce"} | {"CRD", "None", "NOTSET", "RIGHT", "SAME"} | {"ConstantFill"}
+    )
     named = {
         (word, path.name)
         for top in ("src", "include", "server")

@@ -211,3 +211,12 @@ def test_a_model_s_names_stay_text():
     model = onnx.parser.parse_model(with_header("g (float[1] x) => (y) { a = Neg (x) y = Log (a) }"))
     model.graph.node[0].output[0] = model.graph.node[1].input[0] = model.graph.node[1].name = "a\x1b[2J\nb"
     assert b"\x1b" not in run("run", "-", stdin=model.SerializeToString(), code=1).stdout
+
+
+@pytest.mark.parametrize(("dtype", "ends"), [("int4", (-8, 7)), ("uint4", (0, 15)), ("float8e4m3fn", (-20, 320))])
+def test_values_of_eight_bits_or_fewer_are_seen(dtype, ends):
+    number = onnx.TensorProto.DataType.Value(dtype.upper())
+    text = f"""g (float[3] x) => (y) <float s = {{1}}, {dtype} z = {{0}}> {{
+      q = QuantizeLinear <output_dtype = {number}> (x, s, z)  y = DequantizeLinear (q, s, z) }}"""
+    seen = ran(text, "--input", "x=[-20, 1, 320]")["values"]["q"]
+    assert (seen["dtype"], seen["shape"], (seen["min"], seen["max"])) == (dtype.upper(), [3], ends)

@@ -2,6 +2,7 @@
 
 import { make } from "../elements";
 import type { Answer, Line, Page, Reviewed, Section, ToPage } from "./review";
+import { drawTradeOff, timeRows } from "./trade_off";
 
 /** A long difference is drawn this many lines at a time. */
 const linesAtOnce = 500;
@@ -77,12 +78,16 @@ function drawReviewed({ verified, verdict, warnings, review }: Reviewed): Node[]
   );
   const measures = table(
     ["", "Before", "After", ""],
-    review.measures.map(({ name, before, after, change }) => [name, before, after, change]),
+    [
+      ...review.measures.map(({ name, before, after, change }) => [name, before, after, change]),
+      ...(review.tradeOff ? timeRows(review.tradeOff) : []),
+    ],
   );
   const sizes = review.sizes ? [make("p", "faint", `Costs are at ${review.sizes}.`)] : [];
   const notes = warnings.map((note) => `${note.charAt(0).toUpperCase()}${note.slice(1)}.`);
   return [
     banner(verified ? "good" : "doubtful", verdict.trim().split("\n")),
+    ...(review.tradeOff ? [drawTradeOff(review.tradeOff)] : []),
     make("section", "figures", changes, make("div", "", measures, ...sizes)),
     ...(notes.length > 0 ? [make("ul", "notes", ...notes.map((note) => make("li", "", note)))] : []),
     ...review.sections.map(drawSection),

@@ -14,6 +14,21 @@ export interface Section {
   runs: { isFolded: boolean; lines: Line[] }[];
 }
 
+export interface Point {
+  floatNodes: number;
+  error: number;
+  time: number | null;
+  isChosen: boolean;
+}
+
+export interface TradeOff {
+  budget: number;
+  points: Point[];
+  kept: { name: string; op: string; reason: string }[];
+  secondsBefore: number | null;
+  secondsAfter: number | null;
+}
+
 export interface Reviewed {
   isChanged: boolean;
   verified: boolean;
@@ -25,6 +40,7 @@ export interface Reviewed {
     sizes: string;
     sections: Section[];
     fitsText: boolean;
+    tradeOff: TradeOff | null;
   };
 }
 

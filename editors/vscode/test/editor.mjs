@@ -198,14 +198,19 @@ export class Editor {
     }, 5);
   }
 
-  /** Fills in a dialog that asks for a file. */
-  async answer(path) {
+  /** Fills in a dialog that asks for a file. If another question follows it, `nextTitle` is how that starts. */
+  async answer(path, nextTitle) {
     const input = this.page.locator(".quick-input-box input");
     await eventually(async () =>
       assert.ok((await input.isVisible()) && (await input.inputValue()).startsWith(this.folder)),
     );
     await input.fill(path);
     await eventually(async () => {
+      if (nextTitle) {
+        if ((await input.inputValue()) === path)
+          await this.page.getByRole("button", { name: "OK", exact: true }).click({ timeout: 1000 });
+        return assert.ok((await this.page.locator(".quick-input-title").innerText()).startsWith(nextTitle));
+      }
       if (await input.isVisible()) await input.press("Enter");
       await input.waitFor({ state: "hidden", timeout: 2000 });
     });

@@ -22,6 +22,8 @@ before(async () => {
   write("typo.onnx", "g (float[1, 4] x) => (float[1, 4] y) { a = Relu (x)  y = Sigmod (a) }");
   copyFileSync(join(root, "tests/corpus/llama_dynamo.onnx"), at("llama.onnx"));
   copyFileSync(join(root, "examples/tidy.onnxrules"), at("tidy.onnxrules"));
+  copyFileSync(join(root, "tests/corpus/resnet_script.onnx"), at("resnet.onnx"));
+  command("run", at("resnet.onnx"), "pixel_values", "--dim", "batch=8", "--save", editor.folder);
   await editor.start();
 });
 afterEach((context) => editor.finish(context));
@@ -196,4 +198,23 @@ test("layers are fused for ONNX Runtime, with a review", async () => {
   await editor.pick("For ONNX Runtime");
   await editor.webview().getByText("attentions fused").waitFor();
   await editor.screenshot("fused");
+});
+
+test("a model is quantised on samples, with a plot of what was tried", async () => {
+  await editor.closeAll();
+  await editor.open("resnet.onnx", "ir_version");
+  await editor.command("ONNX: Quantize…");
+  await editor.pick("int8");
+  await editor.pick("One file…");
+  await editor.answer(at("pixel_values.npy"), "The relative error");
+  await box().fill("much");
+  await editor.page.locator(".quick-input-message", { hasText: "a number of 0 or more" }).waitFor();
+  await box().fill("0.005");
+  await box().press("Enter");
+  const page = editor.webview();
+  await page.getByText("Verified: the outputs agree on your 8 samples").waitFor();
+  await page.locator("svg.plot circle.chosen").waitFor();
+  await page.getByText("it would bring an error").first().waitFor();
+  await page.getByRole("row", { name: /^Time on one thread/ }).waitFor();
+  await editor.screenshot("quantize");
 });

@@ -23,17 +23,7 @@ function writeArray(name, shape, literal) {
   command("run", at("array.onnxtxt"), name, "--input", `${name}=${literal}`, "--save", editor.folder);
 }
 
-/** Fills in a dialog that asks for a file, after which the list of inputs comes back. */
-async function answerInList(path) {
-  await eventually(async () => assert.ok((await field().inputValue()).startsWith(editor.folder)));
-  await field().fill(path);
-  // The dialog takes no Enter while it is reading a folder.
-  await eventually(async () => {
-    if ((await field().inputValue()) === path)
-      await editor.page.getByRole("button", { name: "OK", exact: true }).click({ timeout: 1000 });
-    assert.match(await editor.page.locator(".quick-input-title").innerText(), /^The inputs of/);
-  });
-}
+const answerInList = (path) => editor.answer(path, "The inputs of");
 
 /** Goes from the list of inputs to one of the sources of the input `x`. */
 async function choose(source) {

@@ -149,6 +149,18 @@ test("float16 is verified, and a rewrite that cannot be made is refused in words
   await site.panel("Review").locator(".banner.bad", { hasText: "it runs at the old size only" }).waitFor();
 });
 
+test("a model is quantised on a file of samples", async () => {
+  site.wanted.push("runtime/");
+  await site.open(join(root, "tests/corpus/resnet_script.onnx"));
+  site.python('np.save("images.npy", np.random.default_rng(0).random((4, 3, 32, 32)))');
+  await site.button("Rewrite…").click();
+  await site.dialog.getByLabel("Quantise to").fill("int8");
+  await site.choose(site.button("Choose a file for the samples"), site.file("images.npy"));
+  await site.answer("Rewrite");
+  await site.panel("Review").locator(".banner.good", { hasText: "on your 4 samples" }).waitFor();
+  await site.panel("Review").locator("svg.plot circle.chosen").waitFor();
+});
+
 test("opening another model ends the work on the last", async () => {
   const page = await openText(endless);
   await run();

@@ -7,7 +7,8 @@
 
 namespace onnx_lsp {
 
-/// Some nodes that together compute a well-known function, such as an RMS norm.
+/// Some nodes that together compute a well-known function, such as an RMS norm, or that are one quantised
+/// operator.
 struct KnownLayer {
   /// An argument is a value, or a number that is computed from several. One that is left out is neither.
   struct Argument {
@@ -16,14 +17,27 @@ struct KnownLayer {
     std::string literal;
   };
 
+  /// The name of the layer's definition, or the operator of a quantised layer.
   std::string_view name;
-  /// The nodes in the model's order. The last gives the first result.
+  /// The nodes in the model's order. The last gives a result.
   std::vector<const Node*> nodes;
   std::vector<Argument> arguments;
   /// The values that are used outside the layer.
   std::vector<const Value*> results;
-  /// The result of a node at the start that only passes on the first argument, or null. Others may use it.
-  const Value* alias = nullptr;
+  /// The results of nodes at the start that only pass on or convert their first input. Others may use them.
+  std::vector<const Value*> aliases;
+  /// The node that does the work of a quantised layer, and any activation after it. The layer's other nodes
+  /// only convert between integers and floats. The list is empty for any other layer.
+  std::vector<const Node*> calls;
+
+  [[nodiscard]] bool is_quantized() const { return !calls.empty(); }
+  [[nodiscard]] bool has_alias(const Value* value) const { return std::ranges::count(aliases, value) > 0; }
+  /// Whether one of the layer's nodes only converts between integers and floats.
+  [[nodiscard]] bool is_converter(const Node* node) const {
+    return is_quantized() && std::ranges::count(calls, node) == 0;
+  }
+  /// Names the layer for a reader, as in `rms_norm` or `quantized Conv`.
+  [[nodiscard]] std::string title() const { return (is_quantized() ? "quantized " : "") + std::string(name); }
 };
 
 /// A part of the network as its author wrote it, such as `layers.0`.

@@ -12,6 +12,8 @@
 
 namespace onnx_lsp {
 
+/// Whether a tensor refers to bytes that are in the layout of `raw_data`.
+bool has_raw_layout(const TensorProto& tensor);
 /// Passes a tensor's data to `sink` in the layout of `raw_data`, a piece at a time. No element is split
 /// between pieces. Throws `Error` if the data cannot be read.
 void stream_elements(WeightReader& weights, const TensorProto& tensor, const Sink& sink);

@@ -62,7 +62,13 @@ class CompactPlan {
   [[nodiscard]] bool is_lifted(const Node& node) const { return homes_[node.id] != own_home(node); }
   /// Gives the module of the well-known layer that one line shows in a node's place, or null.
   [[nodiscard]] const Module* layer_of(const Node& node) const { return layers_[node.id]; }
-  /// Gives the value that is written for another. They differ where a layer only passes its input on.
+  /// Gives the quantised layer that one line shows in a node's place, or null.
+  [[nodiscard]] const KnownLayer* quantized_layer_of(const Node& node) const {
+    const Module* module = layer_of(node);
+    return module != nullptr && module->layer->is_quantized() ? module->layer : nullptr;
+  }
+  /// Gives the value that is written for another. They differ where a layer only passes on or converts its
+  /// input.
   [[nodiscard]] const Value& shown_for(const Value& value) const;
   /// Gives the innermost module whose one final result is this value, or null.
   [[nodiscard]] const Module* giver_of(const Value& value) const { return givers_[value.id]; }
@@ -89,6 +95,9 @@ class CompactPlan {
   std::vector<const Module*> givers_;
   std::vector<ScopePlan> scopes_;
 };
+
+/// Counts the inputs that the line of a quantised layer shows of a node. Its zero points are left out.
+size_t shown_input_count(const Node& node);
 
 // The functions below are the steps of planning.
 

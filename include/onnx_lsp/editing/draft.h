@@ -73,6 +73,9 @@ class Draft : public ChangeSet {
   /// Adds a node before `node`, and gives the name of its one result.
   std::string insert(const Node& node, std::string_view op, const Names& inputs,
                      const std::vector<AttributeProto>& attributes = {});
+  /// Makes a node as `insert` does, in the module of `node`, and leaves it to the caller to add.
+  NodeProto new_node(const Node& node, std::string_view op, const Names& inputs,
+                     const std::vector<AttributeProto>& attributes = {});
   /// Drops a node, and has other values take the names of its results. An empty name is for an unused one.
   void replace_results(const Node& node, const Names& results);
   /// Gives the nodes that have been added before a node since the last commit.

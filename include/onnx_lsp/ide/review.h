@@ -21,6 +21,8 @@ struct Measures {
   std::string sizes;
 };
 
+/// Spells a number of bytes, as in `2.71 MiB`.
+std::string brief_bytes(double amount);
 /// Measures the nodes, the bytes and the cost of two versions of a model, at the same sizes of their inputs.
 Measures measure_both(const Snapshot& before, const Snapshot& after);
 

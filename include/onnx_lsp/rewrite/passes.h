@@ -9,6 +9,8 @@ namespace onnx_lsp {
 
 /// The oldest opset whose nodes are rewritten. Before it, broadcasting had other rules.
 constexpr int oldest_rewritten_opset = 7;
+/// From this opset on, Cast and Constant take bfloat16.
+constexpr int first_opset_with_bfloat16 = 13;
 
 /// Inlines the functions that can be, and counts their calls.
 void inline_calls(Draft& draft);

@@ -55,7 +55,10 @@ struct RewriteRequest {
   bool is_for_runtime = false;
   /// The opset of the default domain to go to, or 0 to stay.
   int opset = 0;
-  bool to_float16 = false;
+  /// The dtype that the floats are to have, which is float16, bfloat16 or float32, or else none to stay.
+  int float_dtype = TensorProto::UNDEFINED;
+  /// Whether the inputs and outputs get that dtype too.
+  bool converts_interface = false;
   Quantization quantization = Quantization::None;
   /// The names of the nodes, modules and operators that are to stay in float32.
   std::vector<std::string> kept_float;
@@ -72,6 +75,12 @@ struct RewriteRequest {
   std::vector<double> only_numbers;
   /// The runtime to use, and any sample inputs.
   RunRequest run;
+
+  /// Whether float32 is to become float16 or bfloat16.
+  [[nodiscard]] bool halves() const {
+    return float_dtype == TensorProto::FLOAT16 || float_dtype == TensorProto::BFLOAT16;
+  }
+  [[nodiscard]] bool quantizes() const { return quantization != Quantization::None; }
 };
 
 /// What is known of a result from running it.
@@ -84,6 +93,8 @@ struct Verification {
   /// compared. There are none if no output was.
   std::optional<double> largest_difference;
   std::optional<double> relative_error;
+  /// How each output agrees over the user's samples, or over the inputs that judge a quantised model.
+  std::vector<OutputAgreement> outputs;
 };
 
 struct Rewritten {

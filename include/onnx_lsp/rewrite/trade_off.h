@@ -36,7 +36,7 @@ struct TradeOff {
   /// The results that were measured, from the fewest nodes in float to the most.
   std::vector<TradeOffPoint> points;
   std::vector<FloatNode> kept;
-  /// The median time of a run in a default session on one thread, if the models were timed.
+  /// The least time of a run in a default session on one thread, if the models were timed.
   std::optional<double> seconds_before;
   std::optional<double> seconds_after;
   std::uint64_t weight_bytes_before = 0;

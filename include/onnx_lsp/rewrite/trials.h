@@ -12,6 +12,10 @@ struct Trial {
   RunRequest request;
   /// The file of their tensors.
   std::string file;
+  /// The name of the user's sample that this is, or empty.
+  std::string name;
+  /// Whether the set only judges a result, and neither calibration nor a search may see it.
+  bool is_held_out = false;
   /// The size of each symbol, as in `batch=1, seq=32`. It is empty for a model of fixed sizes.
   std::string sizes;
   /// Whether the user gave any of the inputs, and whether any was made up.
@@ -25,14 +29,21 @@ struct Trial {
 };
 using TrialList = std::vector<Trial>;
 
+enum class HeldOut : std::uint8_t { Included, Skipped };
+
 /// Makes sets of inputs for a model, each in a file of a folder. A method throws `Error` if it cannot.
 class TrialMaker {
  public:
   /// `freed` has the size that each symbol had in the original, if it was a number there.
   TrialMaker(const Snapshot& model, RunRequest settings, Bindings freed, fs::path folder);
 
-  /// Gives the user's inputs as one set, or nothing if there are none.
+  /// Gives the user's samples, or their inputs as one set, or nothing if there are none.
   TrialList given();
+  /// Gives up to `most` of the user's samples, from all over their list, and fewer if they are large. Every
+  /// fourth is held out.
+  TrialList samples(size_t most, HeldOut held_out);
+  /// Makes up sets of a usual spread alone, on which errors can be averaged. Every fourth is held out.
+  TrialList usual();
   /// Makes up sets of several spreads and sizes, all of which the original takes. With `large_scales`, there
   /// is a large set for each of those, whose floats have that deviation and no outlier.
   TrialList made_up(std::span<const double> large_scales);
@@ -47,6 +58,7 @@ class TrialMaker {
 
  private:
   Tensors tensors_of(Trial& trial) const;
+  [[nodiscard]] std::uint64_t bytes_of_run(const RunRequest& request) const;
   Trial stored(Trial trial, const Tensors& tensors);
   [[nodiscard]] Trial blank(Spread spread, Bindings sizes) const;
 

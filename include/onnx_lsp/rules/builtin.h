@@ -14,7 +14,8 @@ constexpr auto built_in_names = std::to_array<std::string_view>({"layers", "simp
 /// Reads a text when it is first asked for.
 const RuleSet& built_in_rules(BuiltIn which);
 
-/// Finds the groups of nodes that are one of the built-in layers. No node is in two, and no weight is read.
+/// Finds the groups of nodes that are one of the built-in layers or a quantised layer, in the order of their
+/// last nodes. No node is in two, and no weight is read.
 std::vector<KnownLayer> find_layers(const Index& index, const Inference& inference);
 
 }  // namespace onnx_lsp

@@ -31,7 +31,8 @@ struct PlainOutcome {
   std::string failure;
   /// The file of the outputs.
   std::string outputs;
-  /// What the run took, without reading and writing its tensors.
+  /// What the run took, without reading and writing its tensors. It is 0 in a browser, whose times would say
+  /// little of where the model will run.
   double seconds = 0;
 };
 

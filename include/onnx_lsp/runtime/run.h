@@ -94,8 +94,6 @@ struct RunRequest {
   /// Two elements agree if they are within `atol + rtol * |expected|` of each other.
   double atol = 1e-5;
   double rtol = 1e-3;
-  /// Whether a comparison of a quantised model with a float one measures what each quantised node costs.
-  bool blames = true;
   bool profiles = false;
   Optimization optimization = Optimization::None;
   /// The path of ONNX Runtime's library. If it is empty, the one that comes with the executable is used.
@@ -238,23 +236,22 @@ struct QuantizedCost {
   int node = no_id;
   /// The error when only this node is quantised.
   double alone = 0;
-  /// The error when all but this node are quantised.
-  double restored = 0;
-  /// The error when the nodes that rank higher are restored too.
-  double restored_with_higher = 0;
+  /// The error when all are quantised but this node and those that rank higher.
+  double left = 0;
 };
 
 /// Which nodes of a quantised model are to blame for its error.
 struct Blame {
-  /// The number of quantised nodes that could be restored to float. It is 0 if nothing was measured.
+  /// The number of quantised nodes.
   size_t candidates = 0;
-  /// The number of samples that each trial was run on, and the number of trials.
+  /// The number of samples that each trial was run on.
   size_t samples = 0;
-  size_t trials = 0;
   /// The relative error of the outputs with no node restored.
   double error = 0;
-  /// The nodes whose restoring gains most, the best first.
+  /// The nodes whose restoring gains most, the best first. The list is empty if nothing was measured.
   std::vector<QuantizedCost> nodes;
+  /// The error that each node brings alone, by node id.
+  std::vector<double> errors_alone;
 };
 
 /// All that a run has found.
@@ -278,7 +275,8 @@ struct RunResults {
   std::vector<Gap> gaps;
   Finding first_difference;
   bool outputs_differ = false;
-  /// The relative error that each node adds to that of its inputs, by node id, if the run was compared.
+  /// The relative error that each node adds to that of its inputs, by node id, if the run was compared. With
+  /// a blame, it is what each brings to the outputs.
   std::vector<double> added_errors;
   SampledRuns samples;
   Blame blame;

@@ -30,7 +30,7 @@ void require_shallow(const onnx::ModelProto& model);
 /// A model's encoding, of which the weights are still in the files that hold them.
 class Encoding {
  public:
-  /// A reference to external data stays one, unless it is halved or `embeds_external_data` is set.
+  /// A reference to external data stays one, unless it is recast or `embeds_external_data` is set.
   explicit Encoding(const Model& model, bool embeds_external_data = false);
   [[nodiscard]] std::uint64_t size() const { return size_; }
   /// Writes the encoding in order. `sink` gets the bytes that are at hand, and `write_weight` is called for

@@ -37,7 +37,7 @@ class DataFile {
   std::vector<fs::path> passed_over_;
   std::optional<FileDraft> draft_;
   std::uint64_t size_ = 0;
-  /// The new offsets of external data, by its old location, offset and size, and whether it is halved.
+  /// The new offsets of external data, by its old location, offset and size, and whether it is recast.
   std::map<std::tuple<std::string, std::uint64_t, std::uint64_t, bool>, std::uint64_t> offsets_;
 };
 

@@ -6,6 +6,8 @@
 
 namespace onnx_lsp {
 
+/// Gives a model its scratch file, if it has none. The copies that are made from then on share that.
+void start_new_weights(Model& model);
 /// Moves the `raw_data` of a large tensor that is meant for a model into a scratch file, and leaves a
 /// reference.
 void store_new_weight(Model& model, TensorProto& tensor);

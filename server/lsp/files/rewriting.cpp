@@ -8,12 +8,13 @@
 #include "onnx_lsp/rewrite/arguments.h"
 #include "onnx_lsp/rewrite/errors.h"
 #include "onnx_lsp/rewrite/passes.h"
-#include "onnx_lsp/storage/half_weights.h"
 #include "onnx_lsp/storage/new_weights.h"
+#include "onnx_lsp/storage/recast_weights.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/transform/convert.h"
 #include "requests/arguments.h"
 #include "requests/rewriting.h"
+#include "requests/trade_off.h"
 
 namespace onnx_lsp {
 namespace {
@@ -21,36 +22,53 @@ namespace {
 /// A text gets no more bytes of new weights than this, since it must spell each of their numbers.
 constexpr size_t most_spelt_bytes = size_t{1} << 20;
 
+int float_dtype_of(const Json& params) {
+  int found = TensorProto::UNDEFINED;
+  for (const auto& [field, dtype] :
+       {std::pair("float16", TensorProto::FLOAT16), std::pair("bfloat16", TensorProto::BFLOAT16),
+        std::pair("float32", TensorProto::FLOAT)}) {
+    if (params.value(field, false) && std::exchange(found, dtype) != TensorProto::UNDEFINED)
+      throw Error("a model can be converted to only one of float16, bfloat16 and float32");
+  }
+  return found;
+}
+
+std::optional<double> max_error_of(const Json& params) {
+  if (!params.contains("maxError")) return std::nullopt;
+  if (!params["maxError"].is_number() || params["maxError"] < 0)
+    throw Error("the error allowed is a number of 0 or more, such as 0.05");
+  return params["maxError"].get<double>();
+}
+
 RewriteRequest request_of(const Request& request) {
   const Json& params = request.params;
   Strings rule_files;
   for (const Json& each : params.value("rules", Json::array())) rule_files.push_back(file_of(each).string());
-  return RewriteArguments{
-      .weights = params.value("weights", Strings()),
-      .settings = params.value("set", Strings()),
-      .shapes = params.value("shapes", Strings()),
-      .replacements = params.value("replace", Strings()),
-      .rule_files = rule_files,
-      .skipped = params.value("skip", Strings()),
-      .target = params.value("target", ""),
-      .quantization = params.value("quantize", ""),
-      .external_data = params.value("externalData", false),
-      .embed_data = params.value("embedData", false),
-      .run = with_samples({.request = request.client.run_settings}, params),
-      .request = {.inlines_functions = params.value("inlineFunctions", false),
-                  .dims = params.value("dimensions", Bindings()),
-                  .freezes_defaults = params.value("freezeDefaults", false),
-                  .simplifies = params.value("simplify", false),
-                  .fuses = params.value("fuse", false),
-                  .opset = params.value("opset", 0),
-                  .to_float16 = params.value("float16", false),
-                  .kept_float = params.value("keepFloat", Strings()),
-                  .writes_shapes = params.value("writeShapes", false),
-                  .verifying = !params.contains("verify")     ? Verifying::IfPossible
-                               : params.value("verify", true) ? Verifying::Required
-                                                              : Verifying::Off,
-                  .max_error = params.contains("maxError") ? std::optional(params["maxError"].get<double>())
-                                                           : std::nullopt}}
+  return RewriteArguments{.weights = params.value("weights", Strings()),
+                          .settings = params.value("set", Strings()),
+                          .shapes = params.value("shapes", Strings()),
+                          .replacements = params.value("replace", Strings()),
+                          .rule_files = rule_files,
+                          .skipped = params.value("skip", Strings()),
+                          .target = params.value("target", ""),
+                          .quantization = params.value("quantize", ""),
+                          .external_data = params.value("externalData", false),
+                          .embed_data = params.value("embedData", false),
+                          .run = with_samples({.request = request.client.run_settings}, params),
+                          .request = {.inlines_functions = params.value("inlineFunctions", false),
+                                      .dims = params.value("dimensions", Bindings()),
+                                      .freezes_defaults = params.value("freezeDefaults", false),
+                                      .simplifies = params.value("simplify", false),
+                                      .fuses = params.value("fuse", false),
+                                      .opset = params.value("opset", 0),
+                                      .float_dtype = float_dtype_of(params),
+                                      .converts_interface = params.value("convertInterface", false),
+                                      .kept_float = params.value("keepFloat", Strings()),
+                                      .writes_shapes = params.value("writeShapes", false),
+                                      .verifying = !params.contains("verify")     ? Verifying::IfPossible
+                                                   : params.value("verify", true) ? Verifying::Required
+                                                                                  : Verifying::Off,
+                                      .max_error = max_error_of(params)}}
       .read(request.snapshot.model());
 }
 
@@ -107,6 +125,8 @@ Json review_json(const Model& original, const Rewritten& rewritten, const Should
     review["changes"].push_back({{"change", change}, {"count", count}});
   for (const auto& [name, was, now, change] : measures.rows)
     review["measures"].push_back({{"name", name}, {"before", was}, {"after", now}, {"change", change}});
+  review["tradeOff"] =
+      rewritten.trade_off ? trade_off_json(*rewritten.trade_off, KeyStyle::Capitals) : Json();
   return review;
 }
 
@@ -177,6 +197,8 @@ Json on_check_rewrite(const Request& request) {
     const RewriteRequest asked = request_of(request);
     require_syntax(request.snapshot.source());
     check_values(request.snapshot.index(), asked);
+    if (RunResults ignored; !asked.run.samples_path.empty() && asked.shapes.empty())
+      outline_feeds(request.snapshot, asked.run, ignored);
     if (!asked.dims.empty() || !asked.shapes.empty()) {
       Draft draft({request.snapshot.model().copy()}, request.should_stop);
       check_sizes(draft, asked.dims, asked.shapes);
@@ -196,7 +218,7 @@ RewriteAnswer on_rewrite(const Request& request, const fs::path& output, const P
   if (rewritten.weights_as_inputs > 0)
     rewritten.notes.push_back(weights_as_inputs_note(rewritten) +
                               "; freeze the defaults to make them constants");
-  Json result{{"message", changes_text(rewritten)},
+  Json result{{"message", rewrite_text(rewritten)},
               {"isChanged", !rewritten.changes.empty()},
               {"verified", rewritten.verdict.is_verified},
               {"verdict", rewritten.verdict.text},
@@ -216,7 +238,7 @@ RewriteAnswer on_rewrite(const Request& request, const fs::path& output, const P
             }};
   }
   load_new_weights(rewritten.model);
-  const bool fits_text = spelt_bytes(rewritten.model) + halved_bytes(rewritten.model) <=
+  const bool fits_text = spelt_bytes(rewritten.model) + recast_bytes(rewritten.model) <=
                          spelt_bytes(snapshot.model()) + most_spelt_bytes;
   const bool is_review = request.params.value("review", false);
   if (is_review) {
@@ -224,7 +246,7 @@ RewriteAnswer on_rewrite(const Request& request, const fs::path& output, const P
     result["review"]["fitsText"] = fits_text;
   }
   if (snapshot.source().format == Format::Text && fits_text) {
-    load_halved_weights(rewritten.model);
+    load_recast_weights(rewritten.model);
     const std::string& before = snapshot.text().str();
     const Edits edits = edits_towards(snapshot, rewritten.model);
     if (!is_review) result.update({{"before", before}, {"after", with_edits(before, edits)}});

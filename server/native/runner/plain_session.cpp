@@ -2,6 +2,8 @@
 
 #include <absl/strings/strip.h>
 
+#include <chrono>
+
 #include "native/runner/runtime_api.h"
 #include "onnx_lsp/model/elements.h"
 #include "runner/plain.h"
@@ -48,7 +50,7 @@ void add_output(Ort::Value value, const std::string& name, const std::string& pa
                fmt::format("{}[{}]", part, at), tensors);
 }
 
-Tensors outputs_of(Ort::Session& session, const Tensors& inputs) {
+Tensors outputs_of(Ort::Session& session, const Tensors& inputs, double& seconds) {
   std::vector<const char*> input_names;
   std::vector<Ort::Value> values;
   for (const TensorProto& each : inputs) {
@@ -58,8 +60,10 @@ Tensors outputs_of(Ort::Session& session, const Tensors& inputs) {
   const std::vector<std::string> names = session.GetOutputNames();
   std::vector<const char*> output_names;
   std::ranges::transform(names, std::back_inserter(output_names), &std::string::c_str);
+  const auto start = std::chrono::steady_clock::now();
   std::vector<Ort::Value> results = session.Run(Ort::RunOptions(), input_names.data(), values.data(),
                                                 values.size(), output_names.data(), output_names.size());
+  seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   Tensors outputs;
   for (size_t at = 0; at < names.size(); ++at) add_output(std::move(results[at]), names[at], "", outputs);
   return outputs;
@@ -76,6 +80,7 @@ void serve_plain_run(const Json& message, const std::function<void(const Json&)>
   if (const auto disabled = message.at("disabled_passes").get<std::vector<std::string>>(); !disabled.empty())
     options.AddConfigEntry("optimization.disable_specified_optimizers",
                            fmt::to_string(fmt::join(disabled, ";")).c_str());
+  if (message.at("is_timed").get<bool>()) options.SetIntraOpNumThreads(1);
   if (message.at("lists_passes").get<bool>()) {
     options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_INFO);
     Ort::ThrowOnError(Ort::GetApi().SetUserLoggingFunction(options, note_pass, &passes));
@@ -92,8 +97,9 @@ void serve_plain_run(const Json& message, const std::function<void(const Json&)>
     const fs::path file = fs::path(message.at("folder").get<std::string>()) /
                           fmt::format("{}.{}", message.at("outputs").get<std::string>(), ++count);
     try {
-      write_tensors(file, outputs_of(*session, read_tensors(inputs.get<std::string>())));
-      send({{"outputs", file.string()}});
+      double seconds = 0;
+      write_tensors(file, outputs_of(*session, read_tensors(inputs.get<std::string>()), seconds));
+      send({{"outputs", file.string()}, {"seconds", seconds}});
     } catch (const Ort::Exception& error) {
       send({{"failure", error.what()}});
     }

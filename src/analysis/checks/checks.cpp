@@ -77,8 +77,10 @@ void Checks::check_flow(bool is_whole, Verdict& verdict) {
   add(of_tensors_ ? *of_tensors_ : check_all_tensors());
   // A fault often leaves something unused, and that is not news.
   if (is_whole && !index_.model().is_open && index_.model().unparsed_words.empty() &&
-      !has_any(found, {codes::undefined_value, codes::missing_output, codes::redefined_value}))
+      !has_any(found, {codes::undefined_value, codes::missing_output, codes::redefined_value})) {
     check_unused(index_, found);
+    check_quantization(index_, found);
+  }
 }
 
 Diagnostics Checks::run(bool is_whole, absl::FunctionRef<const Diagnostics&()> infer) {

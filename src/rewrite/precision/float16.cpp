@@ -5,35 +5,34 @@
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/model/cast_node.h"
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/operators/signature.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/precision/casts.h"
+#include "onnx_lsp/rewrite/precision/interface.h"
 #include "onnx_lsp/rewrite/precision/precision.h"
 #include "onnx_lsp/shapes/schema_checks.h"
-#include "onnx_lsp/storage/half_weights.h"
+#include "onnx_lsp/storage/recast_weights.h"
+#include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
 
-/// Weights of this many bytes are worth a Cast, to be stored as float16.
+/// Weights of this many bytes are worth a Cast, to be stored in 16 bits.
 constexpr std::uint64_t least_bytes_worth_a_cast = 1024;
 
-bool takes_half(const onnx::OpSchema::FormalParameter& parameter) {
-  return std::ranges::any_of(parameter.GetTypes(),
-                             [](const std::string* type) { return *type == "tensor(float16)"; });
-}
-
-/// Whether the node takes float16 in the place of an input's floats.
-bool halves_input(const Draft& draft, const Node& node, size_t position) {
+/// Whether the node takes `half` in the place of an input's floats.
+bool halves_input(const Draft& draft, const Node& node, size_t position, int half) {
   const bool is_scale = position > 0 && is_op(&node, "Resize Upsample");
   return is_float32(draft, node.inputs[position]) && !is_scale &&
-         takes_half(*parameter_at(node.schema->inputs(), position));
+         takes_tensors_of(*parameter_at(node.schema->inputs(), position), half);
 }
 
-/// Whether a result has the dtype of an input that becomes float16.
-bool follows_inputs(const Draft& draft, const Node& node, size_t position) {
+/// Whether a result has the dtype of an input that becomes `half`.
+bool follows_inputs(const Draft& draft, const Node& node, size_t position, int half) {
   for (size_t input = 0; input < node.inputs.size(); ++input) {
-    if (halves_input(draft, node, input) && parameter_at(node.schema->inputs(), input)->GetTypeStr() ==
-                                                parameter_at(node.schema->outputs(), position)->GetTypeStr())
+    if (halves_input(draft, node, input, half) &&
+        parameter_at(node.schema->inputs(), input)->GetTypeStr() ==
+            parameter_at(node.schema->outputs(), position)->GetTypeStr())
       return true;
   }
   return false;
@@ -55,21 +54,22 @@ bool breaks_the_runtime(const Draft& draft, const Node& node) {
   return is_op(&node, "ScatterElements ScatterND") && reduction != nullptr && reduction->s() != "none";
 }
 
-bool can_halve(const Draft& draft, const Node& node) {
+bool can_halve(const Draft& draft, const Node& node, int half) {
   if (!is_understood(node) || !node.bodies.empty() || node.scope->root().function != nullptr ||
       has_trait(&node, Trait::TakesAnyFloat) || is_of_family(node, Family::Quantization) ||
-      breaks_the_runtime(draft, node))
+      (half == TensorProto::FLOAT16 && breaks_the_runtime(draft, node)))
     return false;
   const auto is_unfit = [&](const Value* each) {
     return each != nullptr && (draft.facts(each).kind != Kind::Tensor || draft.facts(each).dtype == 0);
   };
   if (std::ranges::any_of(node.inputs, is_unfit) || std::ranges::any_of(node.outputs, is_unfit)) return false;
   for (size_t at = 0; at < node.outputs.size(); ++at) {
-    if (is_float32(draft, node.outputs[at]) && is_used(node.outputs[at]) && !follows_inputs(draft, node, at))
+    if (is_float32(draft, node.outputs[at]) && is_used(node.outputs[at]) &&
+        !follows_inputs(draft, node, at, half))
       return false;
   }
   return std::ranges::any_of(std::views::iota(size_t{0}, node.inputs.size()),
-                             [&](size_t at) { return halves_input(draft, node, at); });
+                             [&](size_t at) { return halves_input(draft, node, at, half); });
 }
 
 /// Whether a value is a float32 that the model stores, and that no caller can replace.
@@ -100,7 +100,7 @@ std::vector<const Node*> neighbours_of(const Draft& draft, const Node& node) {
   return found;
 }
 
-/// Whether a group of neighbouring nodes gains enough from float16 to be worth the casts around it. A few
+/// Whether a group of neighbouring nodes gains enough from 16 bits to be worth the casts around it. A few
 /// light nodes between two of float32 do not, nor do any that only move elements.
 bool is_worth_casts(const Draft& draft, const std::vector<const Node*>& group) {
   const auto is_heavy = [&](const Node* node) {
@@ -117,8 +117,11 @@ bool is_worth_casts(const Draft& draft, const std::vector<const Node*>& group) {
 
 class Halving {
  public:
-  Halving(Draft& draft, const Float16Plan& plan)
-      : draft_(draft), states_(draft.index().values().size()), is_half_node_(draft.index().nodes().size()) {
+  Halving(Draft& draft, int dtype, const Float16Plan& plan)
+      : draft_(draft),
+        dtype_(dtype),
+        states_(draft.index().values().size()),
+        is_half_node_(draft.index().nodes().size()) {
     for (const HalvedNode& each : plan) {
       each.is_weights_only ? void(with_half_weights_.insert(each.id)) : void(is_half_node_[each.id] = true);
     }
@@ -133,7 +136,7 @@ class Halving {
 
  private:
   struct State {
-    /// Whether the value is made as float16, under the name `half` if that is not empty.
+    /// Whether the value is made in 16 bits, under the name `half` if that is not empty.
     bool is_half = false;
     std::string half;
   };
@@ -142,7 +145,7 @@ class Halving {
     states_[value.id].is_half = true;
     for (size_t at = 0; at < value.declarations.size(); ++at) {
       if (value.declarations[at]->type().has_tensor_type())
-        draft_.retype(value, at).mutable_tensor_type()->set_elem_type(TensorProto::FLOAT16);
+        draft_.retype(value, at).mutable_tensor_type()->set_elem_type(dtype_);
     }
   }
 
@@ -150,7 +153,7 @@ class Halving {
   void halve_weight(const Value& value) {
     const auto is_halved = [&](const Use& use) {
       return (is_half_node_[use.node->id] || with_half_weights_.contains(use.node->id)) &&
-             halves_input(draft_, *use.node, use.input);
+             halves_input(draft_, *use.node, use.input, dtype_);
     };
     const auto allows_it = [&](const Use& use) {
       return is_halved(use) || has_trait(use.node, Trait::Measuring);
@@ -159,7 +162,7 @@ class Halving {
         !std::ranges::all_of(value.uses, allows_it))
       return;
     if (stored_tensor(value) != nullptr) {
-      store_as_float16(draft_.model(), draft_.change_weight(value));
+      store_as(dtype_, draft_.model(), draft_.change_weight(value));
     } else if (const auto& given = value.producer->proto->attribute(0);
                given.name().starts_with("value_float")) {
       TensorProto tensor;
@@ -167,16 +170,16 @@ class Halving {
       *tensor.mutable_float_data() = given.floats();
       given.name() == "value_floats" ? tensor.add_dims(given.floats_size())
                                      : tensor.add_float_data(given.f());
-      store_as_float16(draft_.model(), tensor);
+      store_as(dtype_, draft_.model(), tensor);
       set_attribute(draft_.become(*value.producer, "Constant", {}), onnx::MakeAttribute("value", tensor));
     } else {
       return;
     }
     declare_half(value);
-    draft_.count("weights made float16");
+    draft_.count(fmt::format("weights made {}", float_name(dtype_)));
   }
 
-  /// Gives the name of a value as float16 or as float, and casts it before `node` if it is not that yet.
+  /// Gives the name of a value in 16 bits or in float32, and casts it before `node` if it is not that yet.
   std::string name_as(const Value& value, bool as_half, const Node& node) {
     const State& state = states_[value.id];
     if (as_half && !state.half.empty()) return state.half;
@@ -185,14 +188,14 @@ class Halving {
     if (cast.empty())
       cast = draft_.insert(
           node, "Cast", {std::string(value.name)},
-          {onnx::MakeAttribute("to", std::int64_t{as_half ? TensorProto::FLOAT16 : TensorProto::FLOAT})});
+          {onnx::MakeAttribute("to", std::int64_t{as_half ? dtype_ : int{TensorProto::FLOAT}})});
     return cast;
   }
 
   void halve_result(const Node& node, const Value& result) {
     if (result.returns.empty()) return declare_half(result);
     const std::string& half = states_[result.id].half =
-        draft_.names().take(fmt::format("{}_float16", result.name));
+        draft_.names().take(fmt::format("{}_{}", result.name, float_name(dtype_)));
     draft_.change(node).set_output(result.position, half);
     draft_.append(node, cast_node(half, std::string(result.name), TensorProto::FLOAT));
   }
@@ -203,19 +206,21 @@ class Halving {
       for (size_t at = 0; at < node->inputs.size() && !has_trait(node, Trait::TakesAnyFloat); ++at) {
         if (!is_float32(draft_, node->inputs[at])) continue;
         const std::string name =
-            name_as(*node->inputs[at], is_half && halves_input(draft_, *node, at), *node);
+            name_as(*node->inputs[at], is_half && halves_input(draft_, *node, at, dtype_), *node);
         if (name != node->inputs[at]->name) draft_.change(*node).set_input(static_cast<int>(at), name);
       }
       for (size_t at = 0; at < node->outputs.size() && is_half; ++at) {
-        if (is_float32(draft_, node->outputs[at]) && follows_inputs(draft_, *node, at))
+        if (is_float32(draft_, node->outputs[at]) && follows_inputs(draft_, *node, at, dtype_))
           halve_result(*node, *node->outputs[at]);
       }
-      if (can_halve(draft_, *node)) draft_.count(is_half ? "nodes made float16" : "nodes kept in float32");
+      if (can_halve(draft_, *node, dtype_))
+        draft_.count(is_half ? fmt::format("nodes made {}", float_name(dtype_)) : "nodes kept in float32");
       for (const Scope* body : node->bodies) convert(*body);
     }
   }
 
   Draft& draft_;
+  const int dtype_;
   std::vector<State> states_;
   std::vector<bool> is_half_node_;
   absl::flat_hash_set<size_t> with_half_weights_;
@@ -223,21 +228,106 @@ class Halving {
   absl::flat_hash_map<std::pair<const Value*, const Scope*>, std::string> casts_;
 };
 
+/// Gives the first opset, from the draft's own on, at which a node's operator takes its floats as bfloat16.
+/// It is 0 if there is none, or the node reads no floats.
+int opset_for_bfloat16(const Draft& draft, const Node& node) {
+  if (!is_standard(node) || !can_halve(draft, node, TensorProto::FLOAT16)) return 0;
+  for (auto opset = static_cast<int>(draft.opset()); opset <= newest_opset("").value_or(0); ++opset) {
+    const onnx::OpSchema* schema = Registry::built_in()->find("", node.proto->op_type(), opset).schema;
+    if (schema != nullptr && !is_runtime_schema(*schema) &&
+        std::ranges::any_of(schema->inputs(),
+                            [](const auto& each) { return takes_tensors_of(each, TensorProto::BFLOAT16); }))
+      return opset;
+  }
+  return 0;
+}
+
+/// Goes to the lowest opset at which every layer takes bfloat16.
+void raise_opset_for_bfloat16(Draft& draft) {
+  int wanted = first_opset_with_bfloat16;
+  for (const Node& node : draft.index().nodes()) {
+    if (is_layer(node)) wanted = std::max(wanted, opset_for_bfloat16(draft, node));
+  }
+  if (wanted <= draft.opset()) return;
+  Draft::State before = draft.copy();
+  try {
+    change_opset(draft, wanted);
+  } catch (const Refusal& refusal) {
+    draft.restore(std::move(before));
+    if (draft.opset() < first_opset_with_bfloat16) change_opset(draft, first_opset_with_bfloat16);
+    draft.note(fmt::format("the opset was not raised to {}: {}", wanted, refusal.what()));
+  }
+}
+
+/// Says which nodes could be bfloat16 at a later opset.
+void note_later_opset(Draft& draft) {
+  const std::vector<bool> needs_precision = find_nodes_needing_precision(draft, TensorProto::BFLOAT16);
+  std::set<std::string_view> operators;
+  size_t count = 0;
+  int latest = 0;
+  for (const Node& node : draft.index().nodes()) {
+    if (needs_precision[node.id] || can_halve(draft, node, TensorProto::BFLOAT16)) continue;
+    const int opset = opset_for_bfloat16(draft, node);
+    if (opset <= draft.opset()) continue;
+    operators.insert(node.proto->op_type());
+    latest = std::max(latest, opset);
+    ++count;
+  }
+  if (count > 0)
+    draft.note(fmt::format("opset {} has no bfloat16 for {}, which leaves {} in float32; opset {} has it",
+                           draft.opset(), fmt::join(operators, ", "), count_of(count, "node"), latest));
+}
+
+/// Says so if the model computes in the other dtype of 16 bits, which is not converted.
+void note_other_half(Draft& draft, int half) {
+  const int other = half == TensorProto::FLOAT16 ? TensorProto::BFLOAT16 : TensorProto::FLOAT16;
+  if (std::ranges::any_of(draft.index().values(), [&](const Value& each) {
+        return each.producer != nullptr && !is_op(each.producer, "Cast") && draft.facts(&each).dtype == other;
+      }))
+    draft.note(fmt::format("the nodes in {} stay so; convert the model to float32 first to make them {}",
+                           float_name(other), float_name(half)));
+}
+
+void halve_interface(Draft& draft, int half) {
+  InterfaceDtypes dtypes;
+  for (const Value* each : interface_of(draft.index())) {
+    if (is_float32(draft, each)) {
+      dtypes.emplace(each->name, half);
+    } else if (draft.facts(each).innermost().dtype == TensorProto::FLOAT) {
+      draft.note(fmt::format("{} stays float32, since it is no tensor", quote(each->name)));
+    }
+  }
+  cast_interface(draft, dtypes);
+  draft.count(fmt::format("inputs and outputs made {}", float_name(half)), static_cast<int>(dtypes.size()));
+}
+
 }  // namespace
 
-void prepare_for_float16(Draft& draft) {
+void prepare_for_float16(Draft& draft, const RewriteRequest& request) {
   inline_calls(draft);
+  if (request.float_dtype == TensorProto::BFLOAT16) {
+    if (request.opset == 0) raise_opset_for_bfloat16(draft);
+    if (draft.opset() < first_opset_with_bfloat16)
+      throw Refusal(fmt::format("opset {} has no bfloat16, which came with opset {}", draft.opset(),
+                                first_opset_with_bfloat16));
+    note_later_opset(draft);
+  }
+  note_other_half(draft, request.float_dtype);
   draft.count("casts dropped or simplified", drop_idle_casts(draft));
 }
 
-Float16Plan plan_float16(const Draft& draft, std::span<const RunResults> samples,
+Float16Plan plan_float16(const Draft& draft, const RewriteRequest& request,
+                         std::span<const RunResults> samples, const std::vector<bool>& is_pinned,
                          const ShouldStop& should_stop) {
-  const std::vector<RangeNeed> range_needs = find_range_needs(draft, samples, should_stop);
-  const std::vector<bool> needs_precision = find_nodes_needing_precision(draft);
+  const int half = request.float_dtype;
+  const std::vector<RangeNeed> range_needs = find_range_needs(draft, half, samples, should_stop);
+  const std::vector<bool> needs_precision = find_nodes_needing_precision(draft, half);
   Float16Plan plan;
   for (const Node& node : draft.index().nodes()) {
     const RangeNeed need = range_needs[node.id];
-    if (need == RangeNeed::Weights || needs_precision[node.id] || !can_halve(draft, node)) continue;
+    if (is_pinned[node.id] || need == RangeNeed::Weights || needs_precision[node.id] ||
+        !can_halve(draft, node, half))
+      continue;
     HalvedNode halved{node.id, node.proto->op_type(), is_layer(node), weight_bytes(draft, node)};
     if (need == RangeNeed::None) plan.push_back(halved);
     halved.is_weights_only = true;
@@ -266,37 +356,11 @@ Float16Plan without_light_groups(const Draft& draft, Float16Plan plan) {
   return plan;
 }
 
-void convert_to_float16(Draft& draft, const Float16Plan& plan) {
-  Halving(draft, plan).run();
+void convert_to_float16(Draft& draft, const RewriteRequest& request, const Float16Plan& plan) {
+  Halving(draft, request.float_dtype, plan).run();
   draft.commit();
+  if (request.converts_interface) halve_interface(draft, request.float_dtype);
   drop_idle_casts(draft);
-}
-
-std::optional<Model> with_forced_rounding(const Snapshot& converted, const Snapshot& original) {
-  absl::flat_hash_set<std::string_view> were_half;
-  for (const Value& value : original.index().values()) {
-    if (original.facts(value).dtype == TensorProto::FLOAT16) were_half.insert(value.name);
-  }
-  Draft draft({converted.model().copy()}, {});
-  for (const Value& value : draft.index().values()) {
-    const Facts& facts = draft.facts(&value);
-    if (value.producer == nullptr || value.is_constant() || !is_used(&value) || facts.kind != Kind::Tensor ||
-        facts.dtype != TensorProto::FLOAT16 || were_half.contains(value.name) ||
-        value.scope->root().function != nullptr)
-      continue;
-    // The provider has a float16 kernel for Identity, and would pass over one that stood alone.
-    const Names names{draft.names().take("unrounded"), draft.names().take("rounded"),
-                      std::string(value.name)};
-    draft.change(*value.producer).set_output(value.position, names.front());
-    for (size_t at = 0; at + 1 < names.size(); ++at) {
-      NodeProto copy;
-      copy.set_op_type("Identity");
-      copy.add_input(names[at]);
-      copy.add_output(names[at + 1]);
-      draft.append(*value.producer, std::move(copy));
-    }
-  }
-  return draft.commit() ? std::optional(draft.release().model) : std::nullopt;
 }
 
 }  // namespace onnx_lsp

@@ -2,21 +2,25 @@
 
 #include "onnx_lsp/rewrite/precision/precision.h"
 
+#include <absl/strings/ascii.h>
+
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/names.h"
 
 namespace onnx_lsp {
 namespace {
 
-/// A sum of more elements than this is long.
-constexpr std::int64_t longest_short_sum = 64;
+/// A sum of more elements than this is long. Bfloat16 has three bits fewer than float16.
+constexpr std::int64_t longest_short_sum(int half) { return half == TensorProto::FLOAT16 ? 64 : 8; }
 /// A product over no more elements than this maps coordinates or positions, and is no layer of a network.
 constexpr std::int64_t most_coordinates = 8;
 
 class PrecisionFinder {
  public:
-  explicit PrecisionFinder(const Draft& draft)
+  PrecisionFinder(const Draft& draft, int half)
       : draft_(draft),
+        half_(half),
         is_data_(find_data_nodes(draft.index())),
         is_exact_(draft.index().values().size()),
         needs_precision_(draft.index().nodes().size()) {}
@@ -29,7 +33,7 @@ class PrecisionFinder {
         if (!is_op(&node, "Resize Upsample")) needs_precision_[node.id] = true;
         require_exact(node.inputs[at]);
       }
-      if (has_trait(&node, Trait::Accumulating) || is_long_sum(draft_, node))
+      if (has_trait(&node, Trait::Accumulating) || is_long_sum(draft_, node, half_))
         needs_precision_[node.id] = true;
       if (is_op(&node, "ReduceL2 ReduceSumSquare") || (is_power(node) && is_summed(node))) keep_norm(node);
       if (is_op(&node, "Loop Scan")) keep_totals(node);
@@ -132,6 +136,7 @@ class PrecisionFinder {
   }
 
   const Draft& draft_;
+  const int half_;
   const std::vector<bool> is_data_;
   std::vector<bool> is_exact_;
   std::vector<bool> needs_precision_;
@@ -139,15 +144,22 @@ class PrecisionFinder {
 
 }  // namespace
 
-bool is_long_sum(const Draft& draft, const Node& node) {
+bool is_long_sum(const Draft& draft, const Node& node, int half) {
   if (!is_op(&node, "ReduceL1 ReduceL2 ReduceMean ReduceSum ReduceSumSquare")) return false;
   const auto& from = draft.facts(input_of(node, 0)).shape;
   const auto& to = draft.facts(result_of(node)).shape;
   const auto count =
       from && to ? exact_div(product(*from), product(*to)).value_or(Dim()).integer() : std::nullopt;
-  return is_op(&node, "ReduceL2 ReduceSumSquare") || count.value_or(INT64_MAX) > longest_short_sum;
+  return is_op(&node, "ReduceL2 ReduceSumSquare") || count.value_or(INT64_MAX) > longest_short_sum(half);
 }
 
-std::vector<bool> find_nodes_needing_precision(const Draft& draft) { return PrecisionFinder(draft).run(); }
+bool takes_tensors_of(const onnx::OpSchema::FormalParameter& parameter, int dtype) {
+  const std::string wanted = fmt::format("tensor({})", absl::AsciiStrToLower(dtype_name(dtype)));
+  return std::ranges::any_of(parameter.GetTypes(), [&](const std::string* type) { return *type == wanted; });
+}
+
+std::vector<bool> find_nodes_needing_precision(const Draft& draft, int half) {
+  return PrecisionFinder(draft, half).run();
+}
 
 }  // namespace onnx_lsp

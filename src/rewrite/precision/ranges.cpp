@@ -1,4 +1,4 @@
-// Follows the values that float16 may not hold, from where they arise to where they are of a usual size
+// Follows the values that 16 bits may not hold, from where they arise to where they are of a usual size
 // again.
 
 #include "onnx_lsp/analysis/flow.h"
@@ -11,11 +11,17 @@
 namespace onnx_lsp {
 namespace {
 
-constexpr double largest_half = 65504;
-/// A constant from here on leaves little room in float16, or swallows what is added to it, as a mask does.
-constexpr double huge_constant = 1e4;
-/// Below this, float16 has fewer than its eleven bits.
-constexpr double smallest_normal_half = 0x1p-14;
+/// The numbers that a dtype of 16 bits holds.
+struct HalfRange {
+  double largest;
+  /// A constant from here on leaves little room, or swallows what is added to it, as a mask does.
+  double huge;
+  /// Below this, a number has fewer bits than the others.
+  double smallest_normal;
+};
+constexpr HalfRange float16_range{.largest = 65504, .huge = 1e4, .smallest_normal = 0x1p-14};
+/// This is all but the range of float32, whose lowest number is a usual mask, and rounds to an infinity.
+constexpr HalfRange bfloat16_range{.largest = 0x1.FEp127, .huge = 1e38, .smallest_normal = 0x1p-126};
 /// A value stays a float if a run saw it above this share of the largest, since other inputs give other
 /// values.
 constexpr double headroom = 0.5;
@@ -50,13 +56,14 @@ struct Magnitudes {
   }
 };
 
-/// Why a value may be outside what float16 holds.
+/// Why a value may be outside what 16 bits hold.
 struct Hazards {
   /// A constant may have made it too large.
   bool is_huge = false;
   /// A constant may have made all of it too small.
   bool is_tiny = false;
-  /// It is a position, a count or another whole number, which float16 holds exactly only up to 2,048.
+  /// It is a position, a count or another whole number, which float16 holds exactly only up to 2,048, and
+  /// bfloat16 up to 256.
   bool is_count = false;
   /// It is a power, a long sum, or is kept from 0 by a tiny constant, as a variance is.
   bool is_spread = false;
@@ -68,17 +75,20 @@ struct Hazards {
   /// The model stores an element of it that is too small, which matters only in a divisor.
   bool has_tiny_element = false;
 
-  void add(const Magnitudes& stored) {
-    is_huge |= stored.greatest >= huge_constant;
-    is_tiny |= stored.greatest > 0 && stored.greatest < smallest_normal_half;
-    has_tiny_element |= stored.least < smallest_normal_half;
+  void add(const Magnitudes& stored, const HalfRange& range) {
+    is_huge |= stored.greatest >= range.huge;
+    is_tiny |= stored.greatest > 0 && stored.greatest < range.smallest_normal;
+    has_tiny_element |= stored.least < range.smallest_normal;
   }
 };
 
 class RangeFinder {
  public:
-  RangeFinder(const Draft& draft, std::span<const RunResults> samples, const ShouldStop& should_stop)
+  RangeFinder(const Draft& draft, int half, std::span<const RunResults> samples,
+              const ShouldStop& should_stop)
       : draft_(draft),
+        half_(half),
+        range_(half == TensorProto::FLOAT16 ? float16_range : bfloat16_range),
         samples_(samples),
         should_stop_(should_stop),
         weights_(draft.model()),
@@ -158,14 +168,14 @@ class RangeFinder {
   }
 
   /// Older opsets have bounds and fillers as attributes. A bound on the far side of a Clip does nothing.
-  static Hazards of_attributes(const Node& node) {
+  [[nodiscard]] Hazards of_attributes(const Node& node) const {
     Magnitudes given;
     for (const auto& each : node.proto->attribute()) {
       if (!is_op(&node, "Clip") || std::abs(each.f()) < 1 || (each.f() > 0) == (each.name() == "min"))
         given.add(each.f());
     }
     Hazards found;
-    if (is_standard(node)) found.add(given);
+    if (is_standard(node)) found.add(given, range_);
     return found;
   }
 
@@ -200,7 +210,8 @@ class RangeFinder {
     Hazards made = is_op(&node, "Cast") ? of_cast(node) : Hazards();
     made.is_cast_up |= reads(node, &Hazards::is_cast_up);
     made.is_input_cast_up |= reads(node, &Hazards::is_input_cast_up) && !is_layer(node);
-    made.is_spread = is_power(node) || is_op(&node, "Exp Reciprocal") || is_long_sum(draft_, node);
+    made.is_spread = half_ == TensorProto::FLOAT16 &&
+                     (is_power(node) || is_op(&node, "Exp Reciprocal") || is_long_sum(draft_, node, half_));
     if (has_trait(&node, Trait::Bounded) || is_of_family(node, Family::Normalization) ||
         is_of_family(node, Family::Attention))
       return made;
@@ -244,7 +255,7 @@ class RangeFinder {
   void note_runs(const Value& value) {
     for (const RunResults& each : samples_) {
       const Observed& seen = each.values[value.id];
-      hazards_[value.id].ran_large |= std::max(seen.greatest, -seen.least) > headroom * largest_half;
+      hazards_[value.id].ran_large |= std::max(seen.greatest, -seen.least) > headroom * range_.largest;
     }
   }
 
@@ -258,7 +269,7 @@ class RangeFinder {
     const bool has_odd_attribute = std::ranges::any_of(node.proto->attribute(), [&](const auto& each) {
       const double size = std::abs(each.f());
       // An epsilon of 1e-5 is usual, and float16 still has seven bits for it.
-      return is_standard(node) && size > 0 && (size < smallest_normal_half / 8 || size > largest_half);
+      return is_standard(node) && size > 0 && (size < range_.smallest_normal / 8 || size > range_.largest);
     });
     const auto is_unfit_weight = [&](const Value* value) { return is_unfit(value) && value->is_constant(); };
     if (reads(node, &Hazards::is_cast_up) || std::ranges::any_of(node.inputs, is_unfit_weight))
@@ -277,7 +288,7 @@ class RangeFinder {
       for (const auto hazard :
            {&Hazards::is_huge, &Hazards::is_tiny, &Hazards::is_count, &Hazards::is_cast_up})
         own.*hazard = value->origin == Origin::Input && scope.owner != nullptr && reads(*scope.owner, hazard);
-      own.add(known_magnitudes(*value).value_or(Magnitudes()));
+      own.add(known_magnitudes(*value).value_or(Magnitudes()), range_);
       excuse_tiny_bias(*value);
       note_runs(*value);
     }
@@ -287,7 +298,7 @@ class RangeFinder {
         if (!has_long_range(output)) continue;
         // Numbers that are known speak for themselves, however they were made.
         const auto known = known_magnitudes(*output);
-        known ? hazards_[output->id].add(*known) : void(hazards_[output->id] = of_results(*node));
+        known ? hazards_[output->id].add(*known, range_) : void(hazards_[output->id] = of_results(*node));
         if (known) excuse_tiny_bias(*output);
         note_runs(*output);
       }
@@ -296,6 +307,8 @@ class RangeFinder {
   }
 
   const Draft& draft_;
+  const int half_;
+  const HalfRange range_;
   const std::span<const RunResults> samples_;
   const ShouldStop& should_stop_;
   WeightReader weights_;
@@ -306,9 +319,9 @@ class RangeFinder {
 
 }  // namespace
 
-std::vector<RangeNeed> find_range_needs(const Draft& draft, std::span<const RunResults> samples,
+std::vector<RangeNeed> find_range_needs(const Draft& draft, int half, std::span<const RunResults> samples,
                                         const ShouldStop& should_stop) {
-  return RangeFinder(draft, samples, should_stop).run();
+  return RangeFinder(draft, half, samples, should_stop).run();
 }
 
 }  // namespace onnx_lsp

@@ -39,9 +39,11 @@ void fuse(Draft& draft, const StepNames& skipped, const RewriteRequest& request,
   }
   for (int round = 0; round < most_sweeps && !sweep_rules(draft, sweep).empty(); ++round)
     simplify(draft, skipped, request.run, run);
+  if (request.quantizes()) return;
   std::map<std::string_view, int> left;
-  for (const KnownLayer& layer : find_layers(draft.index(), draft.infer_as_declared()))
-    ++left[layer.name == "swiglu" ? "silu" : layer.name];
+  for (const KnownLayer& layer : find_layers(draft.index(), draft.infer_as_declared())) {
+    if (!layer.is_quantized()) ++left[layer.name == "swiglu" ? "silu" : layer.name];
+  }
   std::vector<std::string> counts;
   for (const auto& [name, count] : left) {
     if (!skipped.contains(name)) counts.push_back(fmt::format("{} {}", count, name));

@@ -5,6 +5,7 @@ import * as vscode from "vscode";
 
 import { pathFrom, serverPath } from "#host";
 import { inert, withoutIcons } from "../messages";
+import { pickSamples } from "../running/samples";
 import type { Server } from "../server";
 import { fileOf, isSame } from "../uris";
 
@@ -38,6 +39,7 @@ interface Question {
 
 export class Pickers {
   private readonly textDocument: { uri: string };
+  private readonly file: vscode.Uri;
   private readonly folder: vscode.Uri;
 
   constructor(
@@ -45,7 +47,8 @@ export class Pickers {
     document: vscode.TextDocument,
   ) {
     this.textDocument = { uri: document.uri.toString() };
-    this.folder = vscode.Uri.joinPath(fileOf(document.uri), "..");
+    this.file = fileOf(document.uri);
+    this.folder = vscode.Uri.joinPath(this.file, "..");
   }
 
   /** The list of inputs comes back after each change, since a batch is freed in all of them at once. */
@@ -152,6 +155,39 @@ export class Pickers {
     return choice && { fuse: true, ...choice.options };
   }
 
+  async quantizing(): Promise<Options | undefined> {
+    const title = "Quantize";
+    const kind = await vscode.window.showQuickPick(
+      [
+        { label: "int8", detail: "A quarter of the size, and faster on a CPU." },
+        {
+          label: "int4",
+          detail: "A seventh of the size, for the products and embeddings of a large transformer.",
+        },
+      ],
+      { title },
+    );
+    const samples =
+      kind &&
+      (await pickSamples(
+        this.file,
+        title,
+        "convolutions stay in float, and the error is measured on made-up inputs",
+      ));
+    if (!samples) return undefined;
+    const read = (text: string): Options => ({
+      quantize: kind.label,
+      ...samples,
+      ...(text ? { maxError: Number(text) } : {}),
+    });
+    const answer = await this.ask({
+      title: "The relative error that an output may have",
+      prompt: "Type a number such as 0.05, or nothing for the default. A smaller one leaves more in float.",
+      read,
+    });
+    return answer === undefined ? undefined : read(answer);
+  }
+
   async rule(): Promise<Options | undefined> {
     const read = (text: string): Options => ({ replace: [text] });
     const answer = await this.ask({
@@ -185,7 +221,7 @@ export class Pickers {
       box.buttons = [{ iconPath: new vscode.ThemeIcon("folder-opened"), tooltip: "Choose a File…" }];
     let checking = new vscode.CancellationTokenSource();
     let isChoosingFile = false;
-    const isSound = async (text: string): Promise<boolean> => {
+    const isSound = async (text: string, isAccepted = false): Promise<boolean> => {
       checking.cancel();
       const { token } = (checking = new vscode.CancellationTokenSource());
       const params = { textDocument: this.textDocument, ...read(text) };
@@ -193,14 +229,14 @@ export class Pickers {
         .request<string | null>("onnx/checkRewrite", params, token)
         .catch((error: Error) => error.message);
       if (token.isCancellationRequested) return false;
-      box.validationMessage = fault && text ? inert(fault) : undefined;
+      box.validationMessage = fault && (text || isAccepted) ? inert(fault) : undefined;
       return !fault;
     };
     return new Promise<string | undefined>((answer) => {
       box.onDidChangeValue((text) => isSound(text.trim()));
       box.onDidAccept(async () => {
         const text = box.value.trim();
-        if (await isSound(text)) answer(text);
+        if (await isSound(text, true)) answer(text);
       });
       box.onDidTriggerButton(async () => {
         // In a browser or on a remote, the dialog takes the place of this box.

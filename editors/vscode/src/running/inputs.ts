@@ -3,8 +3,9 @@
 import * as vscode from "vscode";
 import { Utils } from "vscode-uri";
 
-import { isServed, serverPath } from "#host";
+import { serverPath } from "#host";
 import { describe, inert, withoutIcons } from "../messages";
+import { pickFile, pickSamples, type Samples } from "./samples";
 import type { Server } from "../server";
 import { fileOf } from "../uris";
 
@@ -18,6 +19,8 @@ interface Choice {
 export interface Sources {
   each: ReadonlyMap<string, Choice>;
   all?: vscode.Uri;
+  /** Is set if `all` holds many sets of inputs. */
+  many?: Samples;
 }
 
 export const madeUp: Sources = { each: new Map() };
@@ -33,20 +36,18 @@ interface Listing {
 type Input = Listing["inputs"][number];
 
 /** Spells sources as the fields that `onnx.run` and `onnx/inputs` take. */
-export function fieldsOf({ each, all }: Sources): object {
+export function fieldsOf({ each, all, many }: Sources): object {
   const spell = (areShapes: boolean): string[] =>
     [...each]
       .filter(([, { kind }]) => (kind === "shape") === areShapes)
       .map(([name, { text }]) => `${name}=${text}`);
-  return { inputs: spell(false), shapes: spell(true), inputsUri: all?.toString() ?? null };
-}
-
-export async function pickFile(
-  model: vscode.Uri,
-  options: vscode.OpenDialogOptions,
-): Promise<vscode.Uri | undefined> {
-  const defaultUri = isServed(model) ? vscode.Uri.joinPath(model, "..") : undefined;
-  return (await vscode.window.showOpenDialog({ defaultUri, ...options }))?.[0];
+  return {
+    inputs: spell(false),
+    shapes: spell(true),
+    inputsUri: (!many && all?.toString()) || null,
+    samples: null,
+    ...many,
+  };
 }
 
 /** Keeps a model's text from being drawn as an icon or as a link. */
@@ -136,6 +137,11 @@ export class InputList {
         description: "with input_0.pb, or with a .npy for each input",
         change: () => this.changeAll(true),
       },
+      {
+        label: "$(layers) From many samples…",
+        description: "all are run, and the worst is shown",
+        change: () => this.changeSamples(),
+      },
       ...(each.size > 0 || all
         ? [{ label: "$(discard) Make up all inputs", change: () => this.take(madeUp) }]
         : []),
@@ -206,6 +212,12 @@ export class InputList {
       canSelectFiles: !isFolder,
     });
     if (all) await this.offer(all, { ...madeUp, all });
+  }
+
+  private async changeSamples(): Promise<void> {
+    const many = await pickSamples(fileOf(this.document), "The samples");
+    const all = many?.samples && vscode.Uri.parse(many.samples);
+    if (all) await this.offer(all, { ...madeUp, all, many });
   }
 
   private async offer(file: vscode.Uri, sources: Sources): Promise<void> {

@@ -2,7 +2,8 @@ import * as vscode from "vscode";
 import type { Range } from "vscode-languageclient";
 
 import { modelCommand } from "../commands";
-import { fieldsOf, InputList, madeUp, pickFile, type Sources } from "./inputs";
+import { fieldsOf, InputList, madeUp, type Sources } from "./inputs";
+import { pickFile } from "./samples";
 import { inert, reporting } from "../messages";
 import { RunReports } from "./run_report";
 import type { Server } from "../server";

@@ -13,6 +13,7 @@ import { ask, field } from "../ui/dialogs";
 import { addPanel, closePanel, showPanel } from "../ui/panels";
 import { reporting, say } from "../ui/status";
 import { workbench } from "../workbench";
+import { fileButton } from "./running";
 import { downloadWritten, renamed } from "./saving";
 
 export const rewriteFailure = "The model was not rewritten";
@@ -31,6 +32,7 @@ const switches = [
   ["fuse", "Fuse layers", "Make one node of each activation, normalisation and attention"],
   ["freezeDefaults", "Freeze the defaults", "Make constants of the weights that are listed as inputs"],
   ["float16", "Use float16", "Halve the weights"],
+  ["float32", "Use float32", "Go back from float16 or bfloat16"],
   ["writeShapes", "Write the shapes", "Declare each value's inferred shape"],
   ["inlineFunctions", "Inline the functions", ""],
 ] as const;
@@ -49,6 +51,9 @@ export async function askForRewrite(model: Model): Promise<void> {
     max: String(choices.newestOpset),
     placeholder: String(choices.opset ?? ""),
   });
+  const quantize = field("Quantise to", "", { placeholder: "int8 or int4" });
+  const samples = field("Samples", "The first axis counts them", { placeholder: "a .npy or .npz file" });
+  samples.row.append(fileButton(samples.input, "the samples", ".npy,.npz"));
   const rule = field("A rule", "", { placeholder: "Mul(x, Reciprocal(y)) => Div(x, y)" });
   const shapes = choices.inputs.map((each) => ({
     ...each,
@@ -57,6 +62,8 @@ export async function askForRewrite(model: Model): Promise<void> {
   const options = (): object => ({
     ...Object.fromEntries(ticks.map(({ key, input }) => [key, input.checked])),
     opset: Number(opset.input.value),
+    quantize: quantize.input.value.trim().toLowerCase(),
+    samples: samples.input.value ? uriOf(samples.input.value) : null,
     replace: rule.input.value.trim() ? [rule.input.value] : [],
     shapes: shapes
       .filter(({ shape, input }) => input.value !== shape)
@@ -66,7 +73,7 @@ export async function askForRewrite(model: Model): Promise<void> {
     title: "Rewrite the model",
     parts: [
       "The result is run beside the original, and you see it before anything changes.",
-      ...[...ticks, opset, rule, ...shapes].map(({ row }) => row),
+      ...[...ticks, quantize, samples, opset, rule, ...shapes].map(({ row }) => row),
     ],
     agree: "Rewrite",
     check: () =>

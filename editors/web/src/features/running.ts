@@ -19,6 +19,18 @@ interface Inputs {
 /** What the reader last typed or chose for each input of a model. A file is known by its path on the page. */
 const lastGiven = new WeakMap<Model, Map<string, string>>();
 
+/** Makes a button that lets the reader choose a file, and puts its path on the page into a field. */
+export function fileButton(input: HTMLInputElement, purpose: string, accept: string): HTMLElement {
+  const onclick = async (): Promise<void> => {
+    input.value = files.add(fromPicker(await pickFiles({ accept })))[0] ?? input.value;
+  };
+  return Object.assign(make("button", "", "File…"), {
+    type: "button",
+    ariaLabel: `Choose a file for ${purpose}`,
+    onclick,
+  });
+}
+
 /** Runs a model. With `against`, the URI of another, the two runs are compared. */
 export async function run(model: Model, against?: string): Promise<void> {
   if (model.isEdited) await model.show("text");
@@ -32,16 +44,7 @@ export async function run(model: Model, against?: string): Promise<void> {
       value: last?.get(name) ?? "",
       placeholder: description ?? "made up",
     });
-    const onclick = async (): Promise<void> => {
-      input.value = files.add(fromPicker(await pickFiles({ accept: ".npy,.pb" })))[0] ?? input.value;
-    };
-    row.append(
-      Object.assign(make("button", "", "File…"), {
-        type: "button",
-        ariaLabel: `Choose a file for ${name}`,
-        onclick,
-      }),
-    );
+    row.append(fileButton(input, name, ".npy,.pb"));
     return { name, row, input };
   });
   const given = (): [string, string][] =>

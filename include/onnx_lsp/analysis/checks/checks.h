@@ -73,6 +73,9 @@ void check_operators(const Index& index, const Registry& registry, const Suspect
 /// Reports the nodes, initializers and inputs that no output depends on, and the functions that nothing
 /// calls.
 void check_unused(const Index& index, Diagnostics& found);
+/// Reports the quantised layers that a runtime computes in float, and the pairs that lead to no integer
+/// kernel.
+void check_quantization(const Index& index, Diagnostics& found);
 /// Checks that each tensor's data fits its shape and is where the model says, without reading any weight.
 /// Returns the paths at which it sought them.
 FileStamps check_tensors(const Index& index, Diagnostics& found);

@@ -27,6 +27,9 @@ inline constexpr Code target_limit{
 inline constexpr Code cpu_fallback{
     "cpu-fallback", Severity::Warning,
     "None of the chosen execution providers takes the node, so it runs on the CPU."};
+inline constexpr Code unfused_quantization{
+    "unfused-quantization", Severity::Info,
+    "ONNX Runtime on a CPU does not fuse a quantised layer or pair into an integer kernel."};
 inline constexpr Code weight_not_finite{
     "weight-not-finite", Severity::Error,
     "A weight holds a NaN or an infinity. An infinity that may be a mask or a bound is only a note."};
@@ -39,8 +42,8 @@ inline constexpr Code duplicate_weight{"duplicate-weight", Severity::Warning,
                                        "A large weight holds the same data as another."};
 
 inline constexpr std::array deploying_family{
-    &project_settings, &project_rule,      &invalid_rule,    &target_version,    &target_operator,
-    &target_kernel,    &target_limit,      &cpu_fallback,    &weight_not_finite, &zero_scale,
-    &float16_overflow, &float16_underflow, &duplicate_weight};
+    &project_settings, &project_rule,     &invalid_rule,      &target_version,       &target_operator,
+    &target_kernel,    &target_limit,     &cpu_fallback,      &unfused_quantization, &weight_not_finite,
+    &zero_scale,       &float16_overflow, &float16_underflow, &duplicate_weight};
 
 }  // namespace onnx_lsp::codes

@@ -1,13 +1,14 @@
 #pragma once
 
-// Turns the floats of a model into float16, but for those that need the range or the precision of float32.
+// Turns the floats of a model into float16 or bfloat16, whichever a request has as its `float_dtype`, but for
+// those that need the range or the precision of float32.
 
 #include "onnx_lsp/editing/draft.h"
 #include "onnx_lsp/rewrite/rewrite.h"
 
 namespace onnx_lsp {
 
-/// A node that is to compute in float16, or only to have its weights stored so.
+/// A node that is to compute in 16 bits, or only to have its weights stored so.
 struct HalvedNode {
   /// The node's id, which is the same in each draft of one model.
   size_t id = 0;
@@ -21,19 +22,17 @@ struct HalvedNode {
 using Float16Plan = std::vector<HalvedNode>;
 
 /// Inlines a draft's functions, and drops the casts that would hide a value's dtype from the conversion.
-void prepare_for_float16(Draft& draft);
-/// Lists the nodes of a prepared draft that are not known to need float32. `samples` are runs of its model.
-Float16Plan plan_float16(const Draft& draft, std::span<const RunResults> samples,
+/// Unless the request names an opset, it also goes to one whose layers take bfloat16.
+void prepare_for_float16(Draft& draft, const RewriteRequest& request);
+/// Lists the nodes of a prepared draft that are not known to need float32. `samples` are runs of its model,
+/// and `is_pinned` has a flag for each node id.
+Float16Plan plan_float16(const Draft& draft, const RewriteRequest& request,
+                         std::span<const RunResults> samples, const std::vector<bool>& is_pinned,
                          const ShouldStop& should_stop);
 /// Drops from a plan each group of neighbouring nodes that would gain less than the casts around it cost.
 Float16Plan without_light_groups(const Draft& draft, Float16Plan plan);
-/// Makes the nodes of a plan, or of any part of one, compute in float16. Each graph keeps the types of its
-/// inputs and outputs.
-void convert_to_float16(Draft& draft, const Float16Plan& plan);
-
-/// Copies a converted model, so that ONNX Runtime's CPU provider rounds each float16 value as a GPU does. It
-/// would otherwise keep float32 between the nodes, and hide an overflow. The values that were float16 in
-/// `original` are left alone. Returns nothing if there are no others.
-std::optional<Model> with_forced_rounding(const Snapshot& converted, const Snapshot& original);
+/// Makes the nodes of a plan, or of any part of one, compute in 16 bits. Each graph keeps the types of its
+/// inputs and outputs, but for the main graph if the request converts those.
+void convert_to_float16(Draft& draft, const RewriteRequest& request, const Float16Plan& plan);
 
 }  // namespace onnx_lsp
