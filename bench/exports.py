@@ -14,7 +14,7 @@ TOKENS = 128
 SAMPLES = 24
 
 
-class FirstOutput(torch.nn.Module):
+class FirstOutput(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, model: torch.nn.Module) -> None:
         super().__init__()
         self.model = model

@@ -4,7 +4,8 @@
 set(generated ${PROJECT_BINARY_DIR}/libraries/images)
 
 configure_file(${SOURCES}/libpng/scripts/pnglibconf.h.prebuilt ${generated}/pnglibconf.h COPYONLY)
-set(png_sources png pngerror pngget pngmem pngpread pngread pngrio pngrtran pngrutil pngset pngtrans)
+set(png_sources png pngerror pngget pngmem pngpread pngread pngrio pngrtran pngrutil pngset pngtrans
+  pngwio pngwrite pngwtran pngwutil)
 list(TRANSFORM png_sources REPLACE ".+" "${SOURCES}/libpng/\\0.c")
 add_plain_library(png "${SOURCES}/libpng;${generated}" ${png_sources})
 target_compile_definitions(png PRIVATE PNG_ARM_NEON_OPT=0)

@@ -167,7 +167,7 @@ std::string agreement_text(const OutputAgreement& output) {
         "its top class agrees in {} of {} ({})", number_text(output.top_agreed),
         number_text(output.top_count) + (output.top_count == 1 ? " case" : " cases"),
         share_text(static_cast<double>(output.top_agreed) / static_cast<double>(output.top_count))));
-  const std::string text = fmt::format("{} {}", subject, fmt::join(facts, ", and "));
+  std::string text = fmt::format("{} {}", subject, fmt::join(facts, ", and "));
   if (output.samples == 1 && output.mismatches == 0) return text;
   return fmt::format("{}. It is worst in {}, where it {}", text, output.worst_sample, output.worst_text);
 }

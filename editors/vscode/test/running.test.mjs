@@ -3,7 +3,7 @@ import { appendFileSync, copyFileSync, readFileSync, writeFileSync } from "node:
 import { join } from "node:path";
 import { after, afterEach, before, test } from "node:test";
 
-import { command, Editor, eventually, root } from "./editor.mjs";
+import { command, Editor, root } from "./editor.mjs";
 
 const header = '<ir_version: 10, opset_import: ["" : 21]>\n';
 const editor = new Editor();

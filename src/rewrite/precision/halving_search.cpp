@@ -98,6 +98,7 @@ Attempt HalvingSearch::within_budget(double allowed_error) {
   double total = 0;
   for (const HalvedNode& each : full) total += static_cast<double>(each.weight_bytes + node_worth);
   std::vector<Restoration> restorations;
+  restorations.reserve(full.size());
   for (size_t at = 0; at < full.size(); ++at)
     restorations.push_back({gains[at], static_cast<double>(full[at].weight_bytes + node_worth) / total});
 
