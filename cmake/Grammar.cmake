@@ -1,5 +1,8 @@
 find_program(TREE_SITTER tree-sitter REQUIRED)
 
+# The scanners share this header. It is copied once, here, since the parsers are generated at the same time.
+configure_file(${PROJECT_SOURCE_DIR}/grammar/lexing.h ${PROJECT_BINARY_DIR}/grammar/lexing.h COPYONLY)
+
 # Generates the parser for grammar/<name> in a copy of that folder, and makes a library of it.
 function(add_grammar name)
   set(source ${PROJECT_SOURCE_DIR}/grammar/${name})
@@ -13,10 +16,9 @@ function(add_grammar name)
   add_custom_command(
     OUTPUT ${generated}
     COMMAND ${CMAKE_COMMAND} -E copy_directory ${source} ${copy}
-    COMMAND ${CMAKE_COMMAND} -E copy ${source}/../lexing.h ${copy}/..
     COMMAND ${TREE_SITTER} generate --js-runtime native
     WORKING_DIRECTORY ${copy}
-    DEPENDS ${inputs} ${source}/../lexing.h
+    DEPENDS ${inputs}
     COMMENT "Generating the ${name} parser")
   add_library(${name} STATIC ${generated})
   target_include_directories(${name} PRIVATE ${copy}/src)
