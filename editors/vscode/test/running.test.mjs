@@ -180,8 +180,10 @@ test("Run Again repeats the comparison, whose report leads into the binary's vie
   await toast("The outputs differ").getByRole("button", { name: "Show Report" }).click();
   await heading("The outputs differ");
   await editor.webview().getByRole("cell", { name: "bert_script.onnx" }).waitFor();
-  await editor.webview().getByRole("link", { name: "layer.0/attention/self/query" }).click();
-  await editor.line("self/query/MatMul_output_0").waitFor();
+  const worst = editor.line("position_embeddings/Gather_output_0_quantized");
+  assert.equal(await worst.count(), 0);
+  await editor.webview().getByRole("table").getByRole("link", { name: "position_embeddings" }).click();
+  await worst.waitFor();
   await editor.screenshot("comparison");
 });
 
