@@ -10,6 +10,7 @@ import {
 } from "vscode-languageclient";
 
 import { makeClient, remedy, textSchemes } from "#host";
+import { currentHints } from "./hints";
 import { withWorkingLinks } from "./links";
 import { describe, inert } from "./messages";
 
@@ -125,6 +126,8 @@ export class Server {
       middleware: {
         provideHover: async (document, position, token, next) =>
           withWorkingLinks(await next(document, position, token), document.uri),
+        provideInlayHints: (document, range, token, next) =>
+          currentHints(client, document, () => next(document, range, token)),
         handleDiagnostics: this.handleDiagnostics,
       },
       synchronize: { configurationSection: "onnx" },

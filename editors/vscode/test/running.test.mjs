@@ -129,6 +129,8 @@ test("an edit marks the results and their report as stale", async () => {
   await editor.line("⟨stale").waitFor();
   await lens("the results are stale").waitFor();
   await editor.webview().getByText("the model has changed since").waitFor();
+  // VS Code asks for hints once more 0.8 s after an edit, and loses a refresh that arrives with the answer.
+  await editor.page.waitForTimeout(1500);
   await editor.command("ONNX: Clear the Last Run");
   await editor.line("⟨").waitFor({ state: "detached" });
   await editor.webview().getByText("The results of this run are gone").waitFor();
