@@ -27,6 +27,7 @@ install(DIRECTORY docs TYPE DOC)
 
 set(editor_data ${CMAKE_INSTALL_DATADIR}/onnx-lsp)
 install(DIRECTORY src/rules/builtin/ DESTINATION ${editor_data}/rules)
+install(DIRECTORY src/deploy/targets/ DESTINATION ${editor_data}/targets)
 install(DIRECTORY editors/nvim editors/helix editors/zed DESTINATION ${editor_data})
 foreach(grammar IN LISTS grammars)
   install(TARGETS ${grammar}-module DESTINATION ${editor_data}/nvim/parser)

@@ -1,4 +1,5 @@
-# Writes the texts of the built-in rules as C++ literals, which src/rules/builtin.cpp includes.
+# Writes the texts of the built-in rules and targets as C++ literals, for src/rules/builtin.cpp and
+# src/deploy/table.cpp to include.
 function(embed_rules target)
   file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/rules/builtin/*.onnxrules)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
@@ -7,5 +8,14 @@ function(embed_rules target)
     file(READ ${file} text)
     file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/rules/${name}.inc CONTENT "R\"rules(@text@)rules\"\n" @ONLY)
   endforeach()
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/deploy/targets/*.onnxtarget)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(tables "")
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM name)
+    file(READ ${file} text)
+    string(APPEND tables "{\"${name}\", R\"table(${text})table\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/rules/targets.inc CONTENT "@tables@" @ONLY)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/rules)
 endfunction()

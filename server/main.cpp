@@ -50,6 +50,7 @@ class CommandLine {
     add_graph();
     add_run();
     add_rewrite();
+    add_targets();
     add_completions();
   }
 
@@ -72,8 +73,12 @@ class CommandLine {
                                                                     : ", or name the old one with `--base`";
       print_message(file_ != nullptr ? *file_ : "", Severity::Error, error.what() + std::string(flag));
     } catch (const Error& error) {
-      constexpr std::array flags{"", " (--input or --shape)", " (--inputs)", " (--runtime)",
-                                 " (--image-mean and --image-std, or --image-max)"};
+      constexpr std::array flags{"",
+                                 " (--input or --shape)",
+                                 " (--inputs)",
+                                 " (--runtime)",
+                                 " (--image-mean and --image-std, or --image-max)",
+                                 " (--dim or --shape)"};
       print_message(file_ != nullptr ? *file_ : "", Severity::Error,
                     error.what() + std::string(flags[static_cast<size_t>(error.remedy)]));
     } catch (const std::exception& error) {
@@ -143,8 +148,8 @@ class CommandLine {
             "models/ --target onnxruntime --strict", run_check);
     app->get_option("FILE")->description("The models, or folders of them");
     app->add_flag("--hints", options->hints, "Also print what is unused");
-    app->add_option("--target", options->target, "Report each node that this runtime would refuse")
-        ->check(CLI::IsMember({std::string(runtime_target_name)}));
+    add_repeated(app, "--target", "NAME", options->targets,
+                 "Report what this target refuses or leaves to the CPU; `targets` lists them");
     add_runtime(app, options->runtime);
     app->add_flag("--weights", options->checks_weights,
                   "Read the weights, for NaN, numbers past float16, zero scales and duplicates");
@@ -199,6 +204,8 @@ class CommandLine {
   void add_summary() {
     const auto [app, options] = add("summary", "Print a model's inputs, outputs, modules and cost",
                                     "model.onnx --dim batch=1", run_summary);
+    add_repeated(app, "--target", "NAME", options->targets,
+                 "Count the partitions on this target, and what crosses to the CPU");
     app->add_option("--depth", options->depth, "How many levels of modules to list")->capture_default_str();
   }
 
@@ -287,6 +294,9 @@ class CommandLine {
         ->check(CLI::NonNegativeNumber)
         ->capture_default_str();
     app->add_flag("--profile", request.profiles, "Measure the time of each node, in runs without probes");
+    app->add_option("--threads", request.threads, "Run on this many threads, and not on one for each core")
+        ->check(CLI::Range(1, 1024))
+        ->type_name("N");
     app->add_option("--optimization", options->run.optimization,
                     "Also run with the runtime's optimiser at this level, and compare the outputs")
         ->check(CLI::IsMember({"none", "basic", "extended", "all"}))
@@ -304,8 +314,8 @@ class CommandLine {
                   "Fold constants and shape arithmetic, and drop what does nothing");
     app->add_flag("--fuse", request.fuses,
                   "Simplify, and make one node of each activation, normalisation and attention");
-    app->add_option("--target", arguments.target, "Also use the operators that only this runtime has")
-        ->check(CLI::IsMember({std::string(runtime_target_name)}));
+    add_repeated(app, "--target", "NAME", arguments.targets,
+                 "Repair the model for this target; with onnxruntime, --fuse also uses its own operators");
     add_repeated(app, "--replace", "'PATTERN => REPLACEMENT'", arguments.replacements,
                  "Replace each match of a pattern");
     add_repeated(app, "--rules", "FILE", arguments.rule_files, "Apply the rules in a file");
@@ -359,6 +369,14 @@ class CommandLine {
         ->check(CLI::NonNegativeNumber)
         ->type_name("E");
     add_running(app, arguments.run);
+  }
+
+  void add_targets() {
+    CLI::App* app =
+        app_.add_subcommand("targets", "List the targets that a model can be checked and repaired for")
+            ->footer("Example:\n  onnx-lsp targets");
+    const CLI::Option* json = app->add_flag("--json", "Print JSON");
+    app->callback([this, json] { run_ = [json] { return run_targets(json->count() > 0); }; });
   }
 
   void add_completions() {

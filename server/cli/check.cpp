@@ -5,6 +5,7 @@
 
 #include <deque>
 #include "cli/checking.h"
+#include "onnx_lsp/deploy/placement.h"
 #include "onnx_lsp/deploy/project_rules.h"
 #include "onnx_lsp/deploy/weight_checks.h"
 #include "onnx_lsp/model/codes/reading.h"
@@ -44,6 +45,7 @@ class Checker {
       : options_(options),
         bindings_(std::move(bindings)),
         bases_(std::move(bases)),
+        targets_(options.targets),
         target_(make_runtime_target(options.runtime)) {}
 
   Report check(const std::string& file) {
@@ -85,9 +87,11 @@ class Checker {
 
   std::vector<Diagnostic> find_faults(const Snapshot& snapshot, const Project& project, bool reads_weights) {
     std::vector<Diagnostic> faults = snapshot.diagnostics();
-    const bool has_target = (!options_.target.empty() || project.has_target) && !snapshot.source().rules;
-    if ((has_target || reads_weights) && !snapshot.literals()) require_weight_files(snapshot.model(), faults);
-    if (has_target) std::ranges::move(check_target(snapshot, *target_), std::back_inserter(faults));
+    const Targets targets = snapshot.source().rules ? Targets() : targets_.with(project.targets);
+    if ((!targets.is_empty() || reads_weights) && !snapshot.literals())
+      require_weight_files(snapshot.model(), faults);
+    if (targets.has_runtime) std::ranges::move(check_target(snapshot, *target_), std::back_inserter(faults));
+    std::ranges::move(check_tables(snapshot, targets.tables, options_.json), std::back_inserter(faults));
     if (reads_weights) std::ranges::move(check_weights(snapshot.index()), std::back_inserter(faults));
     std::ranges::move(check_rules(snapshot, project.rules), std::back_inserter(faults));
     std::erase_if(faults, [&](const Diagnostic& each) {
@@ -129,6 +133,7 @@ class Checker {
   const CheckOptions& options_;
   const Bindings bindings_;
   const Bases bases_;
+  const Targets targets_;
   const std::unique_ptr<Target> target_;
   std::shared_ptr<const Snapshot> snapshot_;
 };
@@ -168,9 +173,10 @@ void require_sense(const CheckOptions& options, const Strings& files) {
   for (const std::string& code : options.ignored_codes) require_code(code);
   if (options.fixes && std::ranges::count(files, "-") > 0)
     throw Error("--fix needs a file to write, and not standard input");
-  const auto has_target = [](const std::string& file) { return project_of(file)->has_target; };
-  if ((!options.runtime.library.empty() || !options.runtime.providers.empty()) && options.target.empty() &&
-      std::ranges::none_of(files, has_target))
+  const auto asks_runtime = [](const std::string& file) { return project_of(file)->targets.has_runtime; };
+  if (!Targets(options.targets).has_runtime &&
+      (!options.runtime.library.empty() || !options.runtime.providers.empty()) &&
+      std::ranges::none_of(files, asks_runtime))
     throw Error("--runtime and --provider describe a target; add --target {}", runtime_target_name);
 }
 

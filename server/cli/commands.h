@@ -31,8 +31,8 @@ struct CheckOptions {
   Strings files;
   bool json = false;
   bool hints = false;
-  std::string target;
-  /// The library and the providers of the target.
+  Strings targets;
+  /// The library and the providers of the runtime that is asked.
   RunRequest runtime;
   bool checks_weights = false;
   bool is_strict = false;
@@ -43,6 +43,7 @@ struct CheckOptions {
   std::string format = "text";
 };
 Exit run_check(const CheckOptions& options);
+Exit run_targets(bool as_json);
 
 struct InspectOptions : ModelArguments {
   Strings values;
@@ -96,6 +97,7 @@ struct DiffOptions {
 Exit run_diff(const DiffOptions& options);
 
 struct SummaryOptions : ModelArguments {
+  Strings targets;
   bool json = false;
   int depth = 4;
 };

@@ -7,17 +7,12 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/report/value_report.h"
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
 namespace {
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 /// The Python for each formula that has been written, by the formula's text.
 using Formulas = std::map<std::string, std::string>;

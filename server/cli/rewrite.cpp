@@ -24,6 +24,7 @@ Json changes_json(const Rewritten& rewritten) {
           {"verified", verdict.is_verified},
           {"verdict", verdict.text},
           {"notes", rewritten.notes},
+          {"unrepaired", rewritten.unrepaired},
           {"refusal", nullptr}};
 }
 

@@ -1,7 +1,9 @@
 #include "onnx_lsp/report/summary.h"
 #include "cli/terminal.h"
+#include "onnx_lsp/deploy/partitions.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/operators/operator.h"
+#include "project/project.h"
 
 namespace onnx_lsp {
 namespace {
@@ -51,7 +53,7 @@ void add_breakdowns(Json& json, const Summary& summary, Json& formulas) {
   }
 }
 
-Json summary_json(const Summary& summary) {
+Json summary_json(const Summary& summary, const std::vector<Partitioning>& partitions) {
   const Snapshot& snapshot = summary.snapshot;
   const auto values = [&](const auto& list) {
     Json found = Json::array();
@@ -89,6 +91,15 @@ Json summary_json(const Summary& summary) {
   json["cache_inputs"] = values(cache.inputs);
   add_tally(json, "cache_bytes_per_token", cache.bytes_per_token, formulas);
   add_breakdowns(json, summary, formulas);
+  json["targets"] = Json::array();
+  for (const Partitioning& each : partitions)
+    json["targets"].push_back({{"name", each.target},
+                               {"refused", each.refused},
+                               {"on_cpu", each.on_cpu},
+                               {"partitions", each.partitions},
+                               {"macs_share", or_null(each.macs_share)},
+                               {"crossing_bytes", each.crossing_bytes},
+                               {"sizes", each.sizes}});
   json["formulas"] = std::move(formulas);
   return json;
 }
@@ -98,8 +109,11 @@ Json summary_json(const Summary& summary) {
 Exit run_summary(const SummaryOptions& options) {
   const Snapshot& snapshot = *open_snapshot(options);
   const Summary summary(snapshot);
-  write_output(options.json ? json_text(summary_json(summary)) + "\n"
-                            : summary_page(summary, false, options.depth));
+  const auto partitions =
+      partition(snapshot, Targets(options.targets).with(sound_project_of(options.file)->targets).tables);
+  write_output(options.json
+                   ? json_text(summary_json(summary, partitions)) + "\n"
+                   : summary_page(summary, false, options.depth) + partitions_page(partitions, false));
   return print_diagnostics(options.file, snapshot, Severity::Error);
 }
 

@@ -1,4 +1,5 @@
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 
 #include <mutex>
 
@@ -52,8 +53,11 @@ void read_key(const std::string& key, const Json& value, Project& project) {
   // An editor finds its completions for the file by this key.
   if (key == "$schema") return require(value.is_string(), key, "a string");
   if (key == "target") {
-    require(value.is_string() && value.get<std::string>() == runtime_target_name, key, "\"onnxruntime\"");
-    project.has_target = true;
+    const Json names = value.is_string() ? Json::array({value}) : value;
+    require(names.is_array(), key, "a target's name, or a list of them");
+    // Any of them may name a file.
+    std::ignore = paths_of(names, key, project);
+    project.target_names = names.get<std::vector<std::string>>();
   } else if (key == "weights" || key == "strict") {
     require(value.is_boolean(), key, "true or false");
     (key == "weights" ? project.checks_weights : project.is_strict) = value;
@@ -142,6 +146,11 @@ Known read_project(const fs::path& file) {
       project.registry = project.registry->with(declared_operators(each));
     }
     reading = file;
+    for (const std::string& each : project.target_names) {
+      if (absl::EndsWithIgnoreCase(each, target_extension))
+        known.stamps.add((file.parent_path() / each).lexically_normal());
+    }
+    project.targets = Targets(project.target_names, file.parent_path());
     for (const fs::path& each : project.rule_files) {
       known.stamps.add(each);
       std::ranges::move(read_rule_file(each), std::back_inserter(project.rules));

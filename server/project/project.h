@@ -5,13 +5,11 @@
 
 #include <set>
 
-#include "onnx_lsp/rules/rule.h"
+#include "project/targets.h"
 
 namespace onnx_lsp {
 
 constexpr std::string_view project_file_name = "onnx-lsp.json";
-/// The one runtime that a model can be checked against.
-constexpr std::string_view runtime_target_name = "onnxruntime";
 
 /// The settings of the models in one folder and below it. They name no program or library, since a project
 /// may come from anyone.
@@ -20,7 +18,8 @@ struct Project {
   fs::path file;
   /// Why the file cannot be used, or empty. The settings are then the defaults.
   std::string fault;
-  bool has_target = false;
+  std::vector<std::string> target_names;
+  Targets targets;
   bool checks_weights = false;
   bool is_strict = false;
   std::set<std::string, std::less<>> ignored_codes;

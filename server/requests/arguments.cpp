@@ -4,7 +4,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
-#include "onnx_lsp/runtime/samples.h"
+#include "onnx_lsp/runtime/inputs/samples.h"
 #include "onnx_lsp/support/spelling.h"
 #include "project/project.h"
 
@@ -120,9 +120,9 @@ RewriteRequest RewriteArguments::read(const Model& model) const {
     typed.rules.insert(typed.rules.end(), rules.begin(), rules.end());
   }
   typed.skipped.insert(skipped.begin(), skipped.end());
-  if (!target.empty() && target != runtime_target_name)
-    throw Error("the target is {}, not {}", runtime_target_name, quote(target));
-  typed.is_for_runtime = !target.empty();
+  const Targets chosen(targets);
+  typed.is_for_runtime = chosen.has_runtime;
+  typed.targets = chosen.tables;
   if (!quantization.empty() && quantization != "int8" && quantization != "int4")
     throw Error("a model is quantised to int8 or int4, not {}", quote(quantization));
   if (!quantization.empty())

@@ -34,8 +34,7 @@ struct RewriteArguments {
   Strings replacements;
   Strings rule_files;
   Strings skipped;
-  /// The runtime whose own operators the result may have, or empty.
-  std::string target;
+  Strings targets;
   /// It is `int8`, `int4` or empty.
   std::string quantization;
   bool external_data = false;

@@ -57,7 +57,6 @@ Json trade_off_json(const TradeOff& trade_off, KeyStyle style) {
   const auto key = [&](const char* with_underscores, const char* with_capitals) {
     return style == KeyStyle::Underscores ? with_underscores : with_capitals;
   };
-  const auto or_null = [](const std::optional<double>& number) { return number ? Json(*number) : Json(); };
   Json points = Json::array();
   for (const TradeOffPoint& each : trade_off.points)
     points.push_back({{key("float_nodes", "floatNodes"), each.float_nodes},

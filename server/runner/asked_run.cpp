@@ -3,6 +3,7 @@
 #include "onnx_lsp/rewrite/precision/rounding.h"
 #include "onnx_lsp/rewrite/quantize/blame.h"
 #include "onnx_lsp/runtime/optimizer.h"
+#include "onnx_lsp/runtime/race.h"
 #include "onnx_lsp/runtime/sampled_runs.h"
 #include "onnx_lsp/support/spelling.h"
 #include "runner/plain.h"
@@ -61,6 +62,8 @@ RunResults run_as_asked(const Snapshot& snapshot, RunRequest request, const Prog
   results.samples = std::move(samples);
   if (other && results.outputs_differ && !results.failure)
     find_blame(snapshot, *other, request, run_plain, progress.should_stop, results);
+  if (other && request.profiles && !results.failure)
+    results.race = race(snapshot, *other, request, run_plain, progress.should_stop);
   if (request.optimization != Optimization::None)
     results.optimized = compare_optimized(snapshot, request, run_plain, progress.should_stop);
   return results;

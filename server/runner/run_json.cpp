@@ -82,7 +82,6 @@ Json profile_json(const Snapshot& snapshot, const RunResults& results) {
 }  // namespace
 
 Json agreement_json(const std::vector<OutputAgreement>& outputs) {
-  const auto or_null = [](const std::optional<double>& number) { return number ? Json(*number) : Json(); };
   Json list = Json::array();
   for (const OutputAgreement& each : outputs) {
     if (each.samples == 0) continue;
@@ -117,6 +116,13 @@ Json run_json(const Snapshot& snapshot, const RunRequest& request, const RunResu
                                               {"differing", samples.differing},
                                               {"shown", samples.shown_name},
                                               {"outputs", agreement_json(samples.outputs)}};
+  const auto times_json = [](const RunTimes& each) {
+    return Json{{"median", each.median}, {"low", each.low}, {"high", each.high}};
+  };
+  json["times"] = results.race.runs == 0 ? Json()
+                                         : Json{{"runs", results.race.runs},
+                                                {"own", times_json(results.race.own)},
+                                                {"other", times_json(results.race.other)}};
   json["blame"] = blame_json(index, results.blame);
   const OptimizedRun& optimized = results.optimized;
   json["optimized"] = optimized.message.empty() ? Json()

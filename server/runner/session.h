@@ -3,7 +3,7 @@
 // Drives ONNX Runtime, which each host does in its own way. The runtime is never in the server's process,
 // since a model may crash it or never end.
 
-#include "onnx_lsp/runtime/inputs.h"
+#include "onnx_lsp/runtime/inputs/inputs.h"
 #include "onnx_lsp/runtime/probes.h"
 
 namespace onnx_lsp {

@@ -1,6 +1,6 @@
 #include "runner/wire.h"
 
-#include "onnx_lsp/runtime/samples.h"
+#include "onnx_lsp/runtime/inputs/samples.h"
 
 namespace onnx_lsp {
 
@@ -8,7 +8,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GivenValue, name, source, is_file)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageSettings, size, fit, pixel_max, mean, deviation, is_bgr)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunRequest, inputs, inputs_path, samples_path, sample, images, dims,
                                    shapes, seed, spread, chosen, save_folder, against, atol, rtol, profiles,
-                                   optimization, library, providers, time_limit)
+                                   threads, optimization, library, providers, time_limit)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observed, times, dtype, shape, shape_varies, finite, nans, infinities,
                                    least, greatest, sum, first, histogram)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gap, is_compared, differs, largest, squared_error, squared_expected,

@@ -9,7 +9,7 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/names.h"
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 #include "onnx_lsp/storage/new_weights.h"
 #include "onnx_lsp/support/spelling.h"
 

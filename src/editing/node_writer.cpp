@@ -1,6 +1,6 @@
 #include "onnx_lsp/editing/node_writer.h"
 
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 
 namespace onnx_lsp {
 

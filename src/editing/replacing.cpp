@@ -61,7 +61,7 @@ void put_in_draft(Draft& draft, const RuleMatch& match, const Replacement& repla
 /// The first rule of a name has the comment for them all.
 std::string change_of(const RewriteRule& rule) {
   if (!rule.is_built_in) return rule.name.empty() ? rule.title() : rule.title() + ": replacements made";
-  for (const BuiltIn text : {BuiltIn::Simplify, BuiltIn::Fuse}) {
+  for (const BuiltIn text : {BuiltIn::Simplify, BuiltIn::Fuse, BuiltIn::Repair}) {
     for (const auto& each : built_in_rules(text).rules) {
       if (each->name == rule.name) return fmt::format("{}: {}", rule.name, each->comment);
     }

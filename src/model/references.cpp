@@ -110,6 +110,12 @@ void for_each_tensor(const Model& model, const Visit& visit) {
   }
 }
 
+void change_tensors(Model& model, const std::function<void(TensorProto&, const std::string&)>& change) {
+  for_each_tensor(model, [&](const TensorProto& tensor, const std::string& name) {
+    change(const_cast<TensorProto&>(tensor), name);
+  });
+}
+
 void set_entry(TensorProto& tensor, std::string_view key, std::string_view value) {
   auto& entries = *tensor.mutable_external_data();
   const auto found = std::ranges::find(entries, key, &onnx::StringStringEntryProto::key);
@@ -127,8 +133,8 @@ void for_each_reference(const Model& model, Storage storage,
 
 void change_tensors(Model& model, Storage storage,
                     const std::function<void(TensorProto&, const Reference&)>& change) {
-  for_each_reference(model, storage, [&](const TensorProto& tensor, const Reference& reference) {
-    change(const_cast<TensorProto&>(tensor), reference);
+  change_tensors(model, [&](TensorProto& tensor, const std::string&) {
+    if (const auto found = find_reference(tensor); found && found->storage == storage) change(tensor, *found);
   });
 }
 

@@ -38,11 +38,9 @@ std::string comparison_text(const Snapshot& snapshot, const RunRequest& request,
 
 /// Says what the runs on all samples found, and which sample the rest of the report is about.
 void add_sample_findings(const SampledRuns& samples, absl::FunctionRef<void(const Finding&)> add) {
-  constexpr size_t most_outputs = 4;
   if (samples.count == 0) return;
-  std::vector<OutputAgreement> outputs = samples.outputs;
-  std::ranges::stable_sort(outputs, std::greater(), error_of);
-  for (const OutputAgreement& each : outputs | std::views::take(most_outputs))
+  const std::vector<OutputAgreement> outputs = worst_outputs(samples.outputs);
+  for (const OutputAgreement& each : outputs)
     add({.message = fmt::format("Over {}, {}", count_of(samples.done, "sample"), agreement_text(each))});
   add({.message = fmt::format(
            "{} of {} ran{}. The values here are those of {}{}", samples.done,
@@ -66,6 +64,20 @@ Finding blame_finding(const Blame& blame) {
                           blame.nodes.size() > 1 ? fmt::format(", and restoring the worst {} to {:.2g}",
                                                                blame.nodes.size(), blame.nodes.back().left)
                                                  : "")};
+}
+
+std::string race_text(const Race& race, const RunRequest& request) {
+  if (race.runs == 0) return "";
+  const auto spelt = [](const RunTimes& each) {
+    return fmt::format("{} ({} to {})", time_text(each.median), time_text(each.low), time_text(each.high));
+  };
+  const bool overlap = race.own.low <= race.other.high && race.other.low <= race.own.high;
+  return fmt::format(
+      "In a default session{}, this model takes {}, and the other {}. That is {:.2f} of the other's time{}. "
+      "Each is the median of {}, taken in turns, with the middle half in brackets",
+      request.threads > 0 ? " on " + count_of(request.threads, "thread") : "", spelt(race.own),
+      spelt(race.other), race.own.median / race.other.median, overlap ? ", which is within the noise" : "",
+      count_of(race.runs, "run"));
 }
 
 /// Says why the order of a profile's nodes cannot be trusted, or gives an empty text.
@@ -131,6 +143,7 @@ std::vector<Statement> run_findings(const Snapshot& snapshot, const RunRequest& 
   if (found.empty()) add({.message = "The model ran, and no node made a NaN or an infinity"});
   add_sample_findings(results.samples, add);
   if (!results.optimized.is_faulty) add({.message = results.optimized.message});
+  add({.message = race_text(results.race, request)});
   add({.message = profile_doubt(results.profile)});
   return found;
 }

@@ -2,7 +2,7 @@
 
 #include "onnx_lsp/analysis/cost.h"
 #include "onnx_lsp/report/run_report.h"
-#include "onnx_lsp/runtime/inputs.h"
+#include "onnx_lsp/runtime/inputs/inputs.h"
 #include "onnx_lsp/runtime/recorder.h"
 
 namespace onnx_lsp {

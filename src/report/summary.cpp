@@ -1,6 +1,6 @@
 #include "onnx_lsp/report/summary.h"
 #include <absl/strings/ascii.h>
-#include "onnx_lsp/analysis/size_gaps.h"
+#include "onnx_lsp/analysis/sizes/size_gaps.h"
 #include "onnx_lsp/model/names.h"
 
 namespace onnx_lsp {

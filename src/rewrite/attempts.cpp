@@ -4,6 +4,7 @@
 #include "onnx_lsp/rewrite/precision/float32.h"
 #include "onnx_lsp/rewrite/precision/halving_search.h"
 #include "onnx_lsp/rewrite/quantize/quantize.h"
+#include "onnx_lsp/rewrite/repair/repair.h"
 #include "onnx_lsp/rewrite/simplify/simplify.h"
 #include "onnx_lsp/runtime/guilty.h"
 
@@ -27,7 +28,7 @@ class Attempts {
  private:
   /// Makes the changes that come before float16 or quantising.
   [[nodiscard]] Stage restructured(const StepNames& skipped) const {
-    if (!request_.simplifies && request_.opset == 0 && request_.float_dtype == 0)
+    if (!request_.simplifies && request_.opset == 0 && request_.float_dtype == 0 && request_.targets.empty())
       return {trying_.model.model().copy()};
     Draft draft({trying_.model.model().copy()}, host_.progress.should_stop);
     if (request_.float_dtype == TensorProto::FLOAT) convert_to_float32(draft, request_.converts_interface);
@@ -39,6 +40,7 @@ class Attempts {
       simplify(draft, skipped, request_.run, host_.run);
     if (request_.fuses && !first_error(*analysed(draft.copy().model, host_.progress.should_stop), ""))
       fuse(draft, skipped, request_, host_.run);
+    if (!request_.targets.empty()) repair(draft, request_, skipped, host_);
     if (request_.halves()) prepare_for_float16(draft, request_);
     return draft.release();
   }
@@ -50,7 +52,8 @@ class Attempts {
   }
 
   [[nodiscard]] Stage without_guilty_steps(const Attempt& failed) const {
-    const std::vector<std::string> steps = step_names(request_.fuses);
+    std::vector<std::string> steps = step_names(request_.fuses);
+    if (!request_.targets.empty()) std::ranges::move(repair_names(), std::back_inserter(steps));
     const auto names_of = [&](const std::vector<bool>& is_left_out, StepNames names = {}) {
       for (size_t step = 0; step < steps.size(); ++step) {
         if (is_left_out[step]) names.insert(steps[step]);
@@ -65,7 +68,7 @@ class Attempts {
         return false;
       }
     };
-    if (!request_.simplifies || !passes(std::vector<bool>(steps.size(), true))) trying_.refuse(failed);
+    if ((!request_.simplifies && request_.targets.empty()) || !passes(std::vector<bool>(steps.size(), true))) trying_.refuse(failed);
     const std::vector<bool> is_left_out =
         find_guilty(std::vector<std::uint64_t>(steps.size(), 1), passes, trying_.most_attempts);
     const StepNames names = names_of(is_left_out);

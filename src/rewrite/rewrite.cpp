@@ -4,6 +4,7 @@
 #include "onnx_lsp/rewrite/attempts.h"
 #include "onnx_lsp/rewrite/errors.h"
 #include "onnx_lsp/rewrite/quantize/quantize.h"
+#include "onnx_lsp/rewrite/repair/repair.h"
 #include "onnx_lsp/rewrite/user_rules.h"
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
@@ -63,6 +64,7 @@ class Rewrite {
     require_rewritable_opset();
     choose_opset();
     change_interface();
+    require_sizes(*model_, request_);
     const std::string unverifiable = apply_rules();
 
     Trying trying(*model_, request_, host_);
@@ -84,6 +86,8 @@ class Rewrite {
     for (std::string& note : attempt.notes) {
       if (std::ranges::count(rewritten_.notes, note) == 0) rewritten_.notes.push_back(std::move(note));
     }
+    rewritten_.unrepaired = list_unrepaired(*attempt.result, request_);
+    for (const std::string& each : rewritten_.unrepaired) rewritten_.notes.push_back("not repaired: " + each);
     rewritten_.nodes_after = count_nodes(attempt.result->index());
     if (request_.simplifies) rewritten_.weights_as_inputs = count_weights_as_inputs(attempt.result->index());
     rewritten_.model = attempt.result->model().copy();
@@ -160,10 +164,7 @@ class Rewrite {
       return {.is_verified = true};
     }
     const auto general = analysed(std::move(*resizing_.with_free_sizes), host_.progress.should_stop);
-    RewriteRequest without_inputs{.max_error = request_.max_error, .run = request_.run};
-    without_inputs.run.inputs.clear();
-    without_inputs.run.inputs_path.clear();
-    without_inputs.run.samples_path.clear();
+    const RewriteRequest without_inputs{.max_error = request_.max_error, .run = request_.run.without_inputs()};
     Check check = Verifier(original_->model(), *original_, {}, without_inputs, host_).check(*general);
     if (check.fault) throw std::move(*check.fault);
     verifier.emplace(general->model(), *model_, resizing_.freed, request_, host_);

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "onnx_lsp/model/elements.h"
-#include "onnx_lsp/runtime/samples.h"
+#include "onnx_lsp/runtime/inputs/samples.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -53,10 +53,7 @@ TrialMaker::TrialMaker(const Snapshot& model, RunRequest settings, Bindings free
     : model_(model), settings_(std::move(settings)), freed_(std::move(freed)), folder_(std::move(folder)) {}
 
 Trial TrialMaker::blank(Spread spread, Bindings sizes) const {
-  Trial trial{settings_};
-  trial.request.inputs.clear();
-  trial.request.inputs_path.clear();
-  trial.request.samples_path.clear();
+  Trial trial{settings_.without_inputs()};
   trial.request.dims = std::move(sizes);
   trial.request.spread = spread;
   trial.request.seed += static_cast<std::uint64_t>(spread);

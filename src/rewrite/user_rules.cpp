@@ -3,6 +3,7 @@
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/rewrite/errors.h"
 #include "onnx_lsp/rewrite/passes.h"
+#include "onnx_lsp/rewrite/repair/repair.h"
 #include "onnx_lsp/rewrite/simplify/simplify.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/support/suggest.h"
@@ -38,10 +39,7 @@ class RuleJudge {
 
  private:
   Check check(RewriteRequest own) {
-    own.run = request_.run;
-    own.run.inputs.clear();
-    own.run.inputs_path.clear();
-    own.run.samples_path.clear();
+    own.run = request_.run.without_inputs();
     Verifier verifier(pattern_->model(), *pattern_, {}, std::move(own), host_);
     verifier.keeps_example = true;
     return verifier.check(*replacement_);
@@ -89,6 +87,7 @@ const NodeProto* custom_node_in(const Replacement& replacement) {
 void require_known_steps(const RewriteRequest& request) {
   if (request.skipped.empty()) return;
   std::vector<std::string> names = step_names(true);
+  std::ranges::move(repair_names(), std::back_inserter(names));
   for (const RuleList* list : {&request.required_rules, &request.rules}) {
     for (const auto& rule : *list) {
       if (!rule->name.empty()) names.emplace_back(rule->name);

@@ -6,7 +6,7 @@
 #include "onnx_lsp/model/repeated.h"
 #include "onnx_lsp/rewrite/arguments.h"
 #include "onnx_lsp/rewrite/passes.h"
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 #include "onnx_lsp/storage/new_weights.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/support/suggest.h"

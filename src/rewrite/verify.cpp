@@ -2,18 +2,12 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
-#include <absl/strings/str_join.h>
-#include <absl/strings/str_replace.h>
-
-#include <numeric>
-#include <set>
 
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/precision/interface.h"
 #include "onnx_lsp/rewrite/precision/rounding.h"
-#include "onnx_lsp/runtime/agreement.h"
+#include "onnx_lsp/rewrite/verify_tally.h"
 #include "onnx_lsp/runtime/probes.h"
-#include "onnx_lsp/runtime/samples.h"
 #include "onnx_lsp/shapes/endless_shapes.h"
 #include "onnx_lsp/support/spelling.h"
 
@@ -32,7 +26,6 @@ constexpr double int4_error = 0.25;
 constexpr double noise_growth = 32;
 /// With the optimiser, a result may be this many times as far off as the original is with it.
 constexpr double optimizer_growth = 4;
-constexpr size_t most_outputs_named = 4;
 
 bool has_narrow_floats(const Snapshot& model) {
   return std::ranges::any_of(model.index().values(), [&](const Value& each) {
@@ -64,99 +57,12 @@ bool is_too_new(const std::string& failure) {
          absl::StrContains(failure, "Unsupported model IR version");
 }
 
-std::string names_text(const std::set<std::string>& names) {
-  std::vector<std::string> quoted;
-  for (const std::string& each : names | std::views::take(most_outputs_named)) quoted.push_back(quote(each));
-  return absl::StrJoin(quoted, ", ") +
-         (names.size() > quoted.size() ? fmt::format(" and {} more", names.size() - quoted.size()) : "");
-}
-
-/// `samples` is the number that the user has given.
-std::string inputs_text(const TrialList& trials, size_t samples) {
-  const Trial& first = trials.front();
-  if (samples > 0)
-    return fmt::format("on {}your {}{}", trials.size() < samples ? fmt::format("{} of ", trials.size()) : "",
-                       samples == 1 ? "sample" : count_of(samples, "sample"),
-                       first.has_made_up ? ", with the other inputs made up" : "");
-  if (first.has_given) return first.has_made_up ? "on your inputs, with the rest made up" : "on your inputs";
-  if (!first.has_made_up) return "with no inputs";
-  std::vector<std::string> sizes;
-  for (const Trial& each : trials) {
-    if (!each.sizes.empty() && std::ranges::count(sizes, each.sizes) == 0) sizes.push_back(each.sizes);
-  }
-  return fmt::format("on {} of made-up inputs{}{}", count_of(trials.size(), "set"),
-                     sizes.empty() ? "" : ", at ", fmt::join(sizes, " and at "));
-}
-
 /// A search makes hundreds of runs, whose outputs would fill the disk.
 void remove_outputs(const PlainResults& results) {
   for (const PlainOutcome& each : results.outcomes) remove_file(each.outputs);
 }
 
-/// Gives a paragraph for each of the outputs that are furthest off.
-std::string agreement_lines(std::vector<OutputAgreement> outputs) {
-  std::ranges::stable_sort(outputs, std::greater(), error_of);
-  std::string text;
-  for (const OutputAgreement& each : outputs | std::views::take(most_outputs_named))
-    text += "T" + absl::StrReplaceAll(agreement_text(each).substr(1), {{". It is worst", ".\nIt is worst"}}) +
-            ".\n";
-  return text;
-}
-
 }  // namespace
-
-/// How the outputs that were compared agree over some sets of inputs.
-struct Verifier::Pooled {
-  std::vector<OutputAgreement> all;
-  std::vector<OutputAgreement> held_out;
-  double largest_difference = 0;
-  size_t worst_trial = 0;
-
-  [[nodiscard]] double error() const { return std::max(worst_error(all), worst_error(held_out)); }
-};
-
-/// What the check of one result has found so far.
-struct Verifier::Tally {
-  const Snapshot& result;
-  /// The relative error that floats may have, and the share of integers that may differ.
-  double allowed_error = 0;
-  double allowed_share = 0;
-  Check check;
-  std::string obstacle;
-  std::set<Mode> modes;
-  /// What the rounded run does, and an operator of the result that the runtime has no bfloat16 kernel for.
-  std::string_view rounding;
-  std::string missing_kernel;
-  std::set<std::string> compared;
-  std::set<size_t> compared_trials;
-  /// The outputs that were not compared on some inputs, since rounding alone moves the original's too far.
-  std::set<std::string> unsteady;
-  /// The sizes at which the result ran, and which the original does not take.
-  std::string new_sizes;
-  bool has_optimizer_fault = false;
-  double unequal_share = 0;
-  /// The largest error on the sets that were held out, if errors are pooled.
-  double held_out_error = 0;
-
-  [[nodiscard]] bool allows(const OutputGap& gap) const {
-    return gap.mismatch.empty() && gap.relative_error <= allowed_error && gap.unequal_share <= allowed_share;
-  }
-
-  void refuse(Mode mode, const std::string& what, const std::string& failure = "") {
-    const std::string reason =
-        fmt::format("{}, {}{}{}",
-                    mode == Mode::Default   ? "in a default session"
-                    : mode == Mode::Rounded ? rounding
-                                            : "with the optimiser off",
-                    what, failure.empty() ? "" : ": ", reworded(result.index(), failure));
-    const Node* node = node_blamed_by(result.index(), failure);
-    check.fault = node != nullptr ? Refusal(*node, reason) : Refusal(reason);
-  }
-};
-
-Verification not_verified(std::string_view reason) {
-  return {.text = fmt::format("Not verified: {}.\n", reason)};
-}
 
 Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindings& freed,
                    RewriteRequest request, const RewriteHost& host)
@@ -341,75 +247,6 @@ void Verifier::check_outputs(Mode mode, size_t trial, const std::string& outputs
   }
 }
 
-/// `found` has an outcome for each of `trials`, and `expected` a file for each trial that there is.
-Verifier::Pooled Verifier::pooled(std::span<const size_t> trials, std::span<const PlainOutcome> found,
-                                  std::span<const std::string> expected) const {
-  Pooled pool;
-  Agreement all(interface_);
-  Agreement held_out;
-  double worst = 0;
-  for (size_t at = 0; at < trials.size(); ++at) {
-    const Trial& trial = trials_[trials[at]];
-    if (!found[at].failure.empty() || expected[trials[at]].empty()) continue;
-    std::vector<OutputGap> gaps = compare_outputs(found[at].outputs, expected[trials[at]], request_.run);
-    for (OutputGap& gap : gaps) {
-      gap.is_compared = gap.is_compared && !random_outputs_.contains(gap.name);
-      if (!gap.is_compared) continue;
-      pool.largest_difference = std::max(pool.largest_difference, gap.largest);
-      if (gap_error(gap) > worst) pool.worst_trial = trials[at];
-      worst = std::max(worst, gap_error(gap));
-    }
-    all.add(trial.name.empty() ? fmt::format("set {}", trials[at] + 1) : trial.name, gaps);
-    if (trial.is_held_out) held_out.add(trial.name, gaps);
-  }
-  pool.all = all.outputs();
-  pool.held_out = held_out.outputs();
-  std::erase_if(pool.all, [](const OutputAgreement& each) { return each.samples == 0; });
-  return pool;
-}
-
-/// Records how the outputs agree over all sets of inputs, and judges that if errors are pooled.
-void Verifier::check_pooled(Mode mode, const PlainResults& results, Tally& tally) {
-  std::vector<size_t> trials(trials_.size());
-  std::iota(trials.begin(), trials.end(), 0);
-  Pooled pool = pooled(trials, results.outcomes, expected_);
-  if (pools() && mode == Mode::Default && pool.error() > tally.allowed_error) {
-    // The optimiser may move the original's outputs as it moves those of the result.
-    std::vector<std::string> optimized(trials.size());
-    for (size_t at = 0; const PlainOutcome& each : optimized_original().outcomes)
-      optimized[at++] = each.outputs;
-    const Pooled own = pooled(trials, results.outcomes, optimized);
-    if (own.error() <= std::min(tally.allowed_error, pool.error() / 2))
-      return void(tally.has_optimizer_fault = true);
-  }
-  Verification& verdict = tally.check.verdict;
-  if (worst_error(pool.all) >= worst_error(verdict.outputs)) verdict.outputs = pool.all;
-  if (!pools() || pool.all.empty()) return;
-  if (pool.error() > tally.allowed_error) {
-    const Trial& worst = trials_[pool.worst_trial];
-    tally.check.inputs = worst.request;
-    tally.check.error = pool.error();
-    const bool is_on_all = worst_error(pool.all) > tally.allowed_error;
-    const OutputAgreement output = std::ranges::max(is_on_all ? pool.all : pool.held_out, {}, error_of);
-    return tally.refuse(
-        mode, output.mismatches > 0
-                  ? fmt::format("the output {} {} {}", quote(output.name), output.worst_text, worst.text())
-                  : fmt::format("the output {} has a relative error of {:.2g} over {}", quote(output.name),
-                                error_of(output),
-                                count_of(output.samples, worst.name.empty() ? "run"
-                                                         : is_on_all        ? "sample"
-                                                                            : "held-out sample")));
-  }
-  for (const OutputAgreement& each : pool.all) {
-    tally.compared.insert(each.name);
-    tally.unequal_share = std::max(tally.unequal_share, each.unequal_share.value_or(0));
-    verdict.relative_error = std::max(verdict.relative_error.value_or(0), each.relative_error);
-  }
-  tally.compared_trials.insert(trials.begin(), trials.end());
-  tally.held_out_error = std::max(tally.held_out_error, worst_error(pool.held_out));
-  verdict.largest_difference = std::max(verdict.largest_difference.value_or(0), pool.largest_difference);
-}
-
 double Verifier::measure(const Snapshot& result, size_t sets) {
   std::vector<size_t> open;
   for (size_t at = 0; at < trials_.size(); ++at) {
@@ -513,70 +350,6 @@ Check Verifier::check(const Snapshot& result, double share) {
     return {.verdict = not_verified(error.what())};
   }
   return {.verdict = verdict_of(tally)};
-}
-
-Verification Verifier::verdict_of(const Tally& tally) const {
-  std::set<std::string> random;
-  std::set<std::string> others;
-  for (const auto& output : tally.result.model().proto().graph().output()) {
-    if (!tally.compared.contains(output.name()))
-      (random_outputs_.contains(output.name()) ? random : others).insert(output.name());
-  }
-  std::string reason = tally.obstacle;
-  if (reason.empty() && tally.modes.empty() && !tally.missing_kernel.empty())
-    reason = "the runtime has no kernel for a node of the result";
-  if (reason.empty() && !random.empty()) reason = "random numbers go into " + names_text(random);
-  if (reason.empty() && !others.empty())
-    reason = fmt::format("the original gave nothing steady to compare in {}", names_text(others));
-  TrialList compared;
-  for (const size_t at : tally.compared_trials) compared.push_back(trials_[at]);
-  Verification verdict = tally.check.verdict;
-  verdict.is_verified = reason.empty();
-  verdict.text = reason.empty() ? "Verified: " : not_verified(reason).text;
-  if (!tally.compared.empty())
-    verdict.text +=
-        fmt::format("{} {}.\nThe {}relative error is {:.2g}, where {:.2g} is allowed{}.\n",
-                    reason.empty()                     ? claim
-                    : random.empty() && others.empty() ? "The outputs agree"
-                                                       : "The other outputs agree",
-                    inputs_text(compared, sample_names(interface_, request_.run).size()),
-                    pools() ? "" : "largest ", verdict.relative_error.value_or(0), tally.allowed_error,
-                    tally.unequal_share > 0
-                        ? fmt::format(", and {:.3g}% of the integers differ", 100 * tally.unequal_share)
-                        : "");
-  const auto held_out = std::ranges::count_if(compared, &Trial::is_held_out);
-  if (pools() && held_out > 0 && compared.front().has_given)
-    verdict.text +=
-        fmt::format("It is {:.2g} on the {} that neither calibration nor the search saw.\n",
-                    tally.held_out_error, held_out == 1 ? "sample" : count_of(held_out, "sample"));
-  if (!request_.run.samples_path.empty()) verdict.text += agreement_lines(verdict.outputs);
-  if (!tally.unsteady.empty())
-    verdict.text += fmt::format(
-        "On some of those inputs, {} was not compared, since rounding alone moves it as far in the "
-        "original.\n",
-        names_text(tally.unsteady));
-  if (!tally.new_sizes.empty())
-    verdict.text +=
-        fmt::format("The result also ran at {}, which the original does not take.\n", tally.new_sizes);
-  std::vector<std::string_view> ways;
-  if (tally.modes.contains(Mode::Unoptimized)) ways.emplace_back("with the optimiser off");
-  if (tally.modes.contains(Mode::Default)) ways.emplace_back("in a default session");
-  const std::string rounded = fmt::format("{} as on a GPU", tally.rounding);
-  if (tally.modes.contains(Mode::Rounded)) ways.emplace_back(rounded);
-  if (!ways.empty())
-    verdict.text += fmt::format("ONNX Runtime {} {} the result {}.\n", runtime_,
-                                trials_.empty() ? "loaded" : "ran", fmt::join(ways, ", and "));
-  if (is_original_emulated_)
-    verdict.text +=
-        "It lacks the original's bfloat16 kernels, so each node of that was computed in float32 and "
-        "rounded.\n";
-  if (!tally.missing_kernel.empty())
-    verdict.text +=
-        fmt::format("A default session{} does not load the result, since it has no bfloat16 kernel for {}.\n",
-                    request_.run.providers.empty() ? " on a CPU" : "", tally.missing_kernel);
-  if (tally.has_optimizer_fault)
-    verdict.text += "A default session fails or gives other outputs, as it does with the original.\n";
-  return verdict;
 }
 
 }  // namespace onnx_lsp

@@ -70,6 +70,12 @@ const RuleSet& built_in_rules(BuiltIn which) {
         , layers, which);
     return *fuse;
   }
+  if (which == BuiltIn::Repair) {
+    static const RuleSet* const repair = sound_rules(
+#include <repair.inc>
+        , layers, which);
+    return *repair;
+  }
   return *layers;
 }
 

@@ -144,6 +144,7 @@ const Dims* shape_in(const Datum& datum) {
 }
 
 Datum is_constant_datum(Subject& subject, Given given) {
+  if (given[0].is_absent()) return Datum::unknown();
   const Datum numbers = subject.numbers_of(given[0]);
   return Datum::of_truth(
       subject.constants.stored(given[0].value) != nullptr ||
@@ -177,6 +178,13 @@ constexpr auto function_table = std::to_array<RuleFunction>({
     {"constant", "constant(x)", "Whether a value is a weight, or has elements that are known.", 1, 1, nullptr,
      is_constant_datum},
     {"scalar", "scalar(x)", "Whether a value is a constant of one element.", 1, 1, nullptr, is_scalar_datum},
+    {"fixed", "fixed(x)", "Whether each size of a value is a number.", 1, 1,
+     INSPECT(shape_in(given[0]) != nullptr ? Datum::of_truth(as_integers(*shape_in(given[0])).has_value())
+                                           : Datum::unknown())},
+    {"tensor", "tensor(x)", "Whether a value is a tensor, and no sequence, optional or map.", 1, 1,
+     INSPECT(given[0].facts != nullptr && given[0].facts->kind != Kind::Unknown
+                 ? Datum::of_truth(given[0].facts->kind == Kind::Tensor)
+                 : Datum::unknown())},
     {"used_once", "used_once(x)", "Whether one input of one node is all that needs a value.", 1, 1,
      INSPECT(Datum::of_truth(given[0].value != nullptr && is_used_once(*given[0].value)))},
     {"equal_halves", "equal_halves(x)", "Whether the second half of a value's last axis repeats the first.",

@@ -25,14 +25,6 @@ std::optional<Datum> named_number(std::string_view name) {
   return std::nullopt;
 }
 
-/// A dtype is named as the compact view, ONNX text or Python names it.
-std::optional<int> named_dtype(std::string_view name) {
-  for (int dtype = 1; dtype <= TensorProto::DataType_MAX; ++dtype) {
-    if (short_dtype(dtype) == name) return dtype;
-  }
-  return name == "float32" ? TensorProto::FLOAT : name == "float64" ? TensorProto::DOUBLE : parse_dtype(name);
-}
-
 class RuleLowering {
  public:
   RuleLowering(const RuleSet& set, absl::flat_hash_set<const Definition*>& called)
@@ -442,6 +434,13 @@ class RuleLowering {
 };
 
 }  // namespace
+
+std::optional<int> named_dtype(std::string_view name) {
+  for (int dtype = 1; dtype <= TensorProto::DataType_MAX; ++dtype) {
+    if (short_dtype(dtype) == name) return dtype;
+  }
+  return name == "float32" ? TensorProto::FLOAT : name == "float64" ? TensorProto::DOUBLE : parse_dtype(name);
+}
 
 std::pair<std::string, std::string> split_operator(std::string_view name) {
   const size_t dot = name.rfind('.');

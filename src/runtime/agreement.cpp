@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 
+#include "onnx_lsp/analysis/node_queries.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {
@@ -12,10 +13,6 @@ using Hint = Agreement::Hint;
 
 /// An output is followed back through this many nodes that leave its meaning as it is.
 constexpr int most_steps_back = 12;
-
-bool is_one_of(std::string_view op, std::initializer_list<std::string_view> names) {
-  return std::ranges::count(names, op) > 0;
-}
 
 Hint softmax_hint(const Snapshot& model, const Node& node) {
   constexpr int first_along_last = 13;
@@ -37,15 +34,15 @@ Hint hint_of(const Snapshot& model, const Value* value) {
   for (int step = 0; step < most_steps_back && value != nullptr && value->producer != nullptr; ++step) {
     const Node& node = *value->producer;
     const std::string& op = node.proto->op_type();
-    if (is_one_of(op, {"Softmax", "LogSoftmax"}))
+    if (is_among(op, "Softmax LogSoftmax"))
       return is_rearranged ? Hint::None : softmax_hint(model, node);
     if (absl::StrContains(op, "Normalization") ||
-        is_one_of(op, {"Div", "Tanh", "Clip", "Relu", "Concat", "DepthToSpace"}))
+        is_among(op, "Div Tanh Clip Relu Concat DepthToSpace"))
       return Hint::NoClasses;
-    if (is_one_of(op, {"Conv", "ConvTranspose"})) return is_rearranged ? Hint::None : Hint::ClassesInChannels;
-    if (is_one_of(op, {"Reshape", "Flatten", "Squeeze", "Transpose"})) {
+    if (is_among(op, "Conv ConvTranspose")) return is_rearranged ? Hint::None : Hint::ClassesInChannels;
+    if (is_among(op, "Reshape Flatten Squeeze Transpose")) {
       is_rearranged = true;
-    } else if (!is_one_of(op, {"Identity", "Cast", "QuantizeLinear", "DequantizeLinear", "Resize"})) {
+    } else if (!is_among(op, "Identity Cast QuantizeLinear DequantizeLinear Resize")) {
       break;
     }
     value = value_at(node.inputs, 0);
@@ -93,6 +90,13 @@ double gap_error(const OutputGap& gap) {
 
 double error_of(const OutputAgreement& output) {
   return output.mismatches > 0 ? HUGE_VAL : std::max(output.relative_error, output.unequal_share.value_or(0));
+}
+
+std::vector<OutputAgreement> worst_outputs(std::vector<OutputAgreement> outputs) {
+  constexpr size_t most_outputs = 4;
+  std::ranges::stable_sort(outputs, std::greater(), error_of);
+  outputs.resize(std::min(outputs.size(), most_outputs));
+  return outputs;
 }
 
 double worst_error(const std::vector<OutputAgreement>& outputs) {

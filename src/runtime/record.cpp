@@ -1,6 +1,6 @@
 #include "onnx_lsp/runtime/record.h"
 
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 #include "onnx_lsp/storage/save.h"
 #include "onnx_lsp/storage/weights.h"
 

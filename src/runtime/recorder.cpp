@@ -5,7 +5,7 @@
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/model/names.h"
-#include "onnx_lsp/runtime/inputs.h"
+#include "onnx_lsp/runtime/inputs/inputs.h"
 #include "onnx_lsp/runtime/probes.h"
 #include "onnx_lsp/storage/weights.h"
 #include "onnx_lsp/support/spelling.h"

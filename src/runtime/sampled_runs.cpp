@@ -2,7 +2,7 @@
 
 #include "onnx_lsp/runtime/agreement.h"
 #include "onnx_lsp/runtime/comparison.h"
-#include "onnx_lsp/runtime/samples.h"
+#include "onnx_lsp/runtime/inputs/samples.h"
 
 namespace onnx_lsp {
 namespace {

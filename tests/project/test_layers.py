@@ -1,6 +1,7 @@
 """Includes point one way, as docs/architecture.md lays out."""
 
 import re
+from collections import Counter
 
 import pytest
 from support.tool import ROOT
@@ -25,9 +26,9 @@ add("snapshot", "compact", "rules")
 add("transform", "snapshot")
 add("runtime", "transform")
 add("editing", "runtime")
-add("rewrite", "editing")
 add("report", "runtime")
-add("deploy", "runtime")
+add("deploy", "report")
+add("rewrite", "editing", "deploy")
 add("ide", "report", "rewrite", "deploy")
 
 
@@ -47,6 +48,15 @@ def test_every_folder_has_its_place_here_and_in_the_manual():
 def test_a_layer_includes_only_those_below_it(layer):
     assert set(re.findall(r'#include "(?:onnx_lsp/)?(\w+)', text_of(layer))) - BELOW[layer] == {layer}
     assert not re.search(r"#include <(nlohmann|asio)", text_of(layer))
+
+
+def test_no_folder_but_the_catalog_has_more_than_twenty_sources():
+    sizes = Counter(path.parent for top in ("src", "server") for path in (ROOT / top).rglob("*.cpp"))
+    assert {folder.name for folder, size in sizes.items() if size > 20} <= {"catalog"}
+
+
+def test_a_pass_changes_a_model_only_through_its_draft():
+    assert "const_cast" not in text_of("rewrite")
 
 
 def test_support_knows_nothing_of_onnx():

@@ -14,7 +14,7 @@ const parts = `
     <input id="search" type="search" placeholder="Find a node, a value or a weight" aria-label="Find a node, a value or a weight">
     <span id="matches"></span>
     <label title="Also draw constants and shape arithmetic"><input id="details" type="checkbox"> Constants</label>
-    <select id="tint" aria-label="Tint by the last run" hidden></select>
+    <select id="tint" aria-label="Tint by the last run or by a target" hidden></select>
     <button id="fit">Fit</button>
     <button id="export">Export SVG</button>
   </header>

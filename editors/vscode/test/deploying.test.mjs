@@ -54,3 +54,22 @@ test("a quick fix declares an unknown operator, and an edit to the declaration r
   await editor.open("model.onnxtxt", "ir_version");
   await editor.hover("int16[n] y", "y", "INT64");
 });
+
+test("a project's target marks what falls to the CPU, tints the graph, and has a repair", async () => {
+  writeFileSync(at("onnx-lsp.json"), '{ "target": "webgpu" }');
+  writeFileSync(
+    at("clipped.onnxtxt"),
+    `<ir_version: 8, opset_import: ["" : 10]>\ng (float[n] x) => (float[n] y) {\n  a = Exp (x)\n` +
+      "  b = Clip <min = 0.0, max = 6.0> (a)\n  y = Neg (b)\n}\n",
+  );
+  await editor.closeAll();
+  await editor.open("clipped.onnxtxt", "ir_version");
+  await editor.hover("Clip", "Clip", "webgpu leaves this Clip to the CPU");
+  await quickFix("Clip", "Repair the Clip nodes for webgpu");
+  await editor.webview().getByText("opset changed from 10 to 11").waitFor();
+  await editor.webview().getByRole("button", { name: "Discard" }).click();
+  await editor.tab("Rewrite clipped.onnxtxt").waitFor({ state: "detached" });
+  await editor.showGraph("clipped.onnxtxt");
+  await editor.webview().getByText("What webgpu leaves to the CPU").waitFor();
+  await editor.screenshot("placement");
+});

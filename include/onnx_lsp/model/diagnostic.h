@@ -29,6 +29,9 @@ struct Workaround {
   int wide = 0;
   /// An opset at which it takes the node, or 0.
   int opset = 0;
+  /// The name or the file of the target's table, for which a rewrite may repair the node. It is empty if the
+  /// runtime itself was asked.
+  std::string target;
 };
 
 /// A fault in the user's model.

@@ -70,6 +70,8 @@ void for_each_tensor(const Model& model,
                      const std::function<void(const TensorProto&, const std::string&)>& visit);
 void for_each_tensor(const NodeProto& node,
                      const std::function<void(const TensorProto&, const std::string&)>& visit);
+/// Does the same for a function that changes the tensors.
+void change_tensors(Model& model, const std::function<void(TensorProto&, const std::string&)>& change);
 
 /// Calls `visit` on each tensor of a model whose data has this kind of storage.
 void for_each_reference(const Model& model, Storage storage,

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "onnx_lsp/deploy/table.h"
 #include "onnx_lsp/editing/outcome.h"
 #include "onnx_lsp/rewrite/trade_off.h"
 #include "onnx_lsp/rules/rule.h"
@@ -53,6 +54,10 @@ struct RewriteRequest {
   bool fuses = false;
   /// Whether the result may have the operators that only ONNX Runtime takes.
   bool is_for_runtime = false;
+  /// The targets to repair the model for.
+  TargetTables targets;
+  /// If there are any, only the nodes of these operators are repaired.
+  std::vector<std::string> repaired_operators;
   /// The opset of the default domain to go to, or 0 to stay.
   int opset = 0;
   /// The dtype that the floats are to have, which is float16, bfloat16 or float32, or else none to stay.
@@ -106,6 +111,8 @@ struct Rewritten {
   size_t nodes_after = 0;
   /// How many weights a simplified result lists as inputs, which freezing the defaults would make constants.
   size_t weights_as_inputs = 0;
+  /// Says what the targets still do not take. The notes say it too.
+  std::vector<std::string> unrepaired;
   Verification verdict;
   /// Is set if the model was quantised, or some nodes had to be searched for.
   std::optional<TradeOff> trade_off;

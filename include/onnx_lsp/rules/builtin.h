@@ -8,8 +8,8 @@
 namespace onnx_lsp {
 
 /// The texts. Any other may call the definitions of the layers.
-enum class BuiltIn : std::uint8_t { Layers, Simplify, Fuse };
-constexpr auto built_in_names = std::to_array<std::string_view>({"layers", "simplify", "fuse"});
+enum class BuiltIn : std::uint8_t { Layers, Simplify, Fuse, Repair };
+constexpr auto built_in_names = std::to_array<std::string_view>({"layers", "simplify", "fuse", "repair"});
 
 /// Reads a text when it is first asked for.
 const RuleSet& built_in_rules(BuiltIn which);

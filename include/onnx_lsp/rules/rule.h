@@ -162,6 +162,8 @@ std::unique_ptr<RewriteRule> lower_rule(const RuleSet& set, const Syntax& rule,
 std::unique_ptr<RewriteRule> lower_definition(const Definition& definition,
                                               absl::flat_hash_set<const Definition*>& called);
 
+/// Reads a dtype as the compact view, ONNX text or Python names it.
+std::optional<int> named_dtype(std::string_view name);
 /// Splits `com.microsoft.Gelu` into its domain and its name.
 std::pair<std::string, std::string> split_operator(std::string_view name);
 

@@ -38,6 +38,8 @@ double gap_error(const OutputGap& gap);
 /// Gives the same over all samples, of one output and of the worst of several.
 double error_of(const OutputAgreement& output);
 double worst_error(const std::vector<OutputAgreement>& outputs);
+/// Lists the few outputs that a report names, the furthest off first.
+std::vector<OutputAgreement> worst_outputs(std::vector<OutputAgreement> outputs);
 
 /// Words the figures of one output in a sentence or two, without the last full stop, as in `the output 'y'
 /// has a relative error of 0.02 and a cosine similarity of 0.9998, and its top class agrees in 31 of 32 cases

@@ -2,7 +2,7 @@
 
 // Tells the NaNs and infinities that a node made from those that it only passed on, by their places.
 
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 #include "onnx_lsp/snapshot/snapshot.h"
 
 namespace onnx_lsp {

@@ -2,7 +2,7 @@
 
 // Reduces a tensor to a few figures, and compares two tensors, a block of elements at a time.
 
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 #include "onnx_lsp/runtime/run.h"
 
 namespace onnx_lsp {

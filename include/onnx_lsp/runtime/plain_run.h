@@ -3,7 +3,7 @@
 // Describes a plain run: one of a model's file as its users load it, without probes. Inputs and outputs pass
 // through files of tensors.
 
-#include "onnx_lsp/runtime/inputs.h"
+#include "onnx_lsp/runtime/inputs/inputs.h"
 #include "onnx_lsp/storage/save.h"
 
 namespace onnx_lsp {

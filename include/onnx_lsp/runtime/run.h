@@ -95,6 +95,8 @@ struct RunRequest {
   double atol = 1e-5;
   double rtol = 1e-3;
   bool profiles = false;
+  /// The number of threads that an operator may use, or 0 for the runtime's own choice.
+  int threads = 0;
   Optimization optimization = Optimization::None;
   /// The path of ONNX Runtime's library. If it is empty, the one that comes with the executable is used.
   std::string library;
@@ -102,6 +104,15 @@ struct RunRequest {
   std::vector<std::string> providers;
   /// The run is stopped after this many seconds. With 0, it never is.
   double time_limit = 60;
+
+  /// Gives the same request with none of the user's inputs or samples, so that all inputs are made up.
+  [[nodiscard]] RunRequest without_inputs() const {
+    RunRequest other = *this;
+    other.inputs.clear();
+    other.inputs_path.clear();
+    other.samples_path.clear();
+    return other;
+  }
 };
 
 /// What a run saw of a value. One in a loop or a function has the totals of all the times that it was made.
@@ -250,8 +261,22 @@ struct Blame {
   double error = 0;
   /// The nodes whose restoring gains most, the best first. The list is empty if nothing was measured.
   std::vector<QuantizedCost> nodes;
-  /// The error that each node brings alone, by node id.
-  std::vector<double> errors_alone;
+};
+
+/// How long a run of one model takes, in seconds.
+struct RunTimes {
+  double median = 0;
+  /// The first and the third quartile.
+  double low = 0;
+  double high = 0;
+};
+
+/// The times of two models that ran in turn.
+struct Race {
+  /// The number of timed runs of each. It is 0 if they were not timed.
+  size_t runs = 0;
+  RunTimes own;
+  RunTimes other;
 };
 
 /// All that a run has found.
@@ -281,6 +306,7 @@ struct RunResults {
   SampledRuns samples;
   Blame blame;
   Profile profile;
+  Race race;
   OptimizedRun optimized;
   std::vector<std::string> notes;
 };

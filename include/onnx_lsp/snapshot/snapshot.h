@@ -6,7 +6,7 @@
 
 #include "onnx_lsp/analysis/checks/checks.h"
 #include "onnx_lsp/analysis/modules.h"
-#include "onnx_lsp/analysis/valid_sizes.h"
+#include "onnx_lsp/analysis/sizes/valid_sizes.h"
 #include "onnx_lsp/shapes/inference.h"
 #include "onnx_lsp/snapshot/source.h"
 #include "onnx_lsp/snapshot/view.h"

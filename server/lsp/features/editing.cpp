@@ -92,6 +92,33 @@ void add_opset_fixes(const Request& request, std::span<const Diagnostic> faults,
   }
 }
 
+/// Offers to repair the nodes of each operator in the selection that a target's table does not take.
+void add_repairs(const Request& request, std::span<const Diagnostic> faults, Json& actions) {
+  const TextRange selection = request.selection();
+  std::set<std::string> offered;
+  for (const Diagnostic& fault : faults) {
+    const std::string& target = fault.workaround.target;
+    const auto is_selected = [&](const auto& marked) {
+      const TextRange place = request.snapshot.locate(marked);
+      return place.begin <= selection.end && selection.begin <= place.end;
+    };
+    if (target.empty() ||
+        (!is_selected(fault) && std::ranges::none_of(fault.related, is_selected, &Related::part)))
+      continue;
+    const std::string name = printable(fs::path(target).stem().string());
+    const auto offer = [&](const std::string& what, Json arguments) {
+      const std::string title = fmt::format("Repair {} for {}", what, name);
+      arguments["target"] = target;
+      if (offered.insert(title).second)
+        actions.push_back(command_action(request, "quickfix", title, rewrite_command, std::move(arguments)));
+    };
+    if (const Node* node = request.snapshot.index().node_at(fault.part))
+      offer(fmt::format("the {} nodes", printable(node->proto->op_type())),
+            {{"operators", {node->proto->op_type()}}});
+    offer("the whole model", Json::object());
+  }
+}
+
 void add_declaration_fix(const Request& request, Json& actions) {
   const Node* node = request.snapshot.node_at(request.selection().begin);
   if (node == nullptr || node->schema != nullptr || node->callee != nullptr || is_broken(*node->proto) ||
@@ -133,6 +160,7 @@ Json on_actions(const Request& request) {
     const auto late_faults = late_faults_of(request);
     add("quickfix", quick_fixes(request.snapshot, request.selection(), late_faults));
     if (can_rewrite) add_opset_fixes(request, late_faults, actions);
+    if (can_rewrite) add_repairs(request, late_faults, actions);
     if (request.host == nullptr) add_declaration_fix(request, actions);
   }
   if (is_wanted("refactor.rewrite"))

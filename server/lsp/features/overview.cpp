@@ -1,10 +1,14 @@
 // The requests that show a model as a whole.
 
 #include "lsp/features/handlers.h"
+#include "lsp/protocol/uri.h"
+#include "onnx_lsp/deploy/partitions.h"
 #include "onnx_lsp/ide/run_results.h"
 #include "onnx_lsp/print/text.h"
 #include "onnx_lsp/report/picture.h"
 #include "onnx_lsp/report/summary.h"
+#include "onnx_lsp/support/spelling.h"
+#include "project/project.h"
 
 namespace onnx_lsp {
 namespace {
@@ -12,9 +16,19 @@ namespace {
 /// A summary lists this many levels of modules, unless the request says otherwise.
 constexpr int default_depth = 5;
 
+/// Gives no table if a setting names none, which a diagnostic says.
+TargetTables tables_of(const Request& request) {
+  try {
+    return Targets(request.client.target_names).with(project_of(Uri(request.uri).file())->targets).tables;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 Json on_summary(const Request& request) {
   return {{"markdown",
-           summary_page(Summary(request.snapshot), true, request.params.value("depth", default_depth))}};
+           summary_page(Summary(request.snapshot), true, request.params.value("depth", default_depth)) +
+               partitions_page(partition(request.snapshot, tables_of(request)), true)}};
 }
 
 Json on_lenses(const Request& request) {
@@ -88,6 +102,27 @@ void add_heat(const Picture& picture, const Tint& tint, Json& json) {
   json["legend"] = {{"title", tint.title}, {"most", largest > 0 ? tint.spell(largest) : ""}};
 }
 
+/// Lists the measures of the last run and then the targets, and gives the one that the request wants.
+std::optional<Tint> choose_tint(const Request& request, Json& json) {
+  const TargetTables tables = tables_of(request);
+  std::vector<std::string_view> tints =
+      request.run != nullptr ? tints_of(request.run->results()) : std::vector<std::string_view>();
+  const size_t of_run = tints.size();
+  for (const auto& each : tables) tints.emplace_back(each->name);
+  json["tints"] = tints;
+  const std::string wanted = request.params.value("tint", "");
+  if (tints.empty() || wanted == "none") return std::nullopt;
+  const size_t chosen = (std::ranges::find(tints, wanted) - tints.begin()) % tints.size();
+  json["tint"] = tints[chosen];
+  if (chosen < of_run) return measure_nodes(request.snapshot, *request.run, tints[chosen]);
+  const TargetTable& table = *tables[chosen - of_run];
+  return Tint{
+      .amounts = nodes_off_target(request.snapshot, table),
+      .adds_up = true,
+      .spell = [](double count) { return count_of(static_cast<size_t>(count), "node") + " off the target"; },
+      .title = fmt::format("What {} {}", table.name, table.falls_back ? "leaves to the CPU" : "refuses")};
+}
+
 Json on_graph(const Request& request) {
   const Json& params = request.params;
   Viewpoint viewpoint{.shows_details = params.value("details", false),
@@ -112,15 +147,8 @@ Json on_graph(const Request& request) {
       viewpoint.focused_value = match.input;
     }
   }
-  const Json tints = json["tints"] =
-      request.run != nullptr ? tints_of(request.run->results()) : std::vector<std::string_view>();
-  std::optional<Tint> tint;
-  if (const std::string wanted = params.value("tint", ""); !tints.empty() && wanted != "none") {
-    json["tint"] =
-        std::find(tints.begin(), tints.end(), wanted) != tints.end() ? Json(wanted) : tints.front();
-    viewpoint.tint =
-        &tint.emplace(measure_nodes(request.snapshot, *request.run, json["tint"].get<std::string>()));
-  }
+  const std::optional<Tint> tint = choose_tint(request, json);
+  viewpoint.tint = tint ? &*tint : nullptr;
   if (request.run != nullptr) viewpoint.findings = node_findings(*request.run);
   const Picture picture = draw(request.snapshot, viewpoint);
   json.update({{"boxes", Json::array()},

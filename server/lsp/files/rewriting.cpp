@@ -42,6 +42,7 @@ std::optional<double> max_error_of(const Json& params) {
 
 RewriteRequest request_of(const Request& request) {
   const Json& params = request.params;
+  const Json target = params.value("target", Json::array());
   Strings rule_files;
   for (const Json& each : params.value("rules", Json::array())) rule_files.push_back(file_of(each).string());
   return RewriteArguments{.weights = params.value("weights", Strings()),
@@ -50,7 +51,7 @@ RewriteRequest request_of(const Request& request) {
                           .replacements = params.value("replace", Strings()),
                           .rule_files = rule_files,
                           .skipped = params.value("skip", Strings()),
-                          .target = params.value("target", ""),
+                          .targets = target.is_string() ? Strings{target} : target.get<Strings>(),
                           .quantization = params.value("quantize", ""),
                           .external_data = params.value("externalData", false),
                           .embed_data = params.value("embedData", false),
@@ -60,6 +61,7 @@ RewriteRequest request_of(const Request& request) {
                                       .freezes_defaults = params.value("freezeDefaults", false),
                                       .simplifies = params.value("simplify", false),
                                       .fuses = params.value("fuse", false),
+                                      .repaired_operators = params.value("operators", Strings()),
                                       .opset = params.value("opset", 0),
                                       .float_dtype = float_dtype_of(params),
                                       .converts_interface = params.value("convertInterface", false),
@@ -185,7 +187,11 @@ Json on_rewrite_choices(const Request& request) {
       weights.push_back({{"name", value.name}, {"type", describe(facts_of(*stored))}});
   }
   const auto opset = imported_version(snapshot.model().proto().opset_import(), "");
+  Json targets = Json::array();
+  for (const std::string_view name : built_in_target_names)
+    targets.push_back({{"name", name}, {"title", built_in_target(name)->title}});
   return {{"inputs", inputs},
+          {"targets", targets},
           {"weights", weights},
           {"opset", opset ? Json(*opset) : Json()},
           {"oldestOpset", oldest_rewritten_opset},

@@ -67,7 +67,11 @@ void Client::configure(const Json& settings) {
   for (const auto& entry : dimensions.items()) {
     if (entry.value().is_number_integer() && entry.value() >= 0) bindings[entry.key()] = entry.value();
   }
-  has_target = given(settings, "/target") == std::string(runtime_target_name);
+  target_names.clear();
+  // Going through a string gives that string.
+  for (const Json& name : given(settings, "/target")) {
+    if (name.is_string() && !name.get<std::string>().empty()) target_names.push_back(name);
+  }
   ignored_codes.clear();
   for (const Json& code : given(settings, "/diagnostics/ignore")) {
     if (code.is_string()) ignored_codes.insert(code.get<std::string>());

@@ -51,8 +51,8 @@ struct Client {
   std::vector<fs::path> workspace;
 
   Bindings bindings;
-  /// Whether models are checked against ONNX Runtime, whatever their projects say.
-  bool has_target = false;
+  /// The targets that models are checked against, beside those of their projects.
+  std::vector<std::string> target_names;
   std::set<std::string, std::less<>> ignored_codes;
   /// The most items that an outline has, or 0 for no limit.
   size_t outline_limit = 0;

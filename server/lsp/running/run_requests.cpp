@@ -4,7 +4,7 @@
 #include "lsp/running/sample_params.h"
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/report/run_report.h"
-#include "onnx_lsp/runtime/inputs.h"
+#include "onnx_lsp/runtime/inputs/inputs.h"
 #include "requests/arguments.h"
 
 namespace onnx_lsp {
@@ -76,6 +76,7 @@ RunRequest run_request_of(const Json& options, const Client& client, const Snaps
   request.inputs_path = path_in(options, "inputsUri");
   if (!request.inputs_path.empty() && !request.samples_path.empty())
     throw Error("a run takes either a file of inputs or samples, and not both");
+  request.threads = std::max(0, options.value("threads", 0));
   request.against = path_in(options, "against");
   request.dims = options.value("dimensions", client.bindings);
   // The settings bind the dimensions of every model.

@@ -1,4 +1,5 @@
 #include "lsp/workspace/late_checks.h"
+#include "onnx_lsp/deploy/placement.h"
 #include "onnx_lsp/deploy/project_rules.h"
 #include "onnx_lsp/deploy/weight_checks.h"
 #include "onnx_lsp/model/codes/deploying.h"
@@ -20,7 +21,7 @@ void LateChecks::forget() {
 
 void LateChecks::start(const Analysed& analysed, std::shared_ptr<const Client> client,
                        std::function<void()> when_found) {
-  const bool has_target = client->has_target || analysed.project->has_target;
+  const bool has_target = !client->target_names.empty() || !analysed.project->targets.is_empty();
   // A text changes with each key, and its weights would be read as often.
   const bool reads_weights = analysed.project->checks_weights && analysed.snapshot->is_view();
   if ((!has_target && !reads_weights && analysed.project->rules.empty()) || analysed.snapshot->source().rules)
@@ -29,7 +30,7 @@ void LateChecks::start(const Analysed& analysed, std::shared_ptr<const Client> c
     if (analysed.is_stale() || find(*analysed.snapshot)) return;
     Diagnostics found;
     try {
-      if (has_target) found = ask_target(analysed, client->run_settings);
+      if (has_target) found = check_targets(analysed, *client);
       std::ranges::move(check_rules(*analysed.snapshot, analysed.project->rules, analysed.is_stale),
                         std::back_inserter(found));
       if (reads_weights)
@@ -49,11 +50,17 @@ void LateChecks::start(const Analysed& analysed, std::shared_ptr<const Client> c
   });
 }
 
-Diagnostics LateChecks::ask_target(const Analysed& analysed, const RunRequest& settings) {
+Diagnostics LateChecks::check_targets(const Analysed& analysed, const Client& client) {
+  const RunRequest& settings = client.run_settings;
   if (!target_ || settings.library != settings_.library || settings.providers != settings_.providers)
     target_ = make_runtime_target(settings_ = settings);
   try {
-    return check_target(*analysed.snapshot, *target_, analysed.is_stale);
+    const Targets targets = Targets(client.target_names).with(analysed.project->targets);
+    Diagnostics found = check_tables(*analysed.snapshot, targets.tables, false);
+    if (targets.has_runtime)
+      std::ranges::move(check_target(*analysed.snapshot, *target_, analysed.is_stale),
+                        std::back_inserter(found));
+    return found;
   } catch (const Error& error) {
     return {{.code = codes::project_settings,
              .message = fmt::format("the model is not checked against its target: {}", error.what()),

@@ -31,7 +31,7 @@ class LateChecks {
     Found found;
   };
 
-  Diagnostics ask_target(const Analysed& analysed, const RunRequest& settings);
+  Diagnostics check_targets(const Analysed& analysed, const Client& client);
 
   Workers& workers_;
   const Workers::Strand strand_;

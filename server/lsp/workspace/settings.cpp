@@ -64,10 +64,11 @@ void Settings::configure(const Json& settings) {
   Client after = *before;
   after.configure(settings);
   set_client(after);
-  const bool analyses_again =
-      after.bindings != before->bindings || after.ignored_codes != before->ignored_codes ||
-      after.has_target != before->has_target || after.run_settings.library != before->run_settings.library ||
-      after.run_settings.providers != before->run_settings.providers;
+  const bool analyses_again = after.bindings != before->bindings ||
+                              after.ignored_codes != before->ignored_codes ||
+                              after.target_names != before->target_names ||
+                              after.run_settings.library != before->run_settings.library ||
+                              after.run_settings.providers != before->run_settings.providers;
   if (analyses_again) analyse_again_();
   if (after.refreshes_hints &&
       (analyses_again || after.type_hints != before->type_hints || after.input_hints != before->input_hints ||

@@ -124,6 +124,7 @@ Ort::SessionOptions session_options(const RunRequest& request) {
   runtime_environment();
   Ort::SessionOptions options;
   options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  options.SetIntraOpNumThreads(request.threads);
   for (const std::string& name : request.providers) {
     try {
       add_provider(options, listed_provider(name));

@@ -116,6 +116,18 @@ std::int64_t least_version(const onnx::ModelProto& model, const Index& index, in
 
 }  // namespace
 
+bool spell_out(Draft& draft, const Node& node) {
+  if (!is_standard(node)) return false;
+  // These steps spell out a node that this opset lacks.
+  constexpr int before = oldest_rewritten_opset;
+  if (expand_normalization(draft, node, before) || expand_attention(draft, node, before) ||
+      expand_affine_grid(draft, node, before))
+    return draft.count("operators expanded by their definitions");
+  if (!node.schema->HasFunction() && !node.schema->HasContextDependentFunction()) return false;
+  expand(draft, node, before);
+  return true;
+}
+
 void change_opset(Draft& draft, int opset) {
   const int newest = newest_opset("").value_or(0);
   if (opset < oldest_rewritten_opset || opset > newest)

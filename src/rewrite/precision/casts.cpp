@@ -5,7 +5,7 @@
 #include "onnx_lsp/model/narrow_floats.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/rewrite/precision/precision.h"
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 
 namespace onnx_lsp {
 namespace {

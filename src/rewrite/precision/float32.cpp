@@ -62,6 +62,7 @@ class Widening {
     draft_.commit();
     for (const Node& node : draft_.index().nodes()) {
       if (keeps_dtypes(node)) keep(node);
+      if (node.callee != nullptr) calls_.insert(node.proto);
     }
     count_nodes();
     draft_.edit([&](Model& model) { widen(model, converts_interface ? InterfaceDtypes() : interface); });
@@ -179,37 +180,39 @@ class Widening {
     }
   }
 
-  void widen_attributes(const Node& node) {
-    for (const AttributeProto& each : node.proto->attribute()) {
-      auto& attribute = const_cast<AttributeProto&>(each);
-      if (attribute.has_tp()) widen_type(*attribute.mutable_tp());
-      if (node.callee == nullptr && names_a_dtype(attribute) && is_half(static_cast<int>(attribute.i())))
-        attribute.set_i(TensorProto::FLOAT);
+  void widen_declarations(Repeated<onnx::ValueInfoProto>& declarations) const {
+    for (onnx::ValueInfoProto& each : declarations) {
+      if (each.has_type() && !kept_.contains(&each)) widen_type(*each.mutable_type());
     }
   }
 
-  void widen_declarations(const Repeated<onnx::ValueInfoProto>& declarations) {
-    for (const onnx::ValueInfoProto& each : declarations) {
-      if (each.has_type() && !kept_.contains(&each))
-        widen_type(*const_cast<onnx::ValueInfoProto&>(each).mutable_type());
+  /// The owner is a graph or a function.
+  template <class Owner>
+  void widen_scope(Owner& owner) const {
+    widen_declarations(*owner.mutable_value_info());
+    if constexpr (std::is_same_v<Owner, GraphProto>) {
+      widen_declarations(*owner.mutable_input());
+      widen_declarations(*owner.mutable_output());
     }
-  }
-
-  /// The draft's index is still that of `model`, whose messages change in place. The inputs and outputs in
-  /// `restored` will get their dtypes back.
-  void widen(Model& model, const InterfaceDtypes& restored) {
-    for (const Scope& scope : draft_.index().scopes()) {
-      if (is_kept(scope)) continue;
-      widen_declarations(scope.value_info());
-      if (scope.graph != nullptr) widen_declarations(scope.graph->input());
-      if (scope.graph != nullptr) widen_declarations(scope.graph->output());
-      for (const Node* node : scope.nodes) {
-        if (!kept_.contains(node->proto)) widen_attributes(*node);
+    for (NodeProto& node : *owner.mutable_node()) {
+      if (kept_.contains(&node)) continue;
+      for (AttributeProto& each : *node.mutable_attribute()) {
+        if (each.has_tp()) widen_type(*each.mutable_tp());
+        if (each.has_g()) widen_scope(*each.mutable_g());
+        for (GraphProto& body : *each.mutable_graphs()) widen_scope(body);
+        if (!calls_.contains(&node) && names_a_dtype(each) && is_half(static_cast<int>(each.i())))
+          each.set_i(TensorProto::FLOAT);
       }
     }
-    for_each_tensor(model, [&](const TensorProto& each, const std::string& name) {
+  }
+
+  /// The inputs and outputs in `restored` will get their dtypes back.
+  void widen(Model& model, const InterfaceDtypes& restored) {
+    widen_scope(*model.proto().mutable_graph());
+    for (onnx::FunctionProto& each : *model.proto().mutable_functions()) widen_scope(each);
+    change_tensors(model, [&](TensorProto& each, const std::string& name) {
       if (!is_half(each.data_type()) || kept_.contains(&each)) return;
-      store_as(TensorProto::FLOAT, model, const_cast<TensorProto&>(each));
+      store_as(TensorProto::FLOAT, model, each);
       if (!restored.contains(name)) draft_.count("weights made float32");
     });
   }
@@ -217,6 +220,8 @@ class Widening {
   Draft& draft_;
   /// The scopes, and the messages of the nodes, tensors and declarations, that keep their dtypes.
   absl::flat_hash_set<const void*> kept_;
+  /// The calls of functions, whose attributes mean only what each function makes of them.
+  absl::flat_hash_set<const NodeProto*> calls_;
   absl::flat_hash_map<std::string, onnx::TypeProto> declared_;
 };
 

@@ -3,7 +3,7 @@
 #include "onnx_lsp/rewrite/budget.h"
 #include "onnx_lsp/rewrite/errors.h"
 #include "onnx_lsp/runtime/guilty.h"
-#include "onnx_lsp/runtime/samples.h"
+#include "onnx_lsp/runtime/inputs/samples.h"
 
 namespace onnx_lsp {
 namespace {

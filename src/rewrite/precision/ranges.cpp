@@ -5,7 +5,7 @@
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/precision/precision.h"
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 #include "onnx_lsp/storage/weights.h"
 
 namespace onnx_lsp {

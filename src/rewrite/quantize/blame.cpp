@@ -6,7 +6,7 @@
 #include "onnx_lsp/rewrite/quantize/grafts.h"
 #include "onnx_lsp/runtime/agreement.h"
 #include "onnx_lsp/runtime/probes.h"
-#include "onnx_lsp/runtime/samples.h"
+#include "onnx_lsp/runtime/inputs/samples.h"
 
 namespace onnx_lsp {
 namespace {
@@ -38,7 +38,8 @@ class BlameSearch {
     expected_ = run(original.model(), folder_);
   }
 
-  Blame find() {
+  /// Puts the error that each node brings alone in `errors_alone`, by node id, if any node is to blame.
+  Blame find(std::vector<double>& errors_alone) {
     const size_t count = grafts_.all().size();
     std::vector<bool> is_grafted(count, true);
     const auto start = std::chrono::steady_clock::now();
@@ -48,7 +49,7 @@ class BlameSearch {
     const double trials =
         (request_.time_limit > 0 ? request_.time_limit : usual_blame_seconds) / trial.count();
 
-    blame_.errors_alone.resize(node_count_);
+    std::vector<double> alone(node_count_);
     std::vector<std::pair<double, size_t>> ranked;
     const auto error_with_only = [&](size_t begin, size_t end) {
       std::vector<bool> only(count);
@@ -62,12 +63,13 @@ class BlameSearch {
     std::ranges::sort(ranked, std::greater());
     for (const auto& [error, at] : ranked) {
       const size_t node = grafts_.all()[at].layer->id;
-      blame_.errors_alone[node] = std::hypot(blame_.errors_alone[node], error);
+      alone[node] = std::hypot(alone[node], error);
       if (blame_.nodes.size() == most_nodes_blamed) continue;
       is_grafted[at] = false;
       blame_.nodes.push_back({static_cast<int>(node), error, error_with(is_grafted)});
     }
     blame_.candidates = count;
+    if (!ranked.empty()) errors_alone = std::move(alone);
     return std::move(blame_);
   }
 
@@ -112,13 +114,11 @@ void find_blame(const Snapshot& quantized, const Snapshot& original, const RunRe
                 const RunPlain& run_plain, const ShouldStop& should_stop, RunResults& results) {
   if (!is_quantized(quantized) || is_quantized(original)) return;
   try {
-    results.blame = BlameSearch(quantized, original, results.gaps, request, run_plain, should_stop).find();
+    results.blame = BlameSearch(quantized, original, results.gaps, request, run_plain, should_stop).find(results.added_errors);
   } catch (const Refusal& refusal) {
     results.notes.push_back(fmt::format(
         "the quantised nodes could not be tried one by one in the other model: {}", refusal.what()));
   }
-  if (results.blame.nodes.empty()) return;
-  results.added_errors = results.blame.errors_alone;
 }
 
 }  // namespace onnx_lsp

@@ -6,7 +6,7 @@
 #include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/rewrite/passes.h"
-#include "onnx_lsp/runtime/arrays.h"
+#include "onnx_lsp/runtime/inputs/arrays.h"
 
 namespace onnx_lsp {
 namespace {

@@ -22,6 +22,7 @@ interface Named {
 interface Choices {
   inputs: (Named & { shape: string })[];
   weights: Named[];
+  targets: { name: string; title: string }[];
   opset: number | null;
   oldestOpset: number;
   newestOpset: number;
@@ -153,6 +154,42 @@ export class Pickers {
       });
     const choice = await vscode.window.showQuickPick(items, { title: "Fuse Layers" });
     return choice && { fuse: true, ...choice.options };
+  }
+
+  async target(): Promise<Options | undefined> {
+    const items = (await this.choices()).targets.map(({ name, title }) => ({
+      label: name,
+      description: title,
+    }));
+    const choice = await vscode.window.showQuickPick(items, { title: "Repair for a Target" });
+    return choice && { target: choice.label };
+  }
+
+  /** Changes the setting. The files of tables that it names stay in it. */
+  async chooseTargets(): Promise<void> {
+    const settings = vscode.workspace.getConfiguration("onnx");
+    const before = [settings.get<string | string[]>("target") ?? []].flat().filter(Boolean);
+    const known = [
+      { name: "onnxruntime", title: "ONNX Runtime, which is asked" },
+      ...(await this.choices()).targets,
+    ];
+    const isNamed = (name: string, each: string): boolean => each.toLowerCase() === name;
+    const items = known.map(({ name, title }) => ({
+      label: name,
+      description: title,
+      picked: before.some((each) => isNamed(name, each)),
+    }));
+    const chosen = await vscode.window.showQuickPick(items, {
+      title: "Check Models Against",
+      canPickMany: true,
+    });
+    const others = before.filter((each) => !known.some(({ name }) => isNamed(name, each)));
+    if (chosen)
+      await settings.update(
+        "target",
+        [...chosen.map(({ label }) => label), ...others],
+        !vscode.workspace.workspaceFolders,
+      );
   }
 
   async quantizing(): Promise<Options | undefined> {

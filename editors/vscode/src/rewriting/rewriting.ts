@@ -28,6 +28,7 @@ const rewrites: Record<string, [string, Options | ((pickers: Pickers) => Promise
   "onnx.toBfloat16": ["Use bfloat16 in", { bfloat16: true }],
   "onnx.toFloat32": ["Use float32 in", { float32: true }],
   "onnx.quantize": ["Quantize", (pickers) => pickers.quantizing()],
+  "onnx.repair": ["Repair", (pickers) => pickers.target()],
   "onnx.writeShapes": ["Write the shapes of", { writeShapes: true }],
   "onnx.inlineFunctions": ["Inline the functions of", { inlineFunctions: true }],
   "onnx.replaceWeight": ["Replace a weight of", (pickers) => pickers.weight()],
@@ -61,6 +62,9 @@ export class Rewriter {
       this.refusals,
       modelCommand("onnx.rewrite", failure, ({ document }, options) =>
         this.offer(document, "Rewrite", options as Options),
+      ),
+      modelCommand("onnx.chooseTargets", "No target was chosen", ({ document }) =>
+        new Pickers(this.server, document).chooseTargets(),
       ),
       ...Object.entries(rewrites).map(([name, [verb, given]]) =>
         modelCommand(name, failure, async ({ document }) => {

@@ -20,6 +20,7 @@ export const rewriteFailure = "The model was not rewritten";
 
 interface Choices {
   inputs: { name: string; type: string; shape: string }[];
+  targets: { name: string }[];
   opset: number | null;
   oldestOpset: number;
   newestOpset: number;
@@ -54,6 +55,7 @@ export async function askForRewrite(model: Model): Promise<void> {
   const quantize = field("Quantise to", "", { placeholder: "int8 or int4" });
   const samples = field("Samples", "The first axis counts them", { placeholder: "a .npy or .npz file" });
   samples.row.append(fileButton(samples.input, "the samples", ".npy,.npz"));
+  const target = field("Repair for", "", { placeholder: choices.targets.map(({ name }) => name).join(", ") });
   const rule = field("A rule", "", { placeholder: "Mul(x, Reciprocal(y)) => Div(x, y)" });
   const shapes = choices.inputs.map((each) => ({
     ...each,
@@ -62,6 +64,7 @@ export async function askForRewrite(model: Model): Promise<void> {
   const options = (): object => ({
     ...Object.fromEntries(ticks.map(({ key, input }) => [key, input.checked])),
     opset: Number(opset.input.value),
+    target: target.input.value,
     quantize: quantize.input.value.trim().toLowerCase(),
     samples: samples.input.value ? uriOf(samples.input.value) : null,
     replace: rule.input.value.trim() ? [rule.input.value] : [],
@@ -73,7 +76,7 @@ export async function askForRewrite(model: Model): Promise<void> {
     title: "Rewrite the model",
     parts: [
       "The result is run beside the original, and you see it before anything changes.",
-      ...[...ticks, quantize, samples, opset, rule, ...shapes].map(({ row }) => row),
+      ...[...ticks, quantize, samples, target, opset, rule, ...shapes].map(({ row }) => row),
     ],
     agree: "Rewrite",
     check: () =>

@@ -26,7 +26,7 @@ inline constexpr Code target_limit{
     "The target runtime refuses the node for a reason of its own, which the message quotes."};
 inline constexpr Code cpu_fallback{
     "cpu-fallback", Severity::Warning,
-    "None of the chosen execution providers takes the node, so it runs on the CPU."};
+    "The target, or each of the chosen execution providers, leaves the node to the CPU."};
 inline constexpr Code unfused_quantization{
     "unfused-quantization", Severity::Info,
     "ONNX Runtime on a CPU does not fuse a quantised layer or pair into an integer kernel."};

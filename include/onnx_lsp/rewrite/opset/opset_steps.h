@@ -13,6 +13,8 @@ namespace onnx_lsp {
 // place, which are still of the model's own opset. It throws `Refusal` if the node can be seen to have no
 // way.
 
+/// Puts the nodes of its definition in the place of a node, if its operator has one.
+bool spell_out(Draft& draft, const Node& node);
 /// Spells out a normalisation that the opset lacks. The standard's definitions subtract the square of the
 /// mean from the mean of the squares, which cancels badly.
 bool expand_normalization(Draft& draft, const Node& node, int opset);

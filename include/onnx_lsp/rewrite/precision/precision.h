@@ -5,6 +5,7 @@
 #include <onnx/defs/schema.h>
 
 #include "onnx_lsp/editing/nodes.h"
+#include "onnx_lsp/runtime/run.h"
 
 namespace onnx_lsp {
 

@@ -1,0 +1,1 @@
+"""Makes the tables in src/deploy/targets, and compares them with the real things."""
