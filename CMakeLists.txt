@@ -37,7 +37,7 @@ target_link_libraries(common INTERFACE engine-libraries ${grammars})
 
 # Code that runs neither at each edit nor for each element of a weight is compiled with less optimisation.
 set(less_optimised $<$<CONFIG:Release>:$<IF:$<PLATFORM_ID:Emscripten>,-Os,-O1>>)
-set(cold_folders "/src/(editing/fixes|ide|ide/edit|report|rewrite|rewrite/(opset|repair|simplify|sizes)|transform)/[^/]*$")
+set(cold_folders "/src/(editing/fixes|ide|ide/edit|report|rewrite|rewrite/(joining|opset|reducing|repair|simplify|sizes)|transform)/[^/]*$")
 file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS src/*.cpp)
 set(cold_sources ${hot_sources})
 list(FILTER cold_sources INCLUDE REGEX ${cold_folders})
@@ -50,6 +50,8 @@ foreach(target engine engine-cold)
   compile_by_folder(${target})
 endforeach()
 embed_rules(engine)
+embed_named_texts(engine targets src/deploy/targets/*.onnxtarget)
+embed_named_texts(engine-cold steps src/rewrite/joining/steps/*.onnxtxt)
 target_compile_options(engine-cold PRIVATE ${less_optimised})
 target_sources(engine PRIVATE $<TARGET_OBJECTS:engine-cold>)
 

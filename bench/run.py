@@ -392,6 +392,19 @@ def deploying() -> None:
         partial(command, "check", model, "--target", "onnxruntime"), partial(peer, "session", model), runs=3
     )
     faster("`check --target` with 1 GB beside creating an unoptimised session", ours.seconds, session.seconds, 5)
+    every = ("--target", "webgpu,openvino,opencv,cuda,directml,tensorrt,coreml,nnapi")
+    with_all, plain = in_turn(
+        *(partial(command, "check", models.binary(NODES), *flags) for flags in (every, ())), runs=15
+    )
+    share("`check` for all eight tables of targets, over `check`", with_all.seconds, plain.seconds, 1.5)
+
+
+def joining() -> None:
+    heavy, light = (
+        command("join", *[each] * 2, "-o", models.FOLDER / "joined.onnx", "--no-verify")
+        for each in (models.layers(), models.ROOT / "tests/corpus/pointcloud_script.onnx")
+    )
+    more_memory("MB more for `join --no-verify` of 2 GB", heavy, light, 100)
 
 
 def picture() -> None:
@@ -431,6 +444,6 @@ def browser() -> None:
 if __name__ == "__main__":
     print("| what | ours | beside | figure | target |\n|---|---|---|---|---|")
     of_reading = (check, opening, editing, typos, scaling, saving, running)
-    for part in (*of_reading, rewriting, rules, fusing, float16, quantize, deploying, picture, browser):
+    for part in (*of_reading, rewriting, rules, fusing, float16, quantize, deploying, joining, picture, browser):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -1,5 +1,4 @@
-# Writes the texts of the built-in rules and targets as C++ literals, for src/rules/builtin.cpp and
-# src/deploy/table.cpp to include.
+# Writes the texts of the built-in rules as C++ literals, which src/rules/builtin.cpp includes.
 function(embed_rules target)
   file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/rules/builtin/*.onnxrules)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
@@ -8,14 +7,19 @@ function(embed_rules target)
     file(READ ${file} text)
     file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/rules/${name}.inc CONTENT "R\"rules(@text@)rules\"\n" @ONLY)
   endforeach()
-  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/deploy/targets/*.onnxtarget)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/rules)
+endfunction()
+
+# Writes NAME.inc, which has a pair of C++ literals for each file of a pattern: its stem and its text.
+function(embed_named_texts target name pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
-  set(tables "")
+  set(pairs "")
   foreach(file IN LISTS files)
-    cmake_path(GET file STEM name)
+    cmake_path(GET file STEM stem)
     file(READ ${file} text)
-    string(APPEND tables "{\"${name}\", R\"table(${text})table\"},\n")
+    string(APPEND pairs "{\"${stem}\", R\"text(${text})text\"},\n")
   endforeach()
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/rules/targets.inc CONTENT "@tables@" @ONLY)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/rules/${name}.inc CONTENT "@pairs@" @ONLY)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/rules)
 endfunction()

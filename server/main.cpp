@@ -18,6 +18,9 @@
 namespace onnx_lsp {
 namespace {
 
+constexpr const char* anonymize_help =
+    "Make the weights random, and drop all names, doc strings and metadata";
+
 /// Adds an option that may be given many times, with one argument each time.
 void add_repeated(CLI::App* app, const char* name, const char* argument, Strings& values, const char* help) {
   app->add_option(name, values, help)->type_name(argument)->allow_extra_args(false);
@@ -50,6 +53,8 @@ class CommandLine {
     add_graph();
     add_run();
     add_rewrite();
+    add_join();
+    add_reduce();
     add_targets();
     add_completions();
   }
@@ -73,14 +78,8 @@ class CommandLine {
                                                                     : ", or name the old one with `--base`";
       print_message(file_ != nullptr ? *file_ : "", Severity::Error, error.what() + std::string(flag));
     } catch (const Error& error) {
-      constexpr std::array flags{"",
-                                 " (--input or --shape)",
-                                 " (--inputs)",
-                                 " (--runtime)",
-                                 " (--image-mean and --image-std, or --image-max)",
-                                 " (--dim or --shape)"};
       print_message(file_ != nullptr ? *file_ : "", Severity::Error,
-                    error.what() + std::string(flags[static_cast<size_t>(error.remedy)]));
+                    error.what() + std::string(flags_for(error.remedy)));
     } catch (const std::exception& error) {
       print_message(file_ != nullptr ? *file_ : "", Severity::Error, error.what());
     }
@@ -303,9 +302,42 @@ class CommandLine {
         ->capture_default_str();
   }
 
+  /// Adds the options that say how a result is verified and written.
+  static void add_result(CLI::App* app, RewriteArguments& arguments) {
+    RewriteRequest& request = arguments.request;
+    auto* outside = app->add_flag("--external-data", arguments.external_data,
+                                  "Write the weights to a file beside the model");
+    app->add_flag("--embed-data", arguments.embed_data, "Write external data into the model")
+        ->excludes(outside);
+    auto* required = app->add_flag_callback(
+        "--verify", [&request] { request.verifying = Verifying::Required; },
+        "Write nothing if the result cannot be run beside the original");
+    app->add_flag_callback(
+           "--no-verify", [&request] { request.verifying = Verifying::Off; },
+           "Do not run the result beside the original")
+        ->excludes(required);
+  }
+
+  static void add_interface(CLI::App* app, RewriteArguments& arguments) {
+    add_repeated(app, "--rename", "OLD=NEW", arguments.names, "Rename an input, an output or a dimension");
+    // The list takes every word after it, and `run_rewrite` then finds the file among them.
+    app->get_option("FILE")->required(false);
+    app->add_option("--outputs", arguments.outputs, "Make these values the outputs, in this order")
+        ->type_name("VALUE");
+    add_repeated(app, "--expose", "VALUE", arguments.exposed, "Make an inner value an output too");
+    add_repeated(app, "--dtype", "INPUT=DTYPE", arguments.dtypes,
+                 "Take an input in another dtype, such as uint8");
+    add_repeated(app, "--layout", "INPUT=LAYOUT", arguments.layouts,
+                 "Take an input in another layout, such as NHWC");
+    add_repeated(app, "--metadata", "KEY=VALUE", arguments.metadata,
+                 "Set an entry of the metadata; with no value, remove it");
+    app->add_flag("--strip-metadata", arguments.request.interface.strips_metadata,
+                  "Drop all metadata and doc strings");
+  }
+
   void add_rewrite() {
     const auto [app, options] =
-        add("rewrite", "Simplify or fuse a model, apply rules, or change its sizes, opset or precision",
+        add("rewrite", "Simplify or repair a model, or change its interface, sizes, opset or precision",
             "model.onnx -o small.onnx --simplify --dim batch=1", run_rewrite);
     RewriteArguments& arguments = options->rewrite;
     RewriteRequest& request = arguments.request;
@@ -351,17 +383,9 @@ class CommandLine {
     app->add_flag("--inline-functions", request.inlines_functions,
                   "Put each function's nodes in the place of its calls");
     add_repeated(app, "--weight", "NAME=FILE", arguments.weights, "Replace a weight with a .npy file");
-    auto* outside = app->add_flag("--external-data", arguments.external_data,
-                                  "Write the weights to a file beside the model");
-    app->add_flag("--embed-data", arguments.embed_data, "Write external data into the model")
-        ->excludes(outside);
-    auto* required = app->add_flag_callback(
-        "--verify", [&request] { request.verifying = Verifying::Required; },
-        "Write nothing if the result cannot be run beside the original");
-    app->add_flag_callback(
-           "--no-verify", [&request] { request.verifying = Verifying::Off; },
-           "Do not run the result beside the original")
-        ->excludes(required);
+    add_interface(app, arguments);
+    app->add_flag("--anonymize", request.anonymizes, anonymize_help);
+    add_result(app, arguments);
     app->add_option(
            "--max-error", request.max_error,
            "The relative error that an output may have; by default 1e-4, or 0.01 in float16, 0.05 in "
@@ -369,6 +393,53 @@ class CommandLine {
         ->check(CLI::NonNegativeNumber)
         ->type_name("E");
     add_running(app, arguments.run);
+  }
+
+  void add_join() {
+    const auto [app, options] = add("join", "Make one model of several, each of which feeds the next",
+                                    "image model.onnx top_k -o whole.onnx --set k=3", run_join);
+    app->get_option("FILE")->description("The models in their order, or the names of ready-made steps");
+    app->add_option("-o,--output", options->output, "The file to write")->required()->type_name("OUT");
+    add_repeated(app, "--connect", "OUTPUT=INPUT", options->connections,
+                 "Feed an output to an input of a later part");
+    add_repeated(app, "--set", "NAME=VALUE", options->settings,
+                 "Change a setting of a step or a text, or make an input constant");
+    app->add_option("--opset", options->result.request.opset,
+                    "Use this opset, and not the newest of the parts")
+        ->check(CLI::PositiveNumber)
+        ->type_name("N");
+    add_result(app, options->result);
+    app->add_option("--max-error", options->result.request.max_error,
+                    "The relative error that an output may have")
+        ->check(CLI::NonNegativeNumber)
+        ->type_name("E");
+    add_running(app, options->result.run);
+
+    CLI::App* steps =
+        app_.add_subcommand("steps", "List the ready-made steps that go before and after a model")
+            ->footer("Example:\n  onnx-lsp steps letterbox > mine.onnxtxt");
+    steps->add_option("NAME", step_, "The step whose text to print");
+    steps->callback([this] { run_ = [this] { return run_steps(step_); }; });
+  }
+
+  void add_reduce() {
+    const auto [app, options] = add("reduce", "Shrink a model to a few nodes that still have its fault",
+                                    "model.onnx -o bug.onnxtxt --inputs batch.npz --anonymize", run_reduce);
+    app->add_option("-o,--output", options->output, "The file to write")->required()->type_name("OUT");
+    add_repeated(app, "--target", "NAME", options->targets,
+                 "The fault is that this target does not take a node");
+    app->add_option("--while", options->command,
+                    "The fault is that this command fails; {} is the model's path")
+        ->type_name("'COMMAND {}'")
+        ->excludes("--target");
+    app->add_option("--optimization", options->run.optimization,
+                    "The fault is that the optimiser changes the outputs at this level")
+        ->check(CLI::IsMember({"basic", "extended", "all"}))
+        ->excludes("--target", "--while");
+    app->add_flag("--anonymize", options->anonymizes, anonymize_help);
+    add_running(app, options->run);
+    add_repeated(app, "--shape", "INPUT=D,...", options->run.shapes,
+                 "Give the shape of an input that is made up");
   }
 
   void add_targets() {
@@ -411,12 +482,14 @@ class CommandLine {
         ->type_name("VALUE");
     app->add_option("--outputs", options->outputs, "Where to cut below")->type_name("VALUE")->required();
     app->add_option("-o,--output", options->output, "Where to write")->type_name("OUT")->required();
+    app->add_flag("--anonymize", options->anonymizes, anonymize_help);
   }
 
   CLI::App app_{"A language server and command-line tool for ONNX models.", "onnx-lsp"};
   ServerOptions server_;
   bool use_stdio_ = false;
   std::string shell_;
+  std::string step_;
   std::function<Exit()> run_;
   const std::string* file_ = nullptr;
 };

@@ -77,7 +77,7 @@ class Checker {
   [[nodiscard]] std::shared_ptr<const Snapshot> analyse(const std::string& file,
                                                         const Project& project) const {
     require_listable(file);
-    if (is_named_as_rules(file)) return Snapshot::of_rules(std::make_shared<Text>(read_rule_text(file)));
+    if (is_named_as_rules(file)) return Snapshot::of_rules(std::make_shared<Text>(read_typed_file(file)));
     const auto host = host_of_name(file);
     if (!host) return analyse_dumps(read_source(file, options_.base), project.options(bindings_));
     Bytes bytes = open_bytes(file);

@@ -83,6 +83,7 @@ struct ExtractOptions {
   Strings inputs;
   Strings outputs;
   std::string output;
+  bool anonymizes = false;
 };
 Exit run_extract(const ExtractOptions& options);
 
@@ -125,5 +126,28 @@ struct RewriteOptions : ModelArguments {
   RewriteArguments rewrite;
 };
 Exit run_rewrite(const RewriteOptions& options);
+
+struct JoinOptions {
+  Strings files;
+  std::string output;
+  Strings connections;
+  Strings settings;
+  bool json = false;
+  /// How the result is verified and written.
+  RewriteArguments result;
+};
+Exit run_join(const JoinOptions& options);
+/// Prints the text of a ready-made step, or with no name lists them.
+Exit run_steps(const std::string& name);
+
+struct ReduceOptions : ModelArguments {
+  std::string output;
+  std::optional<std::string> command;
+  Strings targets;
+  bool anonymizes = false;
+  bool json = false;
+  RunArguments run;
+};
+Exit run_reduce(const ReduceOptions& options);
 
 }  // namespace onnx_lsp

@@ -1,8 +1,8 @@
 #include "onnx_lsp/transform/convert.h"
-#include <absl/strings/str_split.h>
 #include "cli/terminal.h"
 #include "onnx_lsp/compact/compact.h"
 #include "onnx_lsp/support/spelling.h"
+#include "onnx_lsp/transform/anonymize.h"
 #include "onnx_lsp/transform/extract.h"
 
 namespace onnx_lsp {
@@ -13,32 +13,14 @@ Exit finish(const std::string& file, const Notes& notes) {
   return Exit::Fine;
 }
 
-/// A list may be one argument with commas in it, unless that is a value's name.
 std::vector<const Value*> find_values(const Snapshot& snapshot, const Strings& arguments) {
   const Scope& scope = snapshot.index().main();
   std::vector<const Value*> values;
-  for (const std::string& argument : arguments) {
-    for (const std::string& name :
-         scope.find(argument) != nullptr ? Strings{argument} : Strings(absl::StrSplit(argument, ','))) {
-      if (values.emplace_back(scope.find(name)) != nullptr) continue;
+  for (const std::string& name : read_value_names(arguments, scope)) {
+    if (values.emplace_back(scope.find(name)) == nullptr)
       throw Error("the main graph has no value {}{}", quote(name), values_like(snapshot, name));
-    }
   }
   return values;
-}
-
-/// In `--outputs y model.onnx`, the list of values has taken the file as its last word.
-ExtractOptions with_file_found(ExtractOptions options) {
-  for (Strings* list : {&options.outputs, &options.inputs}) {
-    if (!options.file.empty() || list->size() < 2 ||
-        (list->back() != "-" && !format_of_name(list->back()) && !is_present(list->back())))
-      continue;
-    options.file = list->back();
-    list->pop_back();
-  }
-  if (options.file.empty())
-    throw Error("name the model to extract from, as in `extract model.onnx --outputs y -o part.onnx`");
-  return options;
 }
 
 /// The compact view is no format of a model, so it may replace no file that holds one.
@@ -90,7 +72,9 @@ Exit run_convert(const ConvertOptions& options) {
 }
 
 Exit run_extract(const ExtractOptions& given) {
-  const ExtractOptions options = with_file_found(given);
+  ExtractOptions options = given;
+  if (!find_file_among(options.file, {&options.outputs, &options.inputs}))
+    throw Error("name the model to extract from, as in `extract model.onnx --outputs y -o part.onnx`");
   Source source = read_source(options.file, options.base);
   if (print_syntax_errors(options.file, source)) return Exit::Faults;
   const Snapshot& snapshot = *keep_snapshot(std::move(source));
@@ -100,9 +84,14 @@ Exit run_extract(const ExtractOptions& given) {
                               .is_part = true};
   refuse_losing_weights(snapshot.model(), conversion);
   Notes notes;
-  convert(extract(snapshot, {find_values(snapshot, options.inputs), find_values(snapshot, options.outputs)},
-                  notes),
-          conversion, write_output, notes);
+  Model part = extract(
+      snapshot, {find_values(snapshot, options.inputs), find_values(snapshot, options.outputs)}, notes);
+  if (options.anonymizes) {
+    Anonymized hidden = anonymize(part, 0);
+    part = std::move(hidden.model);
+    std::ranges::move(hidden.notes, std::back_inserter(notes));
+  }
+  convert(std::move(part), conversion, write_output, notes);
   return finish(options.file, notes);
 }
 

@@ -1,6 +1,5 @@
 #include "cli/progress_line.h"
-#include "cli/terminal.h"
-#include "onnx_lsp/transform/convert.h"
+#include "cli/rewritten.h"
 #include "requests/rewriting.h"
 #include "requests/trade_off.h"
 #include "runner/runner.h"
@@ -28,50 +27,28 @@ Json changes_json(const Rewritten& rewritten) {
           {"refusal", nullptr}};
 }
 
-void write_rewritten(const RewriteOptions& options, const Model& model) {
-  RewriteArguments arguments = options.rewrite;
-  arguments.settings = options.settings;
-  arguments.request.dims = parse_bindings(options.dims);
-  Conversion conversion{.to = format_of_name(options.output).value_or(Format::Binary),
-                        .output = options.output,
-                        .input = options.file,
+}  // namespace
+
+Conversion conversion_of(const std::string& output, const RewriteArguments& arguments) {
+  Conversion conversion{.to = format_of_name(output).value_or(Format::Binary),
+                        .output = output,
                         .inline_weights = arguments.embed_data,
                         .moves_weights_out = arguments.external_data};
-  if (options.output == "-" || conversion.to == Format::Display ||
+  if (output == "-" || conversion.to == Format::Display ||
       (arguments.external_data && conversion.to != Format::Binary))
     throw Error("the output must be a file that can hold the model{}",
                 arguments.external_data ? " and external data, such as out.onnx"
                                         : ", such as out.onnx or out.onnxtxt");
-  refuse_losing_weights(model, conversion);
-  Rewritten rewritten;
-  {
-    ProgressLine line("Rewriting");
-    rewritten = rewrite_with_runner(model, arguments.read(model),
-                                    conversion.to == Format::Text ? "" : conversion.output, true,
-                                    {.report = std::bind_front(&ProgressLine::show, &line)});
-  }
-  if (rewritten.weights_as_inputs > 0)
-    rewritten.notes.push_back(weights_as_inputs_note(rewritten) + "; --freeze-defaults makes them constants");
-  {
-    ProgressLine line("Writing");
-    conversion.progress.report = std::bind_front(&ProgressLine::show, &line);
-    convert(std::move(rewritten.model), conversion, {}, rewritten.notes);
-  }
-  write_output(options.json ? json_text(changes_json(rewritten)) + "\n" : rewrite_text(rewritten));
-  for (const std::string& note : options.json ? Notes() : rewritten.notes)
-    print_message(options.file, Severity::Warning, note);
+  return conversion;
 }
 
-}  // namespace
-
-Exit run_rewrite(const RewriteOptions& options) {
-  const Source source = read_source(options.file, options.base);
-  if (print_syntax_errors(options.file, source)) return Exit::Faults;
+Exit report_rewrite(const std::string& file, bool as_json, Conversion& conversion,
+                    const std::function<Rewritten()>& make) {
+  Rewritten rewritten;
   try {
-    write_rewritten(options, source.model);
-    return Exit::Fine;
+    rewritten = make();
   } catch (const Refusal& refusal) {
-    if (options.json)
+    if (as_json)
       write_output(json_text({{"changes", Json::array()},
                               {"verified", false},
                               {"refusal",
@@ -80,9 +57,44 @@ Exit run_rewrite(const RewriteOptions& options) {
                                 {"result", refusal.result},
                                 {"message", refusal.what()}}}}) +
                    "\n");
-    print_message(options.file, Severity::Error, fmt::format("{}; nothing was written", refusal.what()));
+    print_message(file, Severity::Error,
+                  fmt::format("{}{}; nothing was written", refusal.what(), flags_for(refusal.remedy)));
     return Exit::Faults;
   }
+  if (rewritten.weights_as_inputs > 0)
+    rewritten.notes.push_back(weights_as_inputs_note(rewritten) + "; --freeze-defaults makes them constants");
+  {
+    ProgressLine line("Writing");
+    conversion.progress.report = std::bind_front(&ProgressLine::show, &line);
+    convert(std::move(rewritten.model), conversion, {}, rewritten.notes);
+  }
+  write_output(as_json ? json_text(changes_json(rewritten)) + "\n" : rewrite_text(rewritten));
+  for (const std::string& note : as_json ? Notes() : rewritten.notes)
+    print_message(file, Severity::Warning, note);
+  return Exit::Fine;
+}
+
+Exit run_rewrite(const RewriteOptions& given) {
+  RewriteOptions options = given;
+  RewriteArguments& arguments = options.rewrite;
+  if (!find_file_among(options.file, {&arguments.outputs}))
+    throw Error("name the model to rewrite, as in `rewrite model.onnx -o small.onnx --simplify`");
+  const Source source = read_source(options.file, options.base);
+  if (print_syntax_errors(options.file, source)) return Exit::Faults;
+  arguments.settings = options.settings;
+  arguments.request.dims = parse_bindings(options.dims);
+  Conversion conversion = conversion_of(options.output, arguments);
+  conversion.input = options.file;
+  // A text that named its base would get the metadata back from there.
+  conversion.is_part = arguments.request.anonymizes ||
+                       (arguments.request.interface.strips_metadata && conversion.to == Format::Text);
+  refuse_losing_weights(source.model, conversion);
+  return report_rewrite(options.file, options.json, conversion, [&] {
+    ProgressLine line("Rewriting");
+    return rewrite_with_runner(source.model, arguments.read(source.model),
+                               conversion.to == Format::Text ? "" : conversion.output, true,
+                               {.report = std::bind_front(&ProgressLine::show, &line)});
+  });
 }
 
 }  // namespace onnx_lsp

@@ -162,6 +162,28 @@ std::vector<const Value*> values_named(const Snapshot& snapshot, const Strings& 
   return chosen;
 }
 
+bool find_file_among(std::string& file, std::initializer_list<Strings*> lists) {
+  for (Strings* list : lists) {
+    if (!file.empty() || list->size() < 2 ||
+        (list->back() != "-" && !format_of_name(list->back()) && !is_present(list->back())))
+      continue;
+    file = list->back();
+    list->pop_back();
+  }
+  return !file.empty();
+}
+
+std::string_view flags_for(Remedy remedy) {
+  constexpr std::array flags{"",
+                             " (--input or --shape)",
+                             " (--inputs)",
+                             " (--runtime)",
+                             " (--image-mean and --image-std, or --image-max)",
+                             " (--dim or --shape)",
+                             " (--connect OUTPUT=INPUT)"};
+  return flags.at(static_cast<size_t>(remedy));
+}
+
 std::string fitted(std::string_view line) {
   constexpr size_t widest = 200;
   constexpr size_t wrapped_width = 160;

@@ -29,6 +29,12 @@ std::string values_like(const Snapshot& snapshot, const std::string& name);
 /// has none.
 std::vector<const Value*> values_named(const Snapshot& snapshot, const Strings& names);
 
+/// In `--outputs y model.onnx`, a list has taken the file as its last word. This gives it back, if no file is
+/// named, and returns whether one is then.
+bool find_file_among(std::string& file, std::initializer_list<Strings*> lists);
+/// Names the flags of a remedy, as the end of a message.
+std::string_view flags_for(Remedy remedy);
+
 /// Wraps a line that a formula has made too wide for a terminal. Any other line stays whole, for tools that
 /// read lines.
 std::string fitted(std::string_view line);

@@ -86,6 +86,24 @@ RunRequest RunArguments::read(const Model& model) const {
   return typed;
 }
 
+NamePairs read_pairs(const Strings& arguments, std::string_view form) {
+  NamePairs pairs;
+  for (const std::string& each : arguments) {
+    if (each.find('=') == std::string::npos) throw Error("{} has no =; write it as {}", quote(each), form);
+    pairs.push_back(absl::StrSplit(each, absl::MaxSplits('=', 1)));
+  }
+  return pairs;
+}
+
+Strings read_value_names(const Strings& arguments, const Scope& scope) {
+  Strings names;
+  for (const std::string& each : arguments) {
+    for (std::string& name : scope.find(each) != nullptr ? Strings{each} : Strings(absl::StrSplit(each, ',')))
+      names.push_back(std::move(name));
+  }
+  return names;
+}
+
 std::vector<GivenValue> read_settings(const Strings& settings, const Model& model) {
   std::vector<GivenValue> values;
   for (const std::string& each : settings) {
@@ -102,6 +120,18 @@ RewriteRequest RewriteArguments::read(const Model& model) const {
     typed.weights.push_back({name, file, true});
   }
   typed.settings = read_settings(settings, model);
+  InterfaceEdits& edits = typed.interface;
+  for (const std::string& each : names) edits.names.push_back(split_at_name(each, model, "value", "OLD=NEW"));
+  for (const std::string& each : dtypes)
+    edits.dtypes.push_back(split_at_name(each, model, "input", "in x=uint8"));
+  for (const std::string& each : layouts)
+    edits.layouts.push_back(split_at_name(each, model, "input", "in x=NHWC"));
+  edits.metadata = read_pairs(metadata, "KEY=VALUE");
+  if (!outputs.empty() || !exposed.empty()) {
+    const Index index(model);
+    edits.outputs = read_value_names(outputs, index.main());
+    edits.exposed = read_value_names(exposed, index.main());
+  }
   for (const std::string& each : shapes) {
     const auto [name, text] = split_at_name(each, model, "input");
     Dims& sizes = typed.shapes.emplace_back(NewShape{name}).sizes;
@@ -123,6 +153,8 @@ RewriteRequest RewriteArguments::read(const Model& model) const {
   const Targets chosen(targets);
   typed.is_for_runtime = chosen.has_runtime;
   typed.targets = chosen.tables;
+  // A search tries too many models to ask the runtime about each.
+  if (chosen.has_runtime) typed.targets.push_back(built_in_target("cpu"));
   if (!quantization.empty() && quantization != "int8" && quantization != "int4")
     throw Error("a model is quantised to int8 or int4, not {}", quote(quantization));
   if (!quantization.empty())

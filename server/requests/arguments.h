@@ -35,6 +35,14 @@ struct RewriteArguments {
   Strings rule_files;
   Strings skipped;
   Strings targets;
+  /// Each is `OLD=NEW`, `INPUT=DTYPE`, `INPUT=LAYOUT` and `KEY=VALUE`.
+  Strings names;
+  Strings dtypes;
+  Strings layouts;
+  Strings metadata;
+  /// Each is a value's name, or several with commas between them.
+  Strings outputs;
+  Strings exposed;
   /// It is `int8`, `int4` or empty.
   std::string quantization;
   bool external_data = false;
@@ -46,6 +54,10 @@ struct RewriteArguments {
   [[nodiscard]] RewriteRequest read(const Model& model) const;
 };
 
+/// Splits each argument at its first `=`. `form` shows how one is written.
+NamePairs read_pairs(const Strings& arguments, std::string_view form);
+/// A list may be one argument with commas in it, unless that is the name of a value of the scope.
+Strings read_value_names(const Strings& arguments, const Scope& scope);
 std::vector<GivenValue> read_settings(const Strings& settings, const Model& model);
 
 }  // namespace onnx_lsp

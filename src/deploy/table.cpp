@@ -191,15 +191,16 @@ std::shared_ptr<const TargetTable> built_in_target(std::string_view name) {
   if (found == texts.end()) return nullptr;
   const std::scoped_lock lock(mutex);
   auto& table = (*tables)[found - texts.begin()];
-  if (!table)
-    table =
-        std::make_shared<const TargetTable>(std::string(name), std::string(found->second), std::string(name));
+  if (!table) {
+    const std::string shown(name == "cpu" ? "onnxruntime" : name);
+    table = std::make_shared<const TargetTable>(shown, std::string(found->second), shown);
+  }
   return table;
 }
 
 std::shared_ptr<const TargetTable> read_target_file(const fs::path& file) {
-  auto table = std::make_shared<const TargetTable>(printable(file.stem().string()), read_rule_text(file),
-                                                   fs::absolute(file).string());
+  auto table = std::make_shared<const TargetTable>(
+      printable(file.stem().string()), read_typed_file(file, "the target"), fs::absolute(file).string());
   table->require_sound();
   return table;
 }

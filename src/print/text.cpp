@@ -192,6 +192,12 @@ std::string text_node(const NodeProto& node, const std::string& margin, NarrowFl
                  : text + " <" + joined(attributes) + ">" + inputs;
 }
 
+std::string text_header(const onnx::ModelProto& model, bool is_fragment) {
+  return header_text(model, is_fragment ? "" : "ir_version",
+                     {"ir_version", "opset_import", "producer_name", "producer_version", "domain",
+                      "model_version", "doc_string", "metadata_props"});
+}
+
 std::string print_text(const Model& model) {
   std::string base_line;
   if (const auto& base = model.made_from) {
@@ -204,10 +210,7 @@ std::string print_text(const Model& model) {
                     entry("optional", base->is_optional ? "true" : ""), entry("editor", base->editor));
   }
   const onnx::ModelProto& proto = model.proto();
-  std::string text =
-      base_line + header_text(proto, model.is_fragment ? "" : "ir_version",
-                              {"ir_version", "opset_import", "producer_name", "producer_version", "domain",
-                               "model_version", "doc_string", "metadata_props"});
+  std::string text = base_line + text_header(proto, model.is_fragment);
   if (proto.has_graph())
     text += graph_text(proto.graph(), text_name(proto.graph().name()), "", NarrowFloats::AsBits) + "\n";
   for (const auto& function : proto.functions()) text += (text.empty() ? "" : "\n") + function_text(function);

@@ -68,7 +68,8 @@ class Attempts {
         return false;
       }
     };
-    if ((!request_.simplifies && request_.targets.empty()) || !passes(std::vector<bool>(steps.size(), true))) trying_.refuse(failed);
+    if ((!request_.simplifies && request_.targets.empty()) || !passes(std::vector<bool>(steps.size(), true)))
+      trying_.refuse(failed);
     const std::vector<bool> is_left_out =
         find_guilty(std::vector<std::uint64_t>(steps.size(), 1), passes, trying_.most_attempts);
     const StepNames names = names_of(is_left_out);

@@ -3,21 +3,19 @@
 #include "onnx_lsp/model/elements.h"
 #include "onnx_lsp/rewrite/attempts.h"
 #include "onnx_lsp/rewrite/errors.h"
+#include "onnx_lsp/rewrite/interface_edits.h"
 #include "onnx_lsp/rewrite/quantize/quantize.h"
 #include "onnx_lsp/rewrite/repair/repair.h"
 #include "onnx_lsp/rewrite/user_rules.h"
 #include "onnx_lsp/storage/weight_files.h"
 #include "onnx_lsp/support/spelling.h"
+#include "onnx_lsp/transform/anonymize.h"
 
 namespace onnx_lsp {
 namespace {
 
 /// How many runs a rewrite needs is not known at its start, so each counts as this share of what is left.
 constexpr double share_of_a_run = 0.15;
-
-size_t count_nodes(const Index& index) {
-  return std::ranges::count_if(index.nodes(), [](const Node& each) { return !is_op(&each, "Constant"); });
-}
 
 /// A default of one element is more likely a setting that the author meant callers to give.
 size_t count_weights_as_inputs(const Index& index) {
@@ -69,19 +67,14 @@ class Rewrite {
 
     Trying trying(*model_, request_, host_);
     std::optional<Verifier> verifier;
-    Verification verdict =
-        not_verified(host_.run_plain ? "verification was turned off" : "the workspace is not trusted");
+    Verification verdict = not_run(host_);
     if (request_.verifying != Verifying::Off && host_.run_plain)
       verdict = unverifiable.empty() ? start_verifying(verifier) : not_verified(unverifiable);
     trying.verifier = verifier ? &*verifier : nullptr;
     Attempt attempt = best_attempt(trying);
     rewritten_.trade_off = std::move(attempt.trade_off);
     rewritten_.verdict = verdict.is_verified ? std::move(attempt.check.verdict) : std::move(verdict);
-    if (const std::string& text = rewritten_.verdict.text;
-        request_.verifying == Verifying::Required && !rewritten_.verdict.is_verified) {
-      const size_t start = text.find(':');
-      throw Refusal("the rewrite could not be verified" + text.substr(start, text.find(".\n") - start));
-    }
+    require_verified(rewritten_.verdict, request_);
     for (const auto& [change, count] : attempt.changes) count_change(rewritten_.changes, change, count);
     for (std::string& note : attempt.notes) {
       if (std::ranges::count(rewritten_.notes, note) == 0) rewritten_.notes.push_back(std::move(note));
@@ -91,6 +84,7 @@ class Rewrite {
     rewritten_.nodes_after = count_nodes(attempt.result->index());
     if (request_.simplifies) rewritten_.weights_as_inputs = count_weights_as_inputs(attempt.result->index());
     rewritten_.model = attempt.result->model().copy();
+    if (request_.anonymizes) hide();
     return std::move(rewritten_);
   }
 
@@ -116,7 +110,8 @@ class Rewrite {
   void change_interface() {
     const bool has_new_values = !request_.weights.empty() || !request_.settings.empty();
     const bool inlines = request_.inlines_functions && !model_->model().proto().functions().empty();
-    if (!has_new_values && !inlines && !request_.freezes_defaults && request_.dims.empty() &&
+    const bool has_edits = request_.interface != InterfaceEdits();
+    if (!has_new_values && !has_edits && !inlines && !request_.freezes_defaults && request_.dims.empty() &&
         request_.shapes.empty())
       return;
     const ShouldStop& should_stop = host_.progress.should_stop;
@@ -125,6 +120,12 @@ class Rewrite {
     if (!request_.settings.empty()) set_inputs(draft, request_.settings);
     // New weights and constant inputs are meant to change the outputs, so the original gets them too.
     if (has_new_values) original_ = analysed(draft.copy().model, should_stop);
+    if (has_edits) {
+      stand_in_ = in_turn_with_edits(draft);
+      original_ = analysed(draft.copy().model, should_stop);
+      if (auto error = first_error(*original_, "the result would not be valid")) throw std::move(*error);
+      follow_new_names(request_);
+    }
     if (request_.freezes_defaults) freeze_defaults(draft);
     if (inlines) inline_calls(draft);
     if (inlines && !draft.model().proto().functions().empty())
@@ -133,6 +134,37 @@ class Rewrite {
     go_on_from(draft);
     // Simplifying would hide a node that cannot run at the new sizes.
     if (auto error = first_error(*model_, "it would not run at these sizes")) throw std::move(*error);
+  }
+
+  RunPlain in_turn_with_edits(Draft& draft) const {
+    std::vector<Turn> turns;
+    turns.push_back(edit_interface(draft, request_.interface));
+    return in_turn(std::move(turns), output_names(draft.model().proto().graph()), host_);
+  }
+
+  /// No model can stand beside one with random weights, so it is only seen to run.
+  void hide() {
+    Anonymized hidden = anonymize(rewritten_.model, request_.run.seed);
+    rewritten_.model = std::move(hidden.model);
+    count_change(rewritten_.changes, "tensors given random elements",
+                 static_cast<int>(hidden.replaced.size()));
+    count_change(rewritten_.changes, "values given numbers for names", static_cast<int>(hidden.names.size()));
+    std::ranges::move(hidden.notes, std::back_inserter(rewritten_.notes));
+    const bool could_run = rewritten_.verdict.is_verified;
+    rewritten_.verdict =
+        not_verified("the weights are random now, so the outputs are other than the original's");
+    require_verified(rewritten_.verdict, request_);
+    if (!could_run) return;
+    const auto result = analysed(rewritten_.model.copy(), host_.progress.should_stop);
+    if (Verifier(result->model(), *result, {}, {.run = request_.run.without_inputs()}, host_).can_measure()) {
+      rewritten_.verdict.text += "The result runs on made-up inputs.\n";
+    } else {
+      rewritten_.notes.emplace_back("with random weights and made-up inputs, the model does not run");
+    }
+  }
+
+  [[nodiscard]] Original standard() const {
+    return stand_in_ ? Original(stand_in_) : Original(original_->model());
   }
 
   void go_on_from(Draft& draft) {
@@ -160,12 +192,13 @@ class Rewrite {
   /// checked against the original first, and then stands for it. The result is the verdict of that check.
   Verification start_verifying(std::optional<Verifier>& verifier) {
     if (!resizing_.with_free_sizes) {
-      verifier.emplace(original_->model(), *model_, resizing_.freed, request_, host_);
+      verifier.emplace(standard(), *model_, resizing_.freed, request_, host_);
       return {.is_verified = true};
     }
     const auto general = analysed(std::move(*resizing_.with_free_sizes), host_.progress.should_stop);
-    const RewriteRequest without_inputs{.max_error = request_.max_error, .run = request_.run.without_inputs()};
-    Check check = Verifier(original_->model(), *original_, {}, without_inputs, host_).check(*general);
+    const RewriteRequest without_inputs{.max_error = request_.max_error,
+                                        .run = request_.run.without_inputs()};
+    Check check = Verifier(standard(), *original_, {}, without_inputs, host_).check(*general);
     if (check.fault) throw std::move(*check.fault);
     verifier.emplace(general->model(), *model_, resizing_.freed, request_, host_);
     if (check.verdict.is_verified && !verifier->original_failure().empty())
@@ -182,11 +215,23 @@ class Rewrite {
   /// The model that the result must agree with, and the model with its new interface.
   std::shared_ptr<const Snapshot> original_;
   std::shared_ptr<const Snapshot> model_;
+  /// Where the interface is edited, this runs the model as it was in the place of `original_`.
+  RunPlain stand_in_;
   Resizing resizing_;
   Rewritten rewritten_;
 };
 
 }  // namespace
+
+size_t count_nodes(const Index& index) {
+  return std::ranges::count_if(index.nodes(), [](const Node& each) { return !is_op(&each, "Constant"); });
+}
+
+std::vector<std::string> output_names(const GraphProto& graph) {
+  std::vector<std::string> names;
+  std::ranges::transform(graph.output(), std::back_inserter(names), &onnx::ValueInfoProto::name);
+  return names;
+}
 
 void inline_calls(Draft& draft) {
   if (!draft.model().proto().functions().empty())

@@ -40,7 +40,8 @@ std::string inputs_text(const TrialList& trials, size_t samples) {
 std::string agreement_lines(const std::vector<OutputAgreement>& outputs) {
   std::string text;
   for (const OutputAgreement& each : worst_outputs(outputs))
-    text += "T" + absl::StrReplaceAll(agreement_text(each).substr(1), {{". It is worst", ".\nIt is worst"}}) + ".\n";
+    text += "T" + absl::StrReplaceAll(agreement_text(each).substr(1), {{". It is worst", ".\nIt is worst"}}) +
+            ".\n";
   return text;
 }
 
@@ -48,6 +49,17 @@ std::string agreement_lines(const std::vector<OutputAgreement>& outputs) {
 
 Verification not_verified(std::string_view reason) {
   return {.text = fmt::format("Not verified: {}.\n", reason)};
+}
+
+Verification not_run(const RewriteHost& host) {
+  return not_verified(host.run_plain ? "verification was turned off" : "the workspace is not trusted");
+}
+
+void require_verified(const Verification& verdict, const RewriteRequest& request) {
+  if (request.verifying != Verifying::Required || verdict.is_verified) return;
+  const size_t start = verdict.text.find(':');
+  throw Refusal("the rewrite could not be verified" +
+                verdict.text.substr(start, verdict.text.find(".\n") - start));
 }
 
 Verification Verifier::verdict_of(const Tally& tally) const {

@@ -64,47 +64,51 @@ void remove_outputs(const PlainResults& results) {
 
 }  // namespace
 
-Verifier::Verifier(const Model& original, const Snapshot& interface, const Bindings& freed,
+Verifier::Verifier(const Original& original, const Snapshot& interface, const Bindings& freed,
                    RewriteRequest request, const RewriteHost& host)
     : interface_(interface),
       request_(std::move(request)),
       host_(host),
       maker_(interface, request_.run, freed, folder_.path()),
-      random_outputs_(random_outputs(interface)) {
+      random_outputs_(random_outputs(interface)),
+      stand_in_(original.run) {
   // A fault in the user's own inputs is theirs to mend, and ends the rewrite.
   TrialList given = maker_.given();
   if (!given.empty() && given.front().has_new_size) std::swap(given, new_trials_);
   try {
-    run_original(original, std::move(given));
+    run_original(original.model, std::move(given));
     if (!trials_.empty() && new_trials_.empty()) new_trials_ = maker_.at_new_sizes();
   } catch (const Error& error) {
     // The user has asked for a runtime that cannot be used.
-    if (runtime_.empty() && original_ && (!request_.run.library.empty() || !request_.run.providers.empty()))
+    if (runtime_.empty() && (original_ || stand_in_) &&
+        (!request_.run.library.empty() || !request_.run.providers.empty()))
       throw;
     obstacle_ = error.what();
   }
   if (!failed_sample_.empty()) throw Error("the model fails on the sample {}", failed_sample_);
 }
 
-PlainResults Verifier::run(const StagedModel& model, Mode mode, const TrialList& trials) const {
-  PlainRun run{.model = model.path(),
+PlainResults Verifier::run(const StagedModel* model, Mode mode, const TrialList& trials) const {
+  PlainRun run{.model = model != nullptr ? model->path()
+                        : original_      ? original_->path()
+                                         : "",
                .optimization = mode == Mode::Default ? Optimization::All : Optimization::None,
                .folder = folder_.path().string()};
   std::ranges::transform(trials, std::back_inserter(run.inputs), &Trial::file);
-  return host_.run_plain(run);
+  return run.model.empty() ? stand_in_(run) : host_.run_plain(run);
 }
 
 /// Where the interface is converted, the result gets the inputs rounded, and its outputs are compared in the
 /// dtypes of the original's.
 PlainResults Verifier::run_result(const StagedModel& staged, Mode mode, TrialList trials,
                                   const Snapshot& result) const {
-  if (!request_.converts_interface) return run(staged, mode, trials);
+  if (!request_.converts_interface) return run(&staged, mode, trials);
   const InterfaceDtypes converted = interface_floats(result);
   for (Trial& each : trials) {
     const std::string original = std::exchange(each.file, each.file + ".converted");
     cast_tensors(original, each.file, converted);
   }
-  PlainResults results = run(staged, mode, trials);
+  PlainResults results = run(&staged, mode, trials);
   for (const Trial& each : trials) remove_file(each.file);
   const InterfaceDtypes original = interface_floats(interface_);
   for (const PlainOutcome& each : results.outcomes) {
@@ -141,10 +145,10 @@ void Verifier::keep_those_that_run(const TrialList& trials, const PlainResults& 
   }
 }
 
-void Verifier::run_original(const Model& original, TrialList given) {
+void Verifier::run_original(const Model* original, TrialList given) {
   if (const Node* node = find_endless_shape(interface_.index(), interface_.inference()))
     throw Error("the shape that {} takes is past {}", node->label(), limit_text(Limit::Rank));
-  original_.emplace(original, Placing::AsTheyAre, host_.progress.should_stop);
+  if (original != nullptr) original_.emplace(*original, Placing::AsTheyAre, host_.progress.should_stop);
   TrialList trials = std::move(given);
   try {
     if (trials.empty())
@@ -155,17 +159,18 @@ void Verifier::run_original(const Model& original, TrialList given) {
     obstacle_ = error.what();
   }
   Mode mode = Mode::Unoptimized;
-  PlainResults results = run(*original_, mode, trials);
+  PlainResults results = run(nullptr, mode, trials);
   runtime_ = results.runtime;
-  if (!operator_without_kernel(results.load_failure).empty() && computes_in_bfloat16(interface_)) {
-    if (const auto emulated = with_emulated_bfloat16(original)) {
+  if (original != nullptr && !operator_without_kernel(results.load_failure).empty() &&
+      computes_in_bfloat16(interface_)) {
+    if (const auto emulated = with_emulated_bfloat16(*original)) {
       is_original_emulated_ = true;
       results =
-          run(original_.emplace(*emulated, Placing::AsTheyAre, host_.progress.should_stop), mode, trials);
+          run(&original_.emplace(*emulated, Placing::AsTheyAre, host_.progress.should_stop), mode, trials);
     }
   }
   // The optimiser may fold away a node that has no kernel.
-  if (!results.load_failure.empty()) results = run(*original_, mode = Mode::Default, trials);
+  if (!results.load_failure.empty()) results = run(nullptr, mode = Mode::Default, trials);
   if (!results.load_failure.empty())
     throw Error("ONNX Runtime {} does not load the original: {}", runtime_,
                 reworded(interface_.index(), results.load_failure));
@@ -179,21 +184,21 @@ void Verifier::run_original(const Model& original, TrialList given) {
     if (!trials_.empty() && each.request.spread != Spread::Tame)
       tamer.push_back(maker_.with_tame_integers(each));
   }
-  if (!tamer.empty()) keep_those_that_run(tamer, run(*original_, mode, tamer), failed);
+  if (!tamer.empty()) keep_those_that_run(tamer, run(nullptr, mode, tamer), failed);
   if (!trials_.empty() || trials.empty()) return;
   original_failure_ = reworded(interface_.index(), results.outcomes.front().failure);
   throw Error("the original fails {}: {}", trials.front().text(), original_failure_);
 }
 
 const PlainResults& Verifier::optimized_original() {
-  return optimized_ ? *optimized_ : optimized_.emplace(run(*original_, Mode::Default, trials_));
+  return optimized_ ? *optimized_ : optimized_.emplace(run(nullptr, Mode::Default, trials_));
 }
 
 const std::vector<OutputGap>& Verifier::noise_of(size_t trial) {
   const auto [known, is_new] = noise_.try_emplace(trial);
   if (!is_new) return known->second;
   const PlainResults results =
-      run(*original_, *reference_mode_, {maker_.nudged(trials_[trial], rounding_of(request_, interface_))});
+      run(nullptr, *reference_mode_, {maker_.nudged(trials_[trial], rounding_of(request_, interface_))});
   if (!results.outcomes.empty() && results.outcomes.front().failure.empty())
     known->second = compare_outputs(results.outcomes.front().outputs, expected_[trial], request_.run);
   return known->second;

@@ -139,18 +139,19 @@ std::shared_ptr<const RewriteRule> read_rule(std::string text, std::string_view 
 
 bool is_named_as_rules(std::string_view path) { return absl::EndsWithIgnoreCase(path, ".onnxrules"); }
 
-std::string read_rule_text(const fs::path& file) {
+std::string read_typed_file(const fs::path& file, std::string_view what) {
   try {
     Bytes bytes = Bytes::of_file(file);
     const std::string_view text = bytes.read(0, std::min<std::uint64_t>(bytes.size(), longest_rules + 1));
     if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
       throw Error("it is in UTF-16; save it as UTF-8");
-    return within_limit(std::string(absl::StripPrefix(text, "\uFEFF")));
+    if (text.size() > longest_rules) throw Error("the file is over {} MB", longest_rules >> 20);
+    return std::string(absl::StripPrefix(text, "\uFEFF"));
   } catch (const Error& error) {
-    throw Error("cannot read the rules in {}: {}", quote(file.string()), error.what());
+    throw Error("cannot read {} in {}: {}", what, quote(file.string()), error.what());
   }
 }
 
-RuleList read_rule_file(const fs::path& file) { return read_rules(read_rule_text(file), file.string()); }
+RuleList read_rule_file(const fs::path& file) { return read_rules(read_typed_file(file), file.string()); }
 
 }  // namespace onnx_lsp

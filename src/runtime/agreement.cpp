@@ -34,10 +34,8 @@ Hint hint_of(const Snapshot& model, const Value* value) {
   for (int step = 0; step < most_steps_back && value != nullptr && value->producer != nullptr; ++step) {
     const Node& node = *value->producer;
     const std::string& op = node.proto->op_type();
-    if (is_among(op, "Softmax LogSoftmax"))
-      return is_rearranged ? Hint::None : softmax_hint(model, node);
-    if (absl::StrContains(op, "Normalization") ||
-        is_among(op, "Div Tanh Clip Relu Concat DepthToSpace"))
+    if (is_among(op, "Softmax LogSoftmax")) return is_rearranged ? Hint::None : softmax_hint(model, node);
+    if (absl::StrContains(op, "Normalization") || is_among(op, "Div Tanh Clip Relu Concat DepthToSpace"))
       return Hint::NoClasses;
     if (is_among(op, "Conv ConvTranspose")) return is_rearranged ? Hint::None : Hint::ClassesInChannels;
     if (is_among(op, "Reshape Flatten Squeeze Transpose")) {

@@ -137,7 +137,7 @@ std::optional<std::string> optimizer_refusal(const Snapshot& snapshot, const Run
 }
 
 OptimizedRun compare_optimized(const Snapshot& snapshot, const RunRequest& request, const RunPlain& run_plain,
-                               const ShouldStop& should_stop) {
+                               const ShouldStop& should_stop, bool finds_passes) {
   const StagedModel staged(snapshot.model(), Placing::AsTheyAre, should_stop);
   const ScratchFolder folder;
   PlainRun run{.model = staged.path(),
@@ -174,8 +174,8 @@ OptimizedRun compare_optimized(const Snapshot& snapshot, const RunRequest& reque
     return "";
   };
   if (const std::string fault = fault_of(optimized); !fault.empty()) {
-    auto passes =
-        find_guilty_passes(run, run_plain, [&](const PlainResults& each) { return fault_of(each).empty(); });
+    const auto is_sound = [&](const PlainResults& each) { return fault_of(each).empty(); };
+    auto passes = finds_passes ? find_guilty_passes(run, run_plain, is_sound) : std::vector<std::string>();
     return {fmt::format("{}, {}{}", lead, fault, blame_text(passes)), true, std::move(passes)};
   }
   const std::vector<OutputGap> gaps = gaps_of(optimized);

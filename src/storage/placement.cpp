@@ -10,29 +10,6 @@ namespace {
 /// Floats are read only as scalars, bounds and scales, of which there is one for each axis.
 constexpr std::int64_t most_floats_read = 16;
 
-/// Gives the first input of an operator from which on all are lists of sizes or axes. An operator that reads
-/// only scalars needs no entry, since those stay inside for being small.
-int first_list_input(std::string_view op) {
-  static const absl::flat_hash_map<std::string_view, int> firsts{{"AffineGrid", 1},
-                                                                 {"CenterCropPad", 1},
-                                                                 {"Col2Im", 1},
-                                                                 {"ConstantOfShape", 0},
-                                                                 {"ConvTransposeWithDynamicPads", 2},
-                                                                 {"Expand", 1},
-                                                                 {"MaxUnpool", 2},
-                                                                 {"Pad", 1},
-                                                                 {"Reshape", 1},
-                                                                 {"Resize", 1},
-                                                                 {"Slice", 1},
-                                                                 {"Split", 1},
-                                                                 {"SplitToSequence", 1},
-                                                                 {"Squeeze", 1},
-                                                                 {"Tile", 1},
-                                                                 {"Unsqueeze", 1}};
-  const auto found = firsts.find(op);
-  return found != firsts.end() ? found->second : op.starts_with("Reduce") ? 1 : INT_MAX;
-}
-
 bool holds_sizes(const TensorProto& tensor) {
   return tensor.data_type() == TensorProto::INT64 || tensor.data_type() == TensorProto::INT32;
 }
@@ -61,6 +38,27 @@ void add_sources(const Value& value, std::vector<const Value*>& found) {
 }
 
 }  // namespace
+
+int first_list_input(std::string_view op) {
+  static const absl::flat_hash_map<std::string_view, int> firsts{{"AffineGrid", 1},
+                                                                 {"CenterCropPad", 1},
+                                                                 {"Col2Im", 1},
+                                                                 {"ConstantOfShape", 0},
+                                                                 {"ConvTransposeWithDynamicPads", 2},
+                                                                 {"Expand", 1},
+                                                                 {"MaxUnpool", 2},
+                                                                 {"Pad", 1},
+                                                                 {"Reshape", 1},
+                                                                 {"Resize", 1},
+                                                                 {"Slice", 1},
+                                                                 {"Split", 1},
+                                                                 {"SplitToSequence", 1},
+                                                                 {"Squeeze", 1},
+                                                                 {"Tile", 1},
+                                                                 {"Unsqueeze", 1}};
+  const auto found = firsts.find(op);
+  return found != firsts.end() ? found->second : op.starts_with("Reduce") ? 1 : INT_MAX;
+}
 
 Placement::Placement(const Model& model) {
   const Index index(model);

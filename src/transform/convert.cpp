@@ -22,25 +22,6 @@ namespace {
 /// A fragment that becomes a model gets at least this IR version, the first that has functions.
 constexpr int least_assumed_ir_version = 8;
 
-/// A model needs versions, so a fragment gets the oldest opsets that have the operators it seems to use.
-void add_versions(Model& model, Notes& notes) {
-  if (model.is_open || !model.proto().has_graph())
-    throw Error("the text has no graph, and a model needs one");
-  std::map<std::string, std::int64_t> versions{{"", 1}};
-  const Index index(model, Registry::built_in().get());
-  for (const Node& node : index.nodes()) {
-    std::int64_t& version = versions[std::string(canonical_domain(node.proto->domain()))];
-    version = std::max<std::int64_t>(version, node.schema != nullptr ? node.schema->SinceVersion() : 1);
-  }
-  for (const auto& [domain, version] : versions) {
-    auto* opset = model.proto().add_opset_import();
-    opset->set_domain(domain);
-    opset->set_version(version);
-  }
-  model.proto().set_ir_version(std::max(least_ir_version(versions[""]), least_assumed_ir_version));
-  notes.push_back(fmt::format("the text names no opset, so opset {} was assumed", versions[""]));
-}
-
 bool is_beside_model(const Model& model, const fs::path& output) {
   return is_same_file(output.parent_path() / ".", model.folder / ".");
 }
@@ -176,6 +157,24 @@ std::string message_text(const onnx::ModelProto& proto, Format format) {
 }
 
 }  // namespace
+
+void add_versions(Model& model, Notes& notes) {
+  if (model.is_open || !model.proto().has_graph())
+    throw Error("the text has no graph, and a model needs one");
+  std::map<std::string, std::int64_t> versions{{"", 1}};
+  const Index index(model, Registry::built_in().get());
+  for (const Node& node : index.nodes()) {
+    std::int64_t& version = versions[std::string(canonical_domain(node.proto->domain()))];
+    version = std::max<std::int64_t>(version, node.schema != nullptr ? node.schema->SinceVersion() : 1);
+  }
+  for (const auto& [domain, version] : versions) {
+    auto* opset = model.proto().add_opset_import();
+    opset->set_domain(domain);
+    opset->set_version(version);
+  }
+  model.proto().set_ir_version(std::max(least_ir_version(versions[""]), least_assumed_ir_version));
+  notes.push_back(fmt::format("the text names no opset, so opset {} was assumed", versions[""]));
+}
 
 void refuse_losing_weights(const Model& model, const Conversion& conversion) {
   const fs::path& output = conversion.output;

@@ -1,36 +1,13 @@
 #include "onnx_lsp/transform/extract.h"
 #include "onnx_lsp/analysis/flow.h"
 #include "onnx_lsp/analysis/weight_nodes.h"
-#include "onnx_lsp/model/references.h"
 #include "onnx_lsp/model/repeated.h"
 #include "onnx_lsp/support/spelling.h"
+#include "onnx_lsp/transform/renaming.h"
 #include "onnx_lsp/transform/restore.h"
 
 namespace onnx_lsp {
 namespace {
-
-/// Exporters record stack traces and paths in doc strings and metadata, of any part of a model and under any
-/// key. Loaders also leave the entries, with the model's folder, on a tensor whose data they have read in.
-void drop_annotations(google::protobuf::Message& message) {
-  if (auto* tensor = dynamic_cast<TensorProto*>(&message)) {
-    const bool is_reference = find_reference(*tensor).has_value();
-    drop_if(*tensor->mutable_external_data(),
-            [&](const auto& each) { return !is_reference || each.key() == "basepath"; });
-  }
-  const auto& reflection = *message.GetReflection();
-  std::vector<const google::protobuf::FieldDescriptor*> fields;
-  reflection.ListFields(message, &fields);
-  for (const auto* field : fields) {
-    if (field->name() == "doc_string" || field->name() == "metadata_props") {
-      reflection.ClearField(&message, field);
-    } else if (field->message_type() != nullptr && !field->is_repeated()) {
-      drop_annotations(*reflection.MutableMessage(&message, field));
-    } else if (field->message_type() != nullptr) {
-      for (int at = 0; at < reflection.FieldSize(message, field); ++at)
-        drop_annotations(*reflection.MutableRepeatedMessage(&message, field, at));
-    }
-  }
-}
 
 /// Whether any tool can infer a node's results, since its operator is neither a runtime's nor a project's
 /// own.

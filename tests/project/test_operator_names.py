@@ -30,6 +30,7 @@ def test_every_operator_that_the_code_names_exists():
     known |= (
         {"Arg", "Global", "Loss", "QLinear", "Reduce"} | {"CRD", "None", "NOTSET", "RIGHT", "SAME"} | {"ConstantFill"}
     )
+    known |= {"NC", "NCHW", "NHWC"}
     named = {
         (word, path.name)
         for top in ("src", "include", "server")

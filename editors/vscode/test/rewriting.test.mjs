@@ -88,6 +88,39 @@ test("a review has the verdict, the figures and a folded difference, and stays u
   assert.doesNotMatch(command("convert", at("small.onnx")), /::Expand/);
 });
 
+test("a view's code action renames an input, and a step is added with its settings", async () => {
+  await editor.closeAll();
+  await editor.open("resnet.onnx", "ir_version");
+  await editor.find("pixel_values");
+  await editor.page.keyboard.press("ArrowLeft");
+  const offer = editor.page.getByText("Rename 'pixel_values' or one of its dimensions…");
+  await eventually(async () => {
+    await editor.page.keyboard.press("Control+.");
+    await offer.waitFor({ timeout: 3000 });
+  }, 10);
+  await editor.screenshot("interface");
+  await editor.page.keyboard.press("ArrowUp");
+  await editor.page.keyboard.press("Enter");
+  await editor.pick("pixel_values");
+  await editor.page.locator(".quick-input-title", { hasText: "The new name of pixel_values" }).waitFor();
+  await box().fill("image");
+  await box().press("Enter");
+  await editor.webview().locator("ins mark", { hasText: "image" }).first().waitFor();
+  await press("Discard");
+  await editor.tab("Rename in resnet.onnx").waitFor({ state: "detached" });
+
+  await editor.command("ONNX: Add a Step Before or After the Model…");
+  await editor.pick("Stretches an image");
+  await editor.pick("size");
+  await editor.page.locator(".quick-input-title", { hasText: /^size$/ }).waitFor();
+  await box().fill("32, 48");
+  await box().press("Enter");
+  await editor.pick("Review the Change");
+  await editor.webview().getByText("size = 32,48").waitFor();
+  await editor.screenshot("step");
+  await press("Discard");
+});
+
 test("a picker checks as you type, and a refusal goes to its node", async () => {
   await editor.closeAll();
   await editor.command("Notifications: Clear All Notifications");

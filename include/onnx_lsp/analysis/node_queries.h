@@ -19,6 +19,9 @@ bool is_standard(const Node& node);
 /// Whether a node runs one of some operators of the default domain, whose names are separated by spaces.
 /// What is true of a whole kind of operators is a `Trait` in their records instead.
 bool is_op(const Node* node, std::string_view names);
+inline bool is_of_family(const Node& node, Family family) {
+  return node.record != nullptr && node.record->family == family;
+}
 /// Whether ONNX Runtime can move a tensor of this dtype with any operator. It cannot for the narrowest ones.
 bool has_common_dtype(const Facts& facts);
 /// Whether a list of names that are separated by spaces has this one.

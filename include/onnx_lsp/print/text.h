@@ -25,6 +25,8 @@ std::string text_string(std::string_view content);
 std::string text_line(std::string_view content);
 /// Spells a name, in quotes unless it is an identifier that cannot be taken for a type.
 std::string text_name(std::string_view name);
+/// Spells the header of a whole model, with its line end.
+std::string text_header(const onnx::ModelProto& model, bool is_fragment = false);
 /// Spells a type, as in `float[batch, 4]`.
 std::string text_type(const onnx::TypeProto& type);
 /// Spells a value's type, if it has one, and its name.

@@ -32,8 +32,30 @@ enum class Quantization : std::uint8_t { None, Int8, Int4 };
 
 using StepNames = std::set<std::string, std::less<>>;
 
+using NamePairs = std::vector<std::pair<std::string, std::string>>;
+
+/// Changes to what a model's callers see. Each names a value as the original does.
+struct InterfaceEdits {
+  /// The new names of values and of dimensions.
+  NamePairs names;
+  /// The outputs in their order, or none to keep them. Those in `exposed` follow.
+  std::vector<std::string> outputs;
+  std::vector<std::string> exposed;
+  /// The new dtypes of inputs, and their new layouts, each as `NHWC` or as `NCHW:NHWC`.
+  NamePairs dtypes;
+  NamePairs layouts;
+  /// An entry without a value is removed.
+  NamePairs metadata;
+  bool strips_metadata = false;
+
+  bool operator==(const InterfaceEdits&) const = default;
+};
+
 /// What the user asks of a rewrite.
 struct RewriteRequest {
+  InterfaceEdits interface;
+  /// Whether the verified result then gets random weights, and loses its names.
+  bool anonymizes = false;
   bool inlines_functions = false;
   /// The weights to replace.
   std::vector<GivenValue> weights;
@@ -132,6 +154,10 @@ struct RewriteHost {
 
 /// Makes the changes that a request asks for. Throws `Refusal`, or `Error` if the request makes no sense.
 Rewritten rewrite(Model model, const RewriteRequest& request, const RewriteHost& host);
+
+/// Counts a model's nodes, without Constant nodes.
+size_t count_nodes(const Index& index);
+std::vector<std::string> output_names(const GraphProto& graph);
 
 /// Gives inputs a value each. An input stays one, with that value as its default. Throws `Error` if there is
 /// no such input, or the value does not fit it.

@@ -30,12 +30,21 @@ struct Check {
   [[nodiscard]] bool is_only_too_far() const { return fault && std::isfinite(error); }
 };
 
+/// What a result must agree with: a model that has its interface, or else a function that runs as one would.
+struct Original {
+  Original(const Model& model) : model(&model) {}  // NOLINT(google-explicit-constructor)
+  Original(RunPlain run) : run(std::move(run)) {}  // NOLINT(google-explicit-constructor)
+
+  const Model* model = nullptr;
+  RunPlain run;
+};
+
 /// An original with its inputs and outputs, against which any number of results can be checked.
 class Verifier {
  public:
   /// Makes inputs that fit `interface`, a model with the inputs that the results will have, and runs the
   /// original on them. `freed` has the size that each symbol had in the original, if it was a number there.
-  Verifier(const Model& original, const Snapshot& interface, const Bindings& freed, RewriteRequest request,
+  Verifier(const Original& original, const Snapshot& interface, const Bindings& freed, RewriteRequest request,
            const RewriteHost& host);
 
   /// Checks a result. Its errors may be `share` of what the request allows.
@@ -61,7 +70,8 @@ class Verifier {
   struct Tally;
   struct Pooled;
 
-  [[nodiscard]] PlainResults run(const StagedModel& model, Mode mode, const TrialList& trials) const;
+  /// Runs the original if `model` is null.
+  [[nodiscard]] PlainResults run(const StagedModel* model, Mode mode, const TrialList& trials) const;
   [[nodiscard]] PlainResults run_result(const StagedModel& staged, Mode mode, TrialList trials,
                                         const Snapshot& result) const;
   [[nodiscard]] std::optional<Model> rounding_copy(const Snapshot& result) const;
@@ -74,7 +84,7 @@ class Verifier {
   [[nodiscard]] bool emulates() const {
     return is_original_emulated_ || request_.float_dtype == TensorProto::BFLOAT16;
   }
-  void run_original(const Model& original, TrialList given);
+  void run_original(const Model* original, TrialList given);
   void keep_those_that_run(const TrialList& trials, const PlainResults& results, TrialList& failed);
   const PlainResults& optimized_original();
   const std::vector<OutputGap>& noise_of(size_t trial);
@@ -93,6 +103,7 @@ class Verifier {
   const ScratchFolder folder_;
   TrialMaker maker_;
   const absl::flat_hash_set<std::string> random_outputs_;
+  const RunPlain stand_in_;
   std::optional<StagedModel> original_;
   /// Whether that is a copy which computes the original's bfloat16 in float32.
   bool is_original_emulated_ = false;
@@ -121,5 +132,9 @@ class Verifier {
 
 /// Makes the verdict on a result that was not run.
 Verification not_verified(std::string_view reason);
+/// Makes the verdict where the request or the host allows no run.
+Verification not_run(const RewriteHost& host);
+/// Throws `Refusal` if a request requires verification, and the verdict is not that.
+void require_verified(const Verification& verdict, const RewriteRequest& request);
 
 }  // namespace onnx_lsp

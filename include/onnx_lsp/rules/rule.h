@@ -150,7 +150,8 @@ using RuleList = std::vector<std::shared_ptr<const RewriteRule>>;
 RuleList read_rules(std::string text, std::string_view origin);
 /// Reads a text that must have one rule, beside any definitions.
 std::shared_ptr<const RewriteRule> read_rule(std::string text, std::string_view origin);
-std::string read_rule_text(const fs::path& file);
+/// Reads a file that a user has written, without any byte order mark. `what` names its content in an error.
+std::string read_typed_file(const fs::path& file, std::string_view what = "the rules");
 RuleList read_rule_file(const fs::path& file);
 /// Whether a file's name says that it holds rules.
 bool is_named_as_rules(std::string_view path);

@@ -12,8 +12,9 @@ namespace onnx_lsp {
 std::optional<std::string> optimizer_refusal(const Snapshot& snapshot, const RunPlain& run_plain,
                                              const ShouldStop& should_stop);
 
-/// Runs a model without the optimiser and at the request's level, and compares the outputs.
+/// Runs a model without the optimiser and at the request's level, and compares the outputs. Only with
+/// `finds_passes` is a fault traced to its passes, which takes many more runs.
 OptimizedRun compare_optimized(const Snapshot& snapshot, const RunRequest& request, const RunPlain& run_plain,
-                               const ShouldStop& should_stop);
+                               const ShouldStop& should_stop, bool finds_passes = true);
 
 }  // namespace onnx_lsp

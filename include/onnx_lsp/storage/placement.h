@@ -6,6 +6,10 @@
 
 namespace onnx_lsp {
 
+/// Gives the first input of an operator from which on all are lists of sizes or axes. An operator that reads
+/// only scalars needs no entry, since those stay inside for being small.
+int first_list_input(std::string_view op);
+
 class Placement {
  public:
   explicit Placement(const Model& model);

@@ -14,7 +14,15 @@
 namespace onnx_lsp {
 
 /// What the user can do about an error, which a terminal and an editor each put in their own words.
-enum class Remedy : std::uint8_t { None, GiveInput, GiveAllInputs, ChooseRuntime, NormalizeImages, FixSizes };
+enum class Remedy : std::uint8_t {
+  None,
+  GiveInput,
+  GiveAllInputs,
+  ChooseRuntime,
+  NormalizeImages,
+  FixSizes,
+  Connect
+};
 
 /// The exception for a request that cannot be served. A fault in a model that can be read is a `Diagnostic`
 /// instead.

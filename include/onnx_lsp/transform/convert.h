@@ -41,6 +41,9 @@ struct Conversion {
   Progress progress;
 };
 
+/// A model needs versions, so a fragment gets the oldest opsets that have the operators it seems to use.
+void add_versions(Model& model, Notes& notes);
+
 /// Throws `Error` if a conversion would replace a file that the model reads, or the data file of another
 /// model beside the output. Only a whole binary may replace the model itself.
 void refuse_losing_weights(const Model& model, const Conversion& conversion);

@@ -2,6 +2,7 @@
 
 #include <set>
 #include "lsp/features/handlers.h"
+#include "lsp/features/interface_actions.h"
 #include "lsp/features/rules.h"
 #include "lsp/files/rewriting.h"
 #include "onnx_lsp/deploy/target.h"
@@ -172,6 +173,10 @@ Json on_actions(const Request& request) {
                                      fmt::format("Free this size, as '{}'", size->name), rewrite_command,
                                      {{"shapes", size->shapes}}));
   }
+  for (CommandOffer& each : can_rewrite&& is_wanted("refactor.interface") ? interface_offers(request)
+                                                                          : std::vector<CommandOffer>())
+    actions.push_back(
+        command_action(request, "refactor.interface", each.title, each.command, std::move(each.arguments)));
   if (const std::string pattern =
           request.host == nullptr && is_wanted("refactor.find") ? pattern_of_selection(request) : "";
       !pattern.empty())

@@ -1,5 +1,6 @@
 #include "lsp/files/rewriting.h"
 #include "lsp/protocol/transport.h"
+#include "lsp/protocol/uri.h"
 #include "lsp/running/sample_params.h"
 #include "onnx_lsp/analysis/stored.h"
 #include "onnx_lsp/ide/edit/model_edits.h"
@@ -7,11 +8,14 @@
 #include "onnx_lsp/model/references.h"
 #include "onnx_lsp/rewrite/arguments.h"
 #include "onnx_lsp/rewrite/errors.h"
+#include "onnx_lsp/rewrite/interface_edits.h"
+#include "onnx_lsp/rewrite/joining/steps.h"
 #include "onnx_lsp/rewrite/passes.h"
 #include "onnx_lsp/storage/new_weights.h"
 #include "onnx_lsp/storage/recast_weights.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/transform/convert.h"
+#include "onnx_lsp/transform/renaming.h"
 #include "requests/arguments.h"
 #include "requests/rewriting.h"
 #include "requests/trade_off.h"
@@ -40,7 +44,7 @@ std::optional<double> max_error_of(const Json& params) {
   return params["maxError"].get<double>();
 }
 
-RewriteRequest request_of(const Request& request) {
+RewriteArguments arguments_of(const Request& request) {
   const Json& params = request.params;
   const Json target = params.value("target", Json::array());
   Strings rule_files;
@@ -52,11 +56,19 @@ RewriteRequest request_of(const Request& request) {
                           .rule_files = rule_files,
                           .skipped = params.value("skip", Strings()),
                           .targets = target.is_string() ? Strings{target} : target.get<Strings>(),
+                          .names = params.value("rename", Strings()),
+                          .dtypes = params.value("dtypes", Strings()),
+                          .layouts = params.value("layouts", Strings()),
+                          .metadata = params.value("metadata", Strings()),
+                          .outputs = params.value("outputs", Strings()),
+                          .exposed = params.value("expose", Strings()),
                           .quantization = params.value("quantize", ""),
                           .external_data = params.value("externalData", false),
                           .embed_data = params.value("embedData", false),
                           .run = with_samples({.request = request.client.run_settings}, params),
-                          .request = {.inlines_functions = params.value("inlineFunctions", false),
+                          .request = {.interface = {.strips_metadata = params.value("stripMetadata", false)},
+                                      .anonymizes = params.value("anonymize", false),
+                                      .inlines_functions = params.value("inlineFunctions", false),
                                       .dims = params.value("dimensions", Bindings()),
                                       .freezes_defaults = params.value("freezeDefaults", false),
                                       .simplifies = params.value("simplify", false),
@@ -70,8 +82,19 @@ RewriteRequest request_of(const Request& request) {
                                       .verifying = !params.contains("verify")     ? Verifying::IfPossible
                                                    : params.value("verify", true) ? Verifying::Required
                                                                                   : Verifying::Off,
-                                      .max_error = max_error_of(params)}}
-      .read(request.snapshot.model());
+                                      .max_error = max_error_of(params)}};
+}
+
+/// Lists the parts if the request adds a ready-made step to its model, and else gives none.
+std::vector<JoinPart> parts_of(const Request& request, const fs::path& output) {
+  std::vector<JoinPart> parts;
+  if (!request.params.contains("step")) return parts;
+  const ReadyStep& step = step_named(request.params["step"].get<std::string>());
+  const fs::path file = Uri(request.uri).file();
+  parts.push_back(part_of(request.snapshot.model(), file.empty() ? "model" : file,
+                          {.to = Format::Binary, .output = output}));
+  parts.insert(step.goes_before() ? parts.begin() : parts.end(), step.part());
+  return parts;
 }
 
 size_t spelt_bytes(const Model& model) {
@@ -151,8 +174,11 @@ const Node* refused_node(const Snapshot& snapshot, const Refusal& refusal) {
 Rewritten run_or_refuse(const Request& request, const RewriteRequest& asked, const fs::path& output,
                         const Progress& progress) {
   try {
-    return rewrite_with_runner(request.snapshot.model(), asked, output,
-                               request.params.value("isTrusted", true), progress);
+    const bool is_trusted = request.params.value("isTrusted", true);
+    if (auto parts = parts_of(request, output); !parts.empty())
+      return join_with_runner(std::move(parts), {}, request.params.value("settings", Strings()),
+                              arguments_of(request), is_trusted, progress);
+    return rewrite_with_runner(request.snapshot.model(), asked, output, is_trusted, progress);
   } catch (const Refusal& refusal) {
     const Node* node = refused_node(request.snapshot, refusal);
     const Json range =
@@ -190,7 +216,19 @@ Json on_rewrite_choices(const Request& request) {
   Json targets = Json::array();
   for (const std::string_view name : built_in_target_names)
     targets.push_back({{"name", name}, {"title", built_in_target(name)->title}});
+  Json steps = Json::array();
+  for (const ReadyStep& each : ready_steps())
+    steps.push_back(
+        {{"name", each.name}, {"summary", each.summary()}, {"settings", settings_of(each.part().model)}});
+  Json outputs = Json::array();
+  GraphProto interface;
+  *interface.mutable_input() = snapshot.model().proto().graph().input();
+  for (const auto& each : *interface.mutable_output() = snapshot.model().proto().graph().output())
+    outputs.push_back({{"name", each.name()}, {"type", describe(facts_of(each.type(), own_name))}});
   return {{"inputs", inputs},
+          {"outputs", outputs},
+          {"dimensions", dimension_names(interface)},
+          {"steps", steps},
           {"targets", targets},
           {"weights", weights},
           {"opset", opset ? Json(*opset) : Json()},
@@ -200,12 +238,17 @@ Json on_rewrite_choices(const Request& request) {
 
 Json on_check_rewrite(const Request& request) {
   try {
-    const RewriteRequest asked = request_of(request);
+    const RewriteRequest asked = arguments_of(request).read(request.snapshot.model());
     require_syntax(request.snapshot.source());
     check_values(request.snapshot.index(), asked);
     if (RunResults ignored; !asked.run.samples_path.empty() && asked.shapes.empty())
       outline_feeds(request.snapshot, asked.run, ignored);
-    if (!asked.dims.empty() || !asked.shapes.empty()) {
+    if (auto parts = parts_of(request, {}); !parts.empty())
+      apply_settings(parts, read_pairs(request.params.value("settings", Strings()), "NAME=VALUE"));
+    if (asked.interface != InterfaceEdits()) {
+      Draft draft({request.snapshot.model().copy()}, request.should_stop);
+      edit_interface(draft, asked.interface);
+    } else if (!asked.dims.empty() || !asked.shapes.empty()) {
       Draft draft({request.snapshot.model().copy()}, request.should_stop);
       check_sizes(draft, asked.dims, asked.shapes);
     }
@@ -218,8 +261,9 @@ Json on_check_rewrite(const Request& request) {
 RewriteAnswer on_rewrite(const Request& request, const fs::path& output, const Progress& progress) {
   const Snapshot& snapshot = request.snapshot;
   require_syntax(snapshot.source());
-  refuse_losing_weights(snapshot.model(), {.to = Format::Binary, .output = output});
-  const RewriteRequest asked = request_of(request);
+  const RewriteRequest asked = arguments_of(request).read(request.snapshot.model());
+  refuse_losing_weights(snapshot.model(),
+                        {.to = Format::Binary, .output = output, .is_part = asked.anonymizes});
   Rewritten rewritten = run_or_refuse(request, asked, output, progress);
   if (rewritten.weights_as_inputs > 0)
     rewritten.notes.push_back(weights_as_inputs_note(rewritten) +
@@ -244,8 +288,11 @@ RewriteAnswer on_rewrite(const Request& request, const fs::path& output, const P
             }};
   }
   load_new_weights(rewritten.model);
-  const bool fits_text = spelt_bytes(rewritten.model) + recast_bytes(rewritten.model) <=
-                         spelt_bytes(snapshot.model()) + most_spelt_bytes;
+  // Such a result is a model of its own, and no version of the text.
+  const bool is_other = asked.anonymizes || request.params.contains("step") ||
+                        (asked.interface.strips_metadata && snapshot.model().made_from);
+  const bool fits_text = !is_other && spelt_bytes(rewritten.model) + recast_bytes(rewritten.model) <=
+                                          spelt_bytes(snapshot.model()) + most_spelt_bytes;
   const bool is_review = request.params.value("review", false);
   if (is_review) {
     result["review"] = review_json(snapshot.model(), rewritten, progress.should_stop);

@@ -1,10 +1,12 @@
-// Completes what comes before a graph in ONNX text: a whole model in an empty text, and a header's entries.
+// Completes what comes before a graph in ONNX text: a whole model or a step in an empty text, and a header's
+// entries.
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 
 #include "onnx_lsp/ide/edit/completion.h"
 #include "onnx_lsp/model/opsets.h"
+#include "onnx_lsp/rewrite/joining/steps.h"
 
 namespace onnx_lsp {
 namespace {
@@ -86,6 +88,9 @@ std::optional<Completions> complete_header(const Snapshot& snapshot, TextOffset 
   if (before.empty() && start == 0 && !is_in_prose && text.size() < longest_header &&
       bare_tokens(text.slice({found.word.end, text.size()})).empty()) {
     found.items.push_back(new_model());
+    for (const ReadyStep& step : ready_steps())
+      found.items.push_back(
+          {ItemKind::Function, std::string(step.name), std::string(step.summary()), std::string(step.text)});
     return found;
   }
   if (!before.starts_with('<') || absl::StrContains(before, '>')) return std::nullopt;

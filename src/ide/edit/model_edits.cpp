@@ -121,6 +121,9 @@ class TextChanger {
 
   void header(const onnx::ModelProto& model) {
     const auto header = map_.find({&old_, Role::Header});
+    if (header && (text_entries(model.metadata_props()) != text_entries(old_.metadata_props()) ||
+                   model.doc_string() != old_.doc_string()))
+      return respell(*header, absl::StripTrailingAsciiWhitespace(text_header(model)));
     if (header && model.ir_version() != old_.ir_version()) {
       const std::string_view spelt = text_.slice(*header);
       const Tokens tokens = tokens_of(spelt);
@@ -161,6 +164,20 @@ class TextChanger {
     }
     const auto whole = map_.find(part);
     const auto is_kept = [&](const Item& each) { return wanted.contains(each.key); };
+    // The order of inputs and of outputs counts, and below, the entries that are kept stay first and in
+    // theirs.
+    auto kept_keys = before | std::views::filter(is_kept) | std::views::transform(&Item::key);
+    if (part.role != Role::InitializerList &&
+        !std::ranges::equal(kept_keys, after | std::views::take(after.size() - added.size()), {}, {},
+                            &Item::key)) {
+      if (before.size() != after.size())
+        return respell(whole.value_or(TextRange{place, place}),
+                       fmt::format("({})", fmt::join(after | std::views::transform(&Item::text), ", ")));
+      for (size_t at = 0; at < after.size(); ++at) {
+        if (before[at].text != after[at].text) respell(map_.locate({before[at].owner}), after[at].text);
+      }
+      return;
+    }
     if (std::ranges::none_of(before, is_kept)) {
       const std::string entries = absl::StrJoin(added, ", ");
       const std::string text = part.role != Role::InitializerList ? "(" + entries + ")"

@@ -5,8 +5,8 @@
 #include "onnx_lsp/rewrite/budget.h"
 #include "onnx_lsp/rewrite/quantize/grafts.h"
 #include "onnx_lsp/runtime/agreement.h"
-#include "onnx_lsp/runtime/probes.h"
 #include "onnx_lsp/runtime/inputs/samples.h"
+#include "onnx_lsp/runtime/probes.h"
 
 namespace onnx_lsp {
 namespace {
@@ -114,7 +114,8 @@ void find_blame(const Snapshot& quantized, const Snapshot& original, const RunRe
                 const RunPlain& run_plain, const ShouldStop& should_stop, RunResults& results) {
   if (!is_quantized(quantized) || is_quantized(original)) return;
   try {
-    results.blame = BlameSearch(quantized, original, results.gaps, request, run_plain, should_stop).find(results.added_errors);
+    results.blame = BlameSearch(quantized, original, results.gaps, request, run_plain, should_stop)
+                        .find(results.added_errors);
   } catch (const Refusal& refusal) {
     results.notes.push_back(fmt::format(
         "the quantised nodes could not be tried one by one in the other model: {}", refusal.what()));

@@ -208,7 +208,8 @@ class Repairer {
       if (std::ranges::count(rule->last_operators, op) > 0 && names.insert(rule->name).second)
         attempt(rule->name, [&] { return apply_rules(op, rule->name); });
     }
-    attempt(by_definition, [&] { return edit_each(op, [&](const Node& node) { return spell_out(draft_, node); }); });
+    attempt(by_definition,
+            [&] { return edit_each(op, [&](const Node& node) { return spell_out(draft_, node); }); });
     attempt(by_older_form, [&] {
       return edit_each(op, [&](const Node& node) {
         return is_standard(node) &&
@@ -218,7 +219,8 @@ class Repairer {
       });
     });
     for (const int from : dtypes_read(op)) {
-      for (const int to : other_dtypes(from)) attempt(by_other_dtype, [&] { return change_dtype({op}, from, to); });
+      for (const int to : other_dtypes(from))
+        attempt(by_other_dtype, [&] { return change_dtype({op}, from, to); });
     }
   }
 
@@ -265,7 +267,8 @@ void repair(Draft& draft, const RewriteRequest& request, const StepNames& skippe
 }
 
 std::vector<std::string> repair_names() {
-  std::vector<std::string> names{std::string(by_definition), std::string(by_older_form), std::string(by_other_dtype)};
+  std::vector<std::string> names{std::string(by_definition), std::string(by_older_form),
+                                 std::string(by_other_dtype)};
   for (const auto& rule : built_in_rules(BuiltIn::Repair).rules) {
     if (std::ranges::count(names, rule->name) == 0) names.emplace_back(rule->name);
   }

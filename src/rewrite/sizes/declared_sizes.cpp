@@ -90,11 +90,6 @@ onnx::TensorShapeProto& declared_shape(Draft& draft, const Value& value, size_t 
   return *draft.retype(value, declaration).mutable_tensor_type()->mutable_shape();
 }
 
-void declare(Dimension& dimension, const Dim& size) {
-  if (const auto number = size.integer()) return dimension.set_dim_value(*number);
-  size.is_known() ? dimension.set_dim_param(size.text()) : dimension.clear_value();
-}
-
 void redeclare(Draft& draft, const std::map<std::string, Dim>& replaced, bool has_freed) {
   change_declared_sizes(draft, draft.infer_by_names(), [&](Dimension& declared, const Dim& size) {
     const std::string& name = declared.dim_param();

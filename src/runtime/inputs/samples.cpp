@@ -5,8 +5,8 @@
 
 #include "onnx_lsp/runtime/inputs/images.h"
 #include "onnx_lsp/runtime/inputs/inputs.h"
-#include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/runtime/inputs/sample_files.h"
+#include "onnx_lsp/runtime/observing.h"
 #include "onnx_lsp/support/spelling.h"
 
 namespace onnx_lsp {

@@ -21,6 +21,9 @@ interface Named {
 
 interface Choices {
   inputs: (Named & { shape: string })[];
+  outputs: Named[];
+  dimensions: string[];
+  steps: { name: string; summary: string; settings: [string, string][] }[];
   weights: Named[];
   targets: { name: string; title: string }[];
   opset: number | null;
@@ -41,7 +44,7 @@ interface Question {
 export class Pickers {
   private readonly textDocument: { uri: string };
   private readonly file: vscode.Uri;
-  private readonly folder: vscode.Uri;
+  protected readonly folder: vscode.Uri;
 
   constructor(
     private readonly server: Server,
@@ -97,26 +100,24 @@ export class Pickers {
     const read = (text: string): Options => ({
       set: [`${input.name}=${/\.(npy|pb)$/.test(text) ? pathFrom(this.folder, text) : text}`],
     });
-    const answer = await this.ask({
+    return this.optionsFrom({
       title: `The value of ${input.name}, which is ${input.type}`,
       prompt: "Type a number, a list such as [1, 2], or the path of a .npy file.",
       takesFile: true,
       read,
     });
-    return answer === undefined ? undefined : read(answer);
   }
 
   async weight(): Promise<Options | undefined> {
     const weight = await pickNamed((await this.choices()).weights, "Replace a Weight", "weight");
     if (!weight) return undefined;
     const read = (text: string): Options => ({ weights: [`${weight.name}=${pathFrom(this.folder, text)}`] });
-    const answer = await this.ask({
+    return this.optionsFrom({
       title: `The new data of ${weight.name}, which is ${weight.type}`,
       prompt: "Type the path of a .npy file, or choose one with the button above.",
       takesFile: true,
       read,
     });
-    return answer === undefined ? undefined : read(answer);
   }
 
   async opset(): Promise<Options | undefined> {
@@ -217,22 +218,20 @@ export class Pickers {
       ...samples,
       ...(text ? { maxError: Number(text) } : {}),
     });
-    const answer = await this.ask({
+    return this.optionsFrom({
       title: "The relative error that an output may have",
       prompt: "Type a number such as 0.05, or nothing for the default. A smaller one leaves more in float.",
       read,
     });
-    return answer === undefined ? undefined : read(answer);
   }
 
   async rule(): Promise<Options | undefined> {
     const read = (text: string): Options => ({ replace: [text] });
-    const answer = await this.ask({
+    return this.optionsFrom({
       title: "Replace Nodes by a Rule",
       prompt: "Type a pattern and its replacement, as in Mul(x, Reciprocal(y)) => Div(x, y).",
       read,
     });
-    return answer === undefined ? undefined : read(answer);
   }
 
   /** The server reads the files, so any edits to them are saved first. */
@@ -247,12 +246,17 @@ export class Pickers {
     return files && { rules: files.map(String) };
   }
 
-  private choices(): Promise<Choices> {
+  protected choices(): Promise<Choices> {
     return this.server.request<Choices>("onnx/rewriteChoices", { textDocument: this.textDocument });
   }
 
+  protected async optionsFrom(question: Question): Promise<Options | undefined> {
+    const answer = await this.ask(question);
+    return answer === undefined ? undefined : question.read(answer);
+  }
+
   /** Asks for a line, and stays open until the server finds no fault in it, or the user gives up. */
-  private ask({ title, prompt, value = "", takesFile, read }: Question): Promise<string | undefined> {
+  protected ask({ title, prompt, value = "", takesFile, read }: Question): Promise<string | undefined> {
     const box = Object.assign(vscode.window.createInputBox(), { title, prompt, value, ignoreFocusOut: true });
     if (takesFile)
       box.buttons = [{ iconPath: new vscode.ThemeIcon("folder-opened"), tooltip: "Choose a File…" }];
@@ -295,7 +299,7 @@ export class Pickers {
   }
 }
 
-async function pickNamed(all: Named[], title: string, kind: string): Promise<Named | undefined> {
+export async function pickNamed(all: Named[], title: string, kind: string): Promise<Named | undefined> {
   if (all.length === 0) throw new Error(`it has no ${kind}`);
   const items = all.map((named) => ({
     named,

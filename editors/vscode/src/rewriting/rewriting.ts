@@ -5,6 +5,7 @@ import { type Range, ResponseError, type TextEdit } from "vscode-languageclient"
 import { modelCommand } from "../commands";
 import { inert, reporting, sayWritten } from "../messages";
 import type { Answer, Page, Reviewed } from "../../../shared/review/review";
+import { InterfacePickers } from "./interface_pickers";
 import { ReviewPanel } from "./review_panel";
 import { type Options, Pickers } from "./rewrite_pickers";
 import type { Server } from "../server";
@@ -14,8 +15,11 @@ import { askWhere } from "../saving/writing";
 
 const failure = "The model was not rewritten";
 
+/** A code action gives the name of the value that it is about. */
+type Asking = (pickers: InterfacePickers, name?: string) => Promise<Options | undefined>;
+
 /** The title of each command's review, and the options that it stands for or the way to ask for them. */
-const rewrites: Record<string, [string, Options | ((pickers: Pickers) => Promise<Options | undefined>)]> = {
+const rewrites: Record<string, [string, Options | Asking]> = {
   "onnx.simplify": ["Simplify", { simplify: true }],
   "onnx.fuse": ["Fuse the layers of", (pickers) => pickers.fusing()],
   "onnx.replace": ["Replace nodes of", (pickers) => pickers.rule()],
@@ -29,6 +33,13 @@ const rewrites: Record<string, [string, Options | ((pickers: Pickers) => Promise
   "onnx.toFloat32": ["Use float32 in", { float32: true }],
   "onnx.quantize": ["Quantize", (pickers) => pickers.quantizing()],
   "onnx.repair": ["Repair", (pickers) => pickers.target()],
+  "onnx.renameInterface": ["Rename in", (pickers, name) => pickers.newName(name)],
+  "onnx.chooseOutputs": ["Change the outputs of", (pickers) => pickers.outputs()],
+  "onnx.convertInput": ["Convert an input of", (pickers, name) => pickers.inputForm(name)],
+  "onnx.setMetadata": ["Change the metadata of", (pickers) => pickers.metadata()],
+  "onnx.stripMetadata": ["Strip the metadata of", { stripMetadata: true }],
+  "onnx.addStep": ["Add a step to", (pickers) => pickers.step()],
+  "onnx.anonymize": ["Anonymize", { anonymize: true }],
   "onnx.writeShapes": ["Write the shapes of", { writeShapes: true }],
   "onnx.inlineFunctions": ["Inline the functions of", { inlineFunctions: true }],
   "onnx.replaceWeight": ["Replace a weight of", (pickers) => pickers.weight()],
@@ -67,9 +78,10 @@ export class Rewriter {
         new Pickers(this.server, document).chooseTargets(),
       ),
       ...Object.entries(rewrites).map(([name, [verb, given]]) =>
-        modelCommand(name, failure, async ({ document }) => {
+        modelCommand(name, failure, async ({ document }, about) => {
+          const pickers = new InterfacePickers(this.server, document);
           const options =
-            typeof given === "function" ? await given(new Pickers(this.server, document)) : given;
+            typeof given === "function" ? await given(pickers, (about as { name?: string })?.name) : given;
           if (options) await this.offer(document, verb, options);
         }),
       ),
@@ -143,7 +155,7 @@ export class Rewriter {
         ? "Apply makes the edit in the model's text, and saves nothing."
         : preview.review.fitsText
           ? "Only ONNX text can be edited, so save the result as a binary."
-          : "The new weights are too large for a text, so save the result as a binary.";
+          : "The model's text cannot hold the result, so save it as a binary.";
     const answers: Answer[] = preview.edits
       ? ["apply", "saveAs", "discard"]
       : hasText

@@ -27,9 +27,6 @@ std::vector<bool> find_nodes_needing_precision(const Draft& draft, int half);
 inline bool is_float32(const Draft& draft, const Value* value) {
   return draft.facts(value).kind == Kind::Tensor && draft.facts(value).dtype == TensorProto::FLOAT;
 }
-inline bool is_of_family(const Node& node, Family family) {
-  return node.record != nullptr && node.record->family == family;
-}
 /// Whether a node is a layer with weights, or an attention. Those are what float16 is for.
 inline bool is_layer(const Node& node) {
   return is_of_family(node, Family::Layer) || is_of_family(node, Family::Attention);
