@@ -24,7 +24,9 @@ void for_each_unquoted(std::string_view text, absl::FunctionRef<void(size_t& at)
   }
 }
 
+/// A list that is pasted from a web page may have no-break spaces.
 std::string without_comments(std::string text) {
+  absl::StrReplaceAll({{"\u00A0", " "}}, &text);
   for_each_unquoted(text, [&](size_t& at) {
     if (text[at] != '#') return;
     for (; at < text.size() && text[at] != '\n'; ++at) text[at] = ' ';

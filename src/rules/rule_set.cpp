@@ -1,6 +1,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/strip.h>
 
 #include "onnx_lsp/rules/builtin.h"
@@ -146,7 +147,7 @@ std::string read_typed_file(const fs::path& file, std::string_view what) {
     if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
       throw Error("it is in UTF-16; save it as UTF-8");
     if (text.size() > longest_rules) throw Error("the file is over {} MB", longest_rules >> 20);
-    return std::string(absl::StripPrefix(text, "\uFEFF"));
+    return absl::StrReplaceAll(absl::StripPrefix(text, "\uFEFF"), {{"\r\n", "\n"}, {"\r", "\n"}});
   } catch (const Error& error) {
     throw Error("cannot read {} in {}: {}", what, quote(file.string()), error.what());
   }

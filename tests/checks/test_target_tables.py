@@ -87,9 +87,9 @@ def test_shape_arithmetic_on_the_cpu_is_no_finding():
     assert len(found(HEADER + "g (int64[n] x) => (y) { y = Mul (x, x) }", "webgpu")) == 1
 
 
-@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
-def test_a_users_table_has_conditions_in_the_language_of_rules(tmp_path, saved):
-    chip = written(tmp_path, saved(CHIP))
+@pytest.mark.parametrize(("mark", "end", "space"), [("", "\n", " "), ("\ufeff", "\r\n", " "), ("", "\r", "\xa0")])
+def test_a_users_table_has_conditions_in_the_language_of_rules(tmp_path, mark, end, space):
+    chip = written(tmp_path, mark + CHIP.replace("\n", end).replace(" ", space))
     # A limit on an attribute or an input that the node leaves out does not concern it.
     assert found(conv(), chip) == []
     ((_, severity, code, message),) = found(conv("<dilations = [1, 2]>"), chip)
