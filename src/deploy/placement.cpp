@@ -68,6 +68,7 @@ class NodeEvaluation final : public Evaluation {
   /// Says what the node has in the place of each name of the condition that failed.
   [[nodiscard]] std::string findings() const {
     std::vector<std::string> words;
+    words.reserve(seen_.size());
     for (const auto& [name, datum] : seen_) {
       words.push_back(fmt::format("{} is {}", name,
                                   datum.is_absent()        ? "left out"

@@ -83,7 +83,7 @@ TargetTable::TargetTable(std::string name, std::string text, std::string source)
   for (size_t first = 0, end = 1; first < lines.size(); first = end++) {
     while (end < lines.size() && goes_on(end)) ++end;
     const std::string_view whole = absl::StripAsciiWhitespace(
-        std::string_view(lines[first].data(), lines[end - 1].data() + lines[end - 1].size()));
+        std::string_view(std::to_address(lines[first].begin()), std::to_address(lines[end - 1].end())));
     const size_t colon = whole.find(':');
     if (colon != std::string_view::npos && is_identifier(whole.substr(0, colon))) {
       read_setting(whole.substr(0, colon), absl::StripAsciiWhitespace(whole.substr(colon + 1)), first + 1);

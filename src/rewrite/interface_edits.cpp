@@ -73,7 +73,8 @@ Integers read_layout(const std::string& text, const Value& input, const Facts& f
   std::pair<std::string, std::string> ends = absl::StrSplit(upper, ':');
   auto& [from, to] = ends;
   if (to.empty() && from.size() > 2 && (from.starts_with("NC") || from.ends_with('C'))) {
-    if (likely_layout(facts) == (to = from))
+    to = from;
+    if (likely_layout(facts) == to)
       throw Error(
           "the input {} is {}, and seems to be {} already; if it is not, name both layouts, as in NCHW:NHWC",
           quote(input.name), describe(facts), to);

@@ -55,7 +55,7 @@ void put_in_module(GraphProto& graph, const std::string& module) {
     const std::string stem = fmt::format(
         "/{}/{}", module, node.name().empty() ? node.op_type() : absl::StripPrefix(node.name(), "/"));
     node.set_name(stem);
-    for (size_t count = node.name().empty() ? 0 : taken.size(); !taken.insert(node.name()).second; ++count)
+    for (size_t count = taken.size(); !taken.insert(node.name()).second; ++count)
       node.set_name(fmt::format("{}_{}", stem, count));
     for (auto& entry : *node.mutable_metadata_props()) {
       if (entry.key() != "namespace") continue;

@@ -85,7 +85,8 @@ class Reduction {
     has_defaults_ =
         request_.values == RealValues::Always || (has_inputs && request_.values != RealValues::Never);
     std::optional<Symptom> found;
-    if ((find_ = request_.find)) {
+    if (request_.find) {
+      find_ = request_.find;
       ++best_.runs;
       found = has_defaults_ ? find_(*snapshot_of(cutter_->cut(whole_->index().main().nodes, true), *whole_))
                             : find_(*whole_);
