@@ -9,9 +9,9 @@ namespace {
 /// Reads an option's choices from its type name, such as `TEXT:{a,b}`, which is all that CLI11 tells of them.
 std::string choices_of(const CLI::Option& option) {
   const std::string type = option.get_type_name();
-  const size_t brace = type.find('{');
+  const size_t brace = type.find(":{");
   return brace == std::string::npos ? ""
-                                    : absl::StrReplaceAll(type.substr(brace + 1), {{",", " "}, {"}", ""}});
+                                    : absl::StrReplaceAll(type.substr(brace + 2), {{",", " "}, {"}", ""}});
 }
 
 std::string flags_of(const CLI::App& app) {

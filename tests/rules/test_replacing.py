@@ -245,7 +245,7 @@ def test_a_file_of_rules(tmp_path, data):
         (RULES.replace("Div", "Dvi").encode(), [], "my.onnxrules:3:6: there is no operator"),
         (RULES.encode("utf-16"), [], "UTF-16"),
         (b"# nothing yet\n", [], "has no rule with a replacement"),
-        (b"#" * (2 << 20), [], "rules may take up 1 MB"),
+        (b"#" * (2 << 20), [], "the file is over 1 MB"),
         (RULES.encode(), ["--skip", "ovre"], "did you mean 'over'"),
         (RULES.encode(), ["--replace", "Relu(x)"], "has no replacement"),
         (None, [], "cannot read the rules"),
