@@ -62,6 +62,7 @@ test("a project's target marks what falls to the CPU, tints the graph, and has a
     `<ir_version: 8, opset_import: ["" : 10]>\ng (float[n] x) => (float[n] y) {\n  a = Exp (x)\n` +
       "  b = Clip <min = 0.0, max = 6.0> (a)\n  y = Neg (b)\n}\n",
   );
+  await editor.page.keyboard.press("Control+s");
   await editor.closeAll();
   await editor.open("clipped.onnxtxt", "ir_version");
   await editor.hover("Clip", "Clip", "webgpu leaves this Clip to the CPU");

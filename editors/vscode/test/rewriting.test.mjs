@@ -110,7 +110,7 @@ test("a view's code action renames an input, and a step is added with its settin
   await editor.tab("Rename in resnet.onnx").waitFor({ state: "detached" });
 
   await editor.command("ONNX: Add a Step Before or After the Model…");
-  await editor.pick("Stretches an image");
+  await editor.pick("image");
   await editor.pick("size");
   await editor.page.locator(".quick-input-title", { hasText: /^size$/ }).waitFor();
   await box().fill("32, 48");
