@@ -52,6 +52,7 @@ Bindings sizes_for(const Snapshot& before, const Snapshot& after) {
         sizes.try_emplace(was[axis].text(), *size);
     }
   }
+  sizes.merge(before.valid_sizes().choose(1, sample_size));
   return sizes;
 }
 

@@ -135,7 +135,9 @@ void Symbols::forget_assumptions() {
 
 bool Symbols::is_batch(const Dim& symbol) const {
   const std::string name = symbol.text();
-  return inputs_.contains(name) && (leading_.contains(name) || absl::StrContainsIgnoreCase(name, "batch"));
+  // An image may come alone, with its height first.
+  const bool is_first = leading_.contains(name) && !absl::StrContainsIgnoreCase(name, "height");
+  return inputs_.contains(name) && (is_first || absl::StrContainsIgnoreCase(name, "batch"));
 }
 
 bool Symbols::is_of_inputs(const Dim& dim, bool named) const {

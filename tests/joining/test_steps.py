@@ -27,7 +27,7 @@ def with_steps(folder, parts, *settings, code=0):
     done = run("join", *(path if " " in each else each for each in parts), "-o", folder / "out.onnx", *flags, code=code)
     if code != 0:
         return done.stderr
-    assert b"Verified" in done.stdout, done.stdout
+    assert b"Verified" in done.stdout and b"height=1," not in done.stdout, done.stdout
     onnx.checker.check_model(folder / "out.onnx", full_check=True)
     return onnx.load(folder / "out.onnx")
 

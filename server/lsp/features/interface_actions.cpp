@@ -46,8 +46,9 @@ std::vector<CommandOffer> interface_offers(const Request& request) {
   const TextOffset cursor = request.selection().begin;
   std::vector<CommandOffer> offers;
   if (snapshot.model().is_fragment || snapshot.has_syntax_errors()) return offers;
+  // A document opens with the cursor at its start, where a light bulb would always show.
   if (const auto header = snapshot.map().find({&snapshot.model().proto(), Role::Header});
-      header && header->touches(cursor)) {
+      header && header->touches(cursor) && cursor > 0) {
     offers.push_back({"Set an entry of the metadata…", "onnx.setMetadata", Json::object()});
     offers.push_back({"Strip the metadata and the doc strings", rewrite_command, {{"stripMetadata", true}}});
   }
