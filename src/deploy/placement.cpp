@@ -292,9 +292,10 @@ std::vector<Diagnostic> check_tables(const Snapshot& snapshot, const TargetTable
            misfit.nodes | std::views::take(is_by_node ? misfit.nodes.size() : 1 + most_related_nodes)) {
         const Part part{node->proto, Role::Operator};
         if (is_by_node && node != misfit.nodes.front()) found.push_back(fault);
-        is_by_node || node == misfit.nodes.front()
-            ? void(fault.part = part)
-            : fault.related.push_back({part, node->label() + " is like it"});
+        if (is_by_node || node == misfit.nodes.front())
+          fault.part = part;
+        else
+          fault.related.push_back({part, node->label() + " is like it"});
       }
       found.push_back(std::move(fault));
     }

@@ -22,9 +22,8 @@ constexpr int most_bounds_steps = 64;
 /// These give only elements of their inputs, or what comparing those tells.
 constexpr std::string_view choosing_operators =
     "ArgMax ArgMin Clip Compress Concat DepthToSpace Equal Expand Flatten Gather GatherElements GatherND "
-    "Greater "
-    "GreaterOrEqual Identity Less LessOrEqual Max MaxPool Min NonZero Pad ReduceMax ReduceMin Reshape Slice "
-    "SpaceToDepth Split Squeeze Tile TopK Transpose Trilu Unsqueeze Where";
+    "Greater GreaterOrEqual Identity Less LessOrEqual Max MaxPool Min NonZero Pad ReduceMax ReduceMin "
+    "Reshape Slice SpaceToDepth Split Squeeze Tile TopK Transpose Trilu Unsqueeze Where";
 
 /// The least and the greatest that an integer can be.
 struct Bounds {
