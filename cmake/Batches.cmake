@@ -1,7 +1,15 @@
+option(LARGE_BATCHES "Compile many folders as one unit, for a build that only checks the code" OFF)
+
 # Compiles the sources of each folder of a target as one translation unit. Most of the time for a source goes to
-# the templates of the standard library, Abseil and protobuf, which a folder's sources then share.
-# So a name in an anonymous namespace must be unique in its folder.
-function(compile_by_folder target)
+# the templates of the standard library, Abseil and protobuf, which a unit's sources then share.
+# Large batches take less than half the time, but a change to one source costs that of its whole batch.
+# So a name in an anonymous namespace must be unique in its target.
+function(compile_in_batches target)
+  if(LARGE_BATCHES)
+    # A batch of this many sources needs about 3 GB under the sanitizers.
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 130)
+    return()
+  endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)

@@ -2,7 +2,7 @@
 
 file(GLOB host_sources CONFIGURE_DEPENDS server/browser/*.cpp)
 target_sources(server PRIVATE ${host_sources})
-compile_by_folder(server)
+compile_in_batches(server)
 
 set(imports ${PROJECT_SOURCE_DIR}/server/browser/host.js)
 add_executable(onnx-lsp $<TARGET_OBJECTS:server>)

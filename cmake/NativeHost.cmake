@@ -11,7 +11,7 @@ install(FILES ${PROJECT_BINARY_DIR}/${runtime_path} DESTINATION lib/onnx-lsp)
 file(GLOB_RECURSE host_sources CONFIGURE_DEPENDS server/cli/*.cpp server/native/*.cpp)
 target_sources(server PRIVATE ${host_sources})
 target_compile_definitions(server PUBLIC ONNX_LSP_RUNTIME_PATH="${runtime_path}")
-compile_by_folder(server)
+compile_in_batches(server)
 
 add_executable(onnx-lsp server/main.cpp)
 target_link_libraries(onnx-lsp PRIVATE server)

@@ -4,7 +4,7 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit-tests ${unit_sources})
 target_link_libraries(unit-tests PRIVATE server GTest::gtest_main)
 target_precompile_headers(unit-tests REUSE_FROM server)
-compile_by_folder(unit-tests)
+compile_in_batches(unit-tests)
 add_test(NAME unit COMMAND unit-tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 foreach(grammar IN LISTS grammars)

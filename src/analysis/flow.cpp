@@ -11,20 +11,21 @@
 namespace onnx_lsp {
 namespace {
 
-enum class Source : std::uint8_t { Constants, Shapes, Data };
+enum class MadeFrom : std::uint8_t { Constants, Shapes, Data };
 
-Source source_of(const Node& node, const std::vector<Source>& sources) {
+MadeFrom made_from(const Node& node, const std::vector<MadeFrom>& sources) {
   const std::string& op = node.proto->op_type();
-  if (node.schema == nullptr || op.starts_with("Random") || op == "Loop" || op == "Scan") return Source::Data;
-  if (op == "Shape" || op == "Size") return Source::Shapes;
-  Source source = Source::Constants;
+  if (node.schema == nullptr || op.starts_with("Random") || op == "Loop" || op == "Scan")
+    return MadeFrom::Data;
+  if (op == "Shape" || op == "Size") return MadeFrom::Shapes;
+  MadeFrom source = MadeFrom::Constants;
   for (const Value* value : reads(node)) source = std::max(source, sources[value->id]);
-  if (source != Source::Shapes) return source;
+  if (source != MadeFrom::Shapes) return source;
   // A weight that is cut or reshaped by a size is still a weight.
   const Value* first = node.inputs.empty() ? nullptr : node.inputs.front();
   const TensorProto* stored = first != nullptr ? stored_tensor(*first) : nullptr;
   const bool moves_weight = stored != nullptr && stored->dims_size() > 1;
-  return has_trait(&node, Trait::Generating) || moves_weight ? Source::Data : source;
+  return has_trait(&node, Trait::Generating) || moves_weight ? MadeFrom::Data : source;
 }
 
 /// Appends the vertices that `start` reaches and that are not yet seen, each after all that it reaches.
@@ -98,20 +99,20 @@ Lifetime lifetime(const Value& value) {
 }
 
 std::vector<bool> find_shape_values(const Index& index) {
-  std::vector<Source> sources(index.values().size(), Source::Data);
+  std::vector<MadeFrom> sources(index.values().size(), MadeFrom::Data);
   for (const Value& value : index.values()) {
-    if (value.initializer != nullptr) sources[value.id] = Source::Constants;
+    if (value.initializer != nullptr) sources[value.id] = MadeFrom::Constants;
   }
   // A scope's nodes come before those of its subgraphs.
   for (const Node& node : index.nodes()) {
-    const Source source = source_of(node, sources);
+    const MadeFrom source = made_from(node, sources);
     for (const Value* output : node.outputs) {
       if (output != nullptr) sources[output->id] = source;
     }
   }
   std::vector<bool> is_shape;
   is_shape.reserve(sources.size());
-  for (const Source source : sources) is_shape.push_back(source == Source::Shapes);
+  for (const MadeFrom source : sources) is_shape.push_back(source == MadeFrom::Shapes);
   return is_shape;
 }
 

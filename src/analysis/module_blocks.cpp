@@ -13,7 +13,7 @@ constexpr size_t most_undivided = 64;
 /// A block names up to this many of its operators.
 constexpr size_t most_operators_named = 4;
 
-bool is_layer(const Node& node) {
+bool counts_as_layer(const Node& node) {
   return node.record == nullptr || node.record->family == Family::Layer ||
          node.record->family == Family::Attention;
 }
@@ -67,7 +67,7 @@ class Modules::Divider {
       const int place = place_in(*in, node);
       Step& step = steps[place];
       if (in == &modules_.of(node)) step.op = node.proto->op_type();
-      step.is_layer = step.op.empty() || is_layer(node);
+      step.is_layer = step.op.empty() || counts_as_layer(node);
       step.work = absl::HashOf(step.work, node.proto->op_type());
       step.resolution = resolution_of(node, inference);
       for (const Value* input : reads(node)) {

@@ -9,16 +9,16 @@
 namespace onnx_lsp {
 namespace {
 
-using Pair = std::pair<std::string_view, std::string_view>;
+using Halves = std::pair<std::string_view, std::string_view>;
 
 std::string_view metadata(const NodeProto& node, std::string_view key) {
   const auto found = std::ranges::find(node.metadata_props(), key, &onnx::StringStringEntryProto::key);
   return found != node.metadata_props().end() ? std::string_view(found->value()) : "";
 }
 
-class Namer {
+class ModuleNamer {
  public:
-  explicit Namer(std::deque<Module>& all) : all_(all) {}
+  explicit ModuleNamer(std::deque<Module>& all) : all_(all) {}
 
   /// Gives the module that a node names, or null if it names none.
   const Module* module_of(const Node& node) {
@@ -33,8 +33,8 @@ class Namer {
     if (!is_new) return known->second;
     std::string_view outer;
     for (const std::string_view step : absl::StrSplit(path.substr(0, end), '/')) {
-      const Pair parts =
-          recorded.empty() ? Pair(step, "") : Pair(absl::StrSplit(step, absl::MaxSplits(": ", 1)));
+      const Halves parts =
+          recorded.empty() ? Halves(step, "") : Halves(absl::StrSplit(step, absl::MaxSplits(": ", 1)));
       if (parts.first.empty() || known->second->depth == max_nesting) continue;
       std::string_view name = parts.first;
       const bool is_qualified =
@@ -99,7 +99,7 @@ void Modules::add_layers() {
 Modules::Modules(const Index& index, const Inference* inference, std::vector<KnownLayer> layers)
     : layers_(std::move(layers)) {
   for (const Scope& scope : index.scopes()) all_.push_back({.id = scope.id});
-  Namer namer(all_);
+  ModuleNamer namer(all_);
   for (const Node& node : index.nodes()) of_node_.push_back(namer.module_of(node));
 
   for (const Node& node : index.nodes() | std::views::reverse) {
@@ -154,8 +154,8 @@ std::vector<StackFrame> stack_trace(const NodeProto& node) {
   for (std::string_view line : absl::StrSplit(metadata(node, "pkg.torch.onnx.stack_trace"), '\n')) {
     line = absl::StripAsciiWhitespace(line);
     if (absl::ConsumePrefix(&line, "File \"")) {
-      const Pair place = absl::StrSplit(line, absl::MaxSplits("\", line ", 1));
-      const Pair rest = absl::StrSplit(place.second, absl::MaxSplits(", in ", 1));
+      const Halves place = absl::StrSplit(line, absl::MaxSplits("\", line ", 1));
+      const Halves rest = absl::StrSplit(place.second, absl::MaxSplits(", in ", 1));
       if (int number = 0; absl::SimpleAtoi(rest.first, &number))
         frames.push_back({place.first, number, rest.second});
     } else if (!frames.empty() && frames.back().code.empty()) {
@@ -166,7 +166,7 @@ std::vector<StackFrame> stack_trace(const NodeProto& node) {
   if (!frames.empty()) return frames;
   // The TorchScript exporter has `file.py(12): forward` in the doc string, innermost first.
   for (const std::string_view line : absl::StrSplit(node.doc_string(), '\n')) {
-    const Pair parts = absl::StrSplit(line, absl::MaxSplits("): ", 1));
+    const Halves parts = absl::StrSplit(line, absl::MaxSplits("): ", 1));
     const size_t bracket = parts.first.rfind(".py(");
     if (int number = 0;
         bracket != std::string_view::npos && absl::SimpleAtoi(parts.first.substr(bracket + 4), &number))

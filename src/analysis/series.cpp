@@ -8,7 +8,7 @@ namespace {
 constexpr size_t shortest_series = 8;
 constexpr size_t fewest_repeats = 3;
 /// A layer has at most this many values, such as the keys and values of two kinds of attention with scales.
-constexpr size_t longest_period = 8;
+constexpr size_t most_values_of_layer = 8;
 
 /// Drops the numbers and what sets them off, since an exporter numbers `key` again as `key.3`.
 std::string letters_of(std::string_view name) {
@@ -38,7 +38,7 @@ std::vector<Series> find_series(std::span<const Value* const> values, const Infe
   std::vector<Series> found;
   for (size_t begin = 0; begin < values.size();) {
     size_t length = 0;
-    for (size_t period = 1; period <= longest_period && length < shortest_series; ++period)
+    for (size_t period = 1; period <= most_values_of_layer && length < shortest_series; ++period)
       length = length_at(begin, period);
     if (length < shortest_series) {
       ++begin;

@@ -38,7 +38,8 @@ std::string operator_word(const Node& node) {
 }
 
 /// Gives the name that a schema has for an input or an output, unless that is a letter or stands for several.
-std::string role_at(const std::vector<onnx::OpSchema::FormalParameter>& parameters, size_t position) {
+std::string parameter_name_at(const std::vector<onnx::OpSchema::FormalParameter>& parameters,
+                              size_t position) {
   const bool is_named = position < parameters.size() && parameters[position].GetName().size() > 1 &&
                         parameters[position].GetOption() != onnx::OpSchema::Variadic;
   return is_named ? absl::AsciiStrToLower(parameters[position].GetName()) : "";
@@ -50,7 +51,7 @@ std::string weight_role(const Node& node, size_t position, const Value& weight) 
   const std::string_view last = absl::StrContains(name, '.') ? name.substr(name.rfind('.') + 1) : "";
   if (is_identifier(last) && is_telling(last) && !absl::ascii_isdigit(last.back())) return std::string(last);
   if (std::string role =
-          position > 0 && node.schema != nullptr ? role_at(node.schema->inputs(), position) : "";
+          position > 0 && node.schema != nullptr ? parameter_name_at(node.schema->inputs(), position) : "";
       !role.empty())
     return role;
   const bool is_bias =
@@ -114,7 +115,7 @@ class Namer {
     for (const Value* output : node.outputs) {
       if (output == nullptr || !names_[output->id].empty()) continue;
       const auto role = output->position > 0 && node.schema != nullptr
-                            ? role_at(node.schema->outputs(), output->position)
+                            ? parameter_name_at(node.schema->outputs(), output->position)
                             : "";
       name(*output, role.empty() ? operator_word(node) : role);
     }

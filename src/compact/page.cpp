@@ -5,7 +5,7 @@
 namespace onnx_lsp {
 namespace {
 
-constexpr size_t indent = 2;
+constexpr size_t compact_indent = 2;
 constexpr size_t gap_before_type = 2;
 constexpr size_t page_width = 120;
 /// A line that is longer than this before its type does not push the column out.
@@ -17,7 +17,7 @@ constexpr size_t most_waiting = 48;
 
 void CompactPage::start_line(int depth) {
   if (waiting_.size() >= most_waiting) flush();
-  waiting_.push_back({.text = std::string(depth * indent, ' '), .margin = depth * indent});
+  waiting_.push_back({.text = std::string(depth * compact_indent, ' '), .margin = depth * compact_indent});
 }
 
 void CompactPage::mark(const Part& part, TextOffset begin) {

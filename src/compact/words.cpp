@@ -12,7 +12,7 @@ namespace {
 
 /// A formula or a symbol that is longer than this gets a short name.
 constexpr size_t longest_size = 20;
-constexpr size_t longest_attribute = 60;
+constexpr size_t longest_shown_attribute = 60;
 
 std::string nested(std::span<const std::string> elements, std::span<const Dim> shape) {
   if (elements.empty()) return "[]";
@@ -119,13 +119,13 @@ std::string CompactWords::attribute(const Node* node, const AttributeProto& attr
     const TensorProto& tensor = attribute.t();
     return shortened(display_elements(tensor).value_or(fmt::format("{}[{}]", short_dtype(tensor.data_type()),
                                                                    fmt::join(tensor.dims(), ", "))),
-                     longest_attribute);
+                     longest_shown_attribute);
   }
   const bool is_dtype = node != nullptr && node->schema != nullptr && attribute.i() > 0 &&
                         attribute.i() <= TensorProto::DataType_MAX &&
                         is_dtype_attribute(*node->schema, attribute.name());
   return is_dtype ? short_dtype(static_cast<int>(attribute.i()))
-                  : shortened(attribute_repr(attribute), longest_attribute);
+                  : shortened(attribute_repr(attribute), longest_shown_attribute);
 }
 
 }  // namespace onnx_lsp

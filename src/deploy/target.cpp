@@ -4,6 +4,7 @@
 #include "onnx_lsp/deploy/target.h"
 #include "onnx_lsp/model/codes/deploying.h"
 #include "onnx_lsp/model/elements.h"
+#include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/model/names.h"
 #include "onnx_lsp/runtime/probes.h"
 #include "onnx_lsp/shapes/endless_shapes.h"
@@ -16,8 +17,6 @@ using T = TensorProto;
 
 /// ONNX Runtime promises to load this opset and those after it.
 constexpr int oldest_opset = 7;
-/// From this IR version on, an initializer need not be an input too.
-constexpr int first_ir_with_lone_initializers = 4;
 /// The search for the newest version that the runtime takes starts no higher than this.
 constexpr std::int64_t highest_version_tried = 64;
 
@@ -100,7 +99,7 @@ class TargetCheck {
                         fmt::format("{} takes IR versions up to {}, and the model has {}", target_.name(),
                                     ir_version_, model_.ir_version()),
                         {&model_, Role::Header}});
-    ir_version_ = std::max<std::int64_t>(ir_version_, first_ir_with_lone_initializers);
+    ir_version_ = std::max(ir_version_, first_ir_with_defaults);
     if (model_.opset_import().empty())
       found_.push_back({codes::target_version,
                         target_.name() + " needs an opset_import, and the model has none",

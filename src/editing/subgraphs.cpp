@@ -21,9 +21,9 @@ void list_as_input(GraphProto& graph, const TensorProto& tensor) {
   write_type(facts_of(tensor), *input.mutable_type());
 }
 
-class Placing {
+class InitializerPlacer {
  public:
-  Placing(const std::vector<TensorProto>& tensors, FreshNames& names) : names_(names) {
+  InitializerPlacer(const std::vector<TensorProto>& tensors, FreshNames& names) : names_(names) {
     for (const TensorProto& each : tensors) tensors_[each.name()] = &each;
   }
 
@@ -85,7 +85,7 @@ bool unshadow(const Index& index, FreshNames& names) {
 }
 
 void add_initializers(onnx::ModelProto& model, std::vector<TensorProto> tensors, FreshNames& names) {
-  Placing(tensors, names).copy_into_sealed(*model.mutable_graph(), nullptr);
+  InitializerPlacer(tensors, names).copy_into_sealed(*model.mutable_graph(), nullptr);
   for (TensorProto& each : tensors) *model.mutable_graph()->add_initializer() = std::move(each);
   list_initializers(model);
 }

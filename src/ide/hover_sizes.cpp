@@ -7,7 +7,7 @@
 namespace onnx_lsp {
 namespace {
 
-constexpr size_t most_listed = 8;
+constexpr size_t most_listed_in_hover = 8;
 constexpr size_t longest_requirement = 200;
 
 /// Finds `name` as a whole word around the cursor, inside a range of the text.
@@ -31,7 +31,7 @@ std::string axes_text(const Snapshot& snapshot, const std::string& symbol) {
   std::vector<std::string> axes;
   for (const Value* input : snapshot.index().main().inputs) {
     const Dims shape = input != nullptr ? snapshot.facts(*input).innermost().shape.value_or(Dims()) : Dims();
-    for (size_t axis = 0; axis < shape.size() && axes.size() < most_listed; ++axis) {
+    for (size_t axis = 0; axis < shape.size() && axes.size() < most_listed_in_hover; ++axis) {
       if (shape[axis] == Dim::symbol(symbol))
         axes.push_back(fmt::format("axis {} of {}", axis, code_span(input->name)));
     }
@@ -48,13 +48,13 @@ Paragraphs explain_requirements(const Snapshot& snapshot, const std::vector<std:
   size_t count = 0;
   for (const Requirement& each : snapshot.valid_sizes().requirements()) {
     if (std::ranges::none_of(symbols, [&](const std::string& symbol) { return each.mentions(symbol); }) ||
-        ++count > most_listed)
+        ++count > most_listed_in_hover)
       continue;
     text += fmt::format("\n- {}, for {}{}", code_span(shortened(each.text(), longest_requirement)),
                         link_to_node(snapshot, *each.nodes.front(), links),
                         each.nodes.size() > 1 ? fmt::format(" and {} more", each.nodes.size() - 1) : "");
   }
-  if (count > most_listed) text += fmt::format("\n- and {} more", count - most_listed);
+  if (count > most_listed_in_hover) text += fmt::format("\n- and {} more", count - most_listed_in_hover);
   return text.empty() ? Paragraphs() : Paragraphs{"**Runs only where**" + text};
 }
 

@@ -10,7 +10,7 @@
 namespace onnx_lsp {
 namespace {
 
-using ItemKind = OutlineItem::Kind;
+using OutlineKind = OutlineItem::Kind;
 
 class Outliner {
  public:
@@ -20,7 +20,7 @@ class Outliner {
     const auto name = scope.owner != nullptr      ? scope.attribute->name()
                       : scope.function != nullptr ? scope.path()
                                                   : scope.name();
-    OutlineItem found = item(scope.function != nullptr ? ItemKind::Function : ItemKind::Graph, name,
+    OutlineItem found = item(scope.function != nullptr ? OutlineKind::Function : OutlineKind::Graph, name,
                              count_of(scope.nodes.size(), "node"),
                              map_.find({scope.proto()}).value_or(TextRange{0, snapshot_.text().size()}),
                              map_.find({scope.proto(), Role::Name}));
@@ -31,13 +31,13 @@ class Outliner {
       // The compact view has a weight where it is used, and not in a list.
       if (snapshot_.is_compact() && (each->initializer != nullptr || each->origin == Origin::Initializer))
         continue;
-      if (each->origin == Origin::Input) add_value(inputs, ItemKind::Input, *each, each->definition());
+      if (each->origin == Origin::Input) add_value(inputs, OutlineKind::Input, *each, each->definition());
       if (each->origin == Origin::Initializer)
-        add_value(initializers, ItemKind::Initializer, *each, each->definition());
+        add_value(initializers, OutlineKind::Initializer, *each, each->definition());
     }
     for (int position = 0; std::cmp_less(position, scope.outputs.size()); ++position) {
       if (scope.outputs[position] != nullptr)
-        add_value(outputs, ItemKind::Output, *scope.outputs[position],
+        add_value(outputs, OutlineKind::Output, *scope.outputs[position],
                   {scope.proto(), Role::Output, position});
     }
     add_group(found, "inputs", std::move(inputs));
@@ -48,14 +48,15 @@ class Outliner {
   }
 
  private:
-  static OutlineItem item(ItemKind kind, std::string_view name, std::string detail, TextRange range,
+  static OutlineItem item(OutlineKind kind, std::string_view name, std::string detail, TextRange range,
                           std::optional<TextRange> name_range) {
     const bool is_inside = name_range && range.holds(*name_range);
     return {kind, absl::StripAsciiWhitespace(name).empty() ? "(unnamed)" : printable(name), std::move(detail),
             range, is_inside ? *name_range : TextRange{range.begin, range.begin}};
   }
 
-  void add_value(std::vector<OutlineItem>& items, ItemKind kind, const Value& value, const Part& part) const {
+  void add_value(std::vector<OutlineItem>& items, OutlineKind kind, const Value& value,
+                 const Part& part) const {
     if (const auto range = map_.find(part))
       items.push_back(item(kind, value.name, describe(snapshot_.facts(value)), *range, range));
   }
@@ -65,7 +66,7 @@ class Outliner {
     const TextRange range{items.front().range.begin,
                           std::max(items.front().range.end, items.back().range.end)};
     parent.children
-        .emplace_back(item(ItemKind::Group, name, std::to_string(items.size()), range, std::nullopt))
+        .emplace_back(item(OutlineKind::Group, name, std::to_string(items.size()), range, std::nullopt))
         .children = std::move(items);
   }
 
@@ -95,7 +96,7 @@ class Outliner {
       while (open.size() < path.size()) {
         const Module* module = path[open.size()];
         open.push_back({module, &open.back().item->children.emplace_back(item(
-                                    ItemKind::Group, module->name, "", member.range, member.name_range))});
+                                    OutlineKind::Group, module->name, "", member.range, member.name_range))});
       }
       for (Stretch& stretch : open | std::views::drop(1)) {
         stretch.item->range.end = member.range.end;
@@ -134,7 +135,7 @@ class Outliner {
       const auto& module = *static_cast<const Module*>(part.owner);
       if (detail.empty() || module.layer != nullptr) detail = count_of(module.node_count, "node");
       open.push_back(&open.back()->children.emplace_back(
-          item(ItemKind::Group,
+          item(OutlineKind::Group,
                module.layer != nullptr ? module.layer->title() : std::string(heading.substr(0, colon)),
                detail, range, std::nullopt)));
     }
@@ -151,7 +152,7 @@ class Outliner {
         : result != nullptr ? result->name
                             : std::string_view(proto.op_type());
     OutlineItem found = item(
-        ItemKind::Node, name,
+        OutlineKind::Node, name,
         printable(proto.op_type()) + (result != nullptr ? " → " + describe(snapshot_.facts(*result)) : ""),
         map_.locate({&proto}),
         map_.find({&proto, short_name || proto.name().empty() ? Role::Output : Role::Name}));

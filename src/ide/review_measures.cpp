@@ -5,8 +5,6 @@
 namespace onnx_lsp {
 namespace {
 
-/// The costs are counted with a batch of 1, and with the valid size nearest to this for any other dimension.
-constexpr std::int64_t sample_size = 128;
 constexpr size_t most_sizes_listed = 6;
 
 /// A count, of which some may not be known.
@@ -35,7 +33,7 @@ Measure measure(std::string name, Amount before, Amount after, std::string (*spe
 
 /// Chooses a size for the symbols of both versions, so that each axis of an input has one size in both.
 Bindings sizes_for(const Snapshot& before, const Snapshot& after) {
-  Bindings sizes = after.valid_sizes().choose(1, sample_size);
+  Bindings sizes = after.valid_sizes().choose(1, shown_size);
   const auto size_of = [&](const Dim& size) {
     const auto chosen = sizes.find(size.text());
     return chosen != sizes.end() ? std::optional(chosen->second) : size.integer();
@@ -52,7 +50,7 @@ Bindings sizes_for(const Snapshot& before, const Snapshot& after) {
         sizes.try_emplace(was[axis].text(), *size);
     }
   }
-  sizes.merge(before.valid_sizes().choose(1, sample_size));
+  sizes.merge(before.valid_sizes().choose(1, shown_size));
   return sizes;
 }
 
@@ -69,9 +67,9 @@ Measures measure_both(const Snapshot& before, const Snapshot& after) {
     const Tally fixed = tally.substitute([&](const Dim& symbol) {
       const auto chosen = sizes.find(symbol.text());
       // A size that depends on data gets the usual sample size.
-      return Dim(used[symbol.text()] = chosen != sizes.end() ? chosen->second : sample_size);
+      return Dim(used[symbol.text()] = chosen != sizes.end() ? chosen->second : shown_size);
     });
-    return Amount{fixed.estimate(sample_size), fixed.is_known()};
+    return Amount{fixed.estimate(shown_size), fixed.is_known()};
   };
   const auto amounts = [&](const Snapshot& snapshot) {
     const Costs costs = count_costs(snapshot.index(), snapshot.inference(), snapshot.modules());

@@ -70,7 +70,7 @@ struct Sixteen : Type<Sixteen<Type>> {
 };
 using Half = Sixteen<onnxruntime_float16::Float16Impl>;
 using BrainFloat = Sixteen<onnxruntime_float16::BFloat16Impl>;
-struct Single {
+struct SingleFloat {
   using Stored = float;
 
   static float decode(float value) { return value; }
@@ -79,7 +79,7 @@ struct Single {
 
 template <class Visit>
 void with_format(int dtype, const Visit& visit) {
-  dtype == T::FLOAT16 ? visit(Half()) : dtype == T::BFLOAT16 ? visit(BrainFloat()) : visit(Single());
+  dtype == T::FLOAT16 ? visit(Half()) : dtype == T::BFLOAT16 ? visit(BrainFloat()) : visit(SingleFloat());
 }
 
 /// Rounding twice to the nearest can end at the wrong neighbour. It cannot if the first rounding, when it is

@@ -59,7 +59,7 @@ void write_tensor_type(const Facts& facts, TensorType& type, const WriteName& na
   }
 }
 
-const Facts& element_of(const Facts& facts) {
+const Facts& element_facts(const Facts& facts) {
   static const Facts nothing;
   return facts.element ? *facts.element : nothing;
 }
@@ -83,9 +83,9 @@ Facts Facts::sequence(std::vector<Facts> items, Facts element_if_empty) {
 }
 
 bool Facts::has_type() const {
-  if (kind == Kind::Sequence || kind == Kind::Optional) return element_of(*this).has_type();
+  if (kind == Kind::Sequence || kind == Kind::Optional) return element_facts(*this).has_type();
   return kind != Kind::Unknown && kind != Kind::Opaque && dtype != 0 &&
-         (kind != Kind::Map || element_of(*this).has_type());
+         (kind != Kind::Map || element_facts(*this).has_type());
 }
 
 Facts Facts::without_contents() const {
@@ -144,7 +144,7 @@ void fill_unknowns(Facts& facts, const Facts& other) {
                            });
   }
   if (!other.element) return;
-  Facts element = element_of(facts);
+  Facts element = element_facts(facts);
   fill_unknowns(element, *other.element);
   facts.element = std::make_shared<Facts>(std::move(element));
 }
@@ -162,7 +162,7 @@ bool same_claims(const Facts& a, const Facts& b) {
          (a.contents == b.contents || same_lists(a.contents, b.contents, same_dim)) &&
          (a.reals == b.reals || same_lists(a.reals, b.reals, same_real)) &&
          same_lists(a.items, b.items, same_claims) && same_dim(a.length, b.length) &&
-         (a.element == b.element || same_claims(element_of(a), element_of(b)));
+         (a.element == b.element || same_claims(element_facts(a), element_facts(b)));
 }
 
 Facts facts_of(const onnx::TypeProto& type, const ReadName& read) {
@@ -217,12 +217,12 @@ void write_type(const Facts& facts, onnx::TypeProto& type, const WriteName& name
     case Kind::Tensor: return write_tensor_type(facts, *type.mutable_tensor_type(), name);
     case Kind::Sparse: return write_tensor_type(facts, *type.mutable_sparse_tensor_type(), name);
     case Kind::Sequence:
-      return write_type(element_of(facts), *type.mutable_sequence_type()->mutable_elem_type(), name);
+      return write_type(element_facts(facts), *type.mutable_sequence_type()->mutable_elem_type(), name);
     case Kind::Optional:
-      return write_type(element_of(facts), *type.mutable_optional_type()->mutable_elem_type(), name);
+      return write_type(element_facts(facts), *type.mutable_optional_type()->mutable_elem_type(), name);
     case Kind::Map:
       type.mutable_map_type()->set_key_type(facts.dtype);
-      return write_type(element_of(facts), *type.mutable_map_type()->mutable_value_type(), name);
+      return write_type(element_facts(facts), *type.mutable_map_type()->mutable_value_type(), name);
     case Kind::Opaque: type.mutable_opaque_type(); return;
     case Kind::Unknown: return;
   }
@@ -230,10 +230,10 @@ void write_type(const Facts& facts, onnx::TypeProto& type, const WriteName& name
 
 std::string describe(const Facts& facts) {
   switch (facts.kind) {
-    case Kind::Sequence: return "sequence of " + describe(element_of(facts));
-    case Kind::Optional: return "optional " + describe(element_of(facts));
+    case Kind::Sequence: return "sequence of " + describe(element_facts(facts));
+    case Kind::Optional: return "optional " + describe(element_facts(facts));
     case Kind::Map:
-      return fmt::format("map from {} to {}", dtype_name(facts.dtype), describe(element_of(facts)));
+      return fmt::format("map from {} to {}", dtype_name(facts.dtype), describe(element_facts(facts)));
     case Kind::Opaque: return "opaque";
     default:
       return fmt::format("{}{}{}", facts.kind == Kind::Sparse ? "sparse " : "", dtype_name(facts.dtype),
@@ -244,9 +244,9 @@ std::string describe(const Facts& facts) {
 std::string schema_type(const Facts& facts) {
   const auto dtype = absl::AsciiStrToLower(dtype_name(facts.dtype));
   switch (facts.kind) {
-    case Kind::Sequence: return "seq(" + schema_type(element_of(facts)) + ")";
-    case Kind::Optional: return "optional(" + schema_type(element_of(facts)) + ")";
-    case Kind::Map: return "map(" + dtype + "," + schema_type(element_of(facts)) + ")";
+    case Kind::Sequence: return "seq(" + schema_type(element_facts(facts)) + ")";
+    case Kind::Optional: return "optional(" + schema_type(element_facts(facts)) + ")";
+    case Kind::Map: return "map(" + dtype + "," + schema_type(element_facts(facts)) + ")";
     case Kind::Sparse: return "sparse_tensor(" + dtype + ")";
     default: return "tensor(" + dtype + ")";
   }

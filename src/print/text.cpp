@@ -16,20 +16,18 @@
 namespace onnx_lsp {
 namespace {
 
-using Lines = std::vector<std::string>;
-
-constexpr size_t widest_signature = 100;
+using Spellings = std::vector<std::string>;
 
 template <class Items, class Spell>
-Lines spell_each(const Items& items, const Spell& spell) {
-  Lines lines;
+Spellings spell_each(const Items& items, const Spell& spell) {
+  Spellings lines;
   for (const auto& item : items) lines.push_back(spell(item));
   return lines;
 }
 
-std::string joined(const Lines& items) { return absl::StrJoin(items, ", "); }
+std::string joined(const Spellings& items) { return absl::StrJoin(items, ", "); }
 
-std::string one_a_line(const Lines& items, const std::string& margin) {
+std::string one_a_line(const Spellings& items, const std::string& margin) {
   return "\n" + margin + "  " + absl::StrJoin(items, ",\n" + margin + "  ") + "\n" + margin;
 }
 
@@ -75,11 +73,11 @@ std::string attribute_value(const AttributeProto& attribute, const std::string& 
 }
 
 /// Spells what follows the name of a graph or a function.
-std::string definition_text(const Lines& inputs, const Lines& outputs, const Lines& locals,
+std::string definition_text(const Spellings& inputs, const Spellings& outputs, const Spellings& locals,
                             const Repeated<NodeProto>& nodes, const std::string& margin,
                             NarrowFloats floats) {
   const bool fits = joined(inputs).size() + joined(outputs).size() <= widest_signature;
-  const auto values = [&](const Lines& items) {
+  const auto values = [&](const Spellings& items) {
     return fits || items.empty() ? joined(items) : one_a_line(items, margin);
   };
   std::string text = " (" + values(inputs) + ") => (" + values(outputs) + ")";
@@ -92,7 +90,7 @@ std::string definition_text(const Lines& inputs, const Lines& outputs, const Lin
 
 std::string graph_text(const GraphProto& graph, const std::string& name, const std::string& margin,
                        NarrowFloats floats) {
-  Lines locals = spell_each(graph.initializer(), [&](const auto& each) {
+  Spellings locals = spell_each(graph.initializer(), [&](const auto& each) {
     return text_tensor(each, text_name(each.name()), floats);
   });
   for (const auto& each : graph.sparse_initializer())
@@ -108,7 +106,7 @@ std::string graph_text(const GraphProto& graph, const std::string& name, const s
 template <class Message>
 std::string header_text(const Message& message, std::string_view needed,
                         std::initializer_list<std::string_view> keys) {
-  Lines entries;
+  Spellings entries;
   const auto* reflection = Message::GetReflection();
   for (const std::string_view key : keys) {
     const auto* field = Message::descriptor()->FindFieldByName(std::string(key));
@@ -136,7 +134,7 @@ std::string header_text(const Message& message, std::string_view needed,
 }
 
 std::string function_text(const FunctionProto& function) {
-  Lines parameters = spell_each(function.attribute(), attribute_name);
+  Spellings parameters = spell_each(function.attribute(), attribute_name);
   for (const auto& each : function.attribute_proto()) parameters.push_back(text_attribute(each, ""));
   return header_text(function, "domain", {"domain", "overload", "opset_import", "doc_string"}) +
          text_name(function.name()) + (parameters.empty() ? "" : " <" + joined(parameters) + ">") +

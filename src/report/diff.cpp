@@ -15,7 +15,7 @@ namespace {
 
 using Change = Difference::Change;
 using Entries = std::map<std::string, std::string>;
-using Names = absl::flat_hash_set<std::string_view>;
+using NameViews = absl::flat_hash_set<std::string_view>;
 
 constexpr size_t longest_excerpt = 120;
 /// A list with more elements than this is compared element by element, and is not spelt out.
@@ -390,7 +390,7 @@ class ModelComparison {
   }
 
   /// Placeholders such as `unk__7` are renumbered too, so only a name that has an input's symbol counts.
-  static std::string declared(const Names& symbols, const Value& value) {
+  static std::string declared(const NameViews& symbols, const Value& value) {
     if (value.declarations.empty() || !value.declarations.front()->has_type()) return "none";
     return describe(facts_of(value.declarations.front()->type(), [&](const std::string& name) {
       const auto is_symbol = [&](std::string_view word) { return symbols.contains(word); };
@@ -434,8 +434,8 @@ class ModelComparison {
   const Correspondence alignment_;
   WeightReader old_weights_;
   WeightReader new_weights_;
-  const Names old_symbols_{before_.inference().symbols.begin(), before_.inference().symbols.end()};
-  const Names new_symbols_{after_.inference().symbols.begin(), after_.inference().symbols.end()};
+  const NameViews old_symbols_{before_.inference().symbols.begin(), before_.inference().symbols.end()};
+  const NameViews new_symbols_{after_.inference().symbols.begin(), after_.inference().symbols.end()};
   /// The declarations that contradict what is inferred.
   absl::flat_hash_set<const void*> faulty_;
   std::string scope_;

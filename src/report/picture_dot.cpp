@@ -7,7 +7,7 @@ namespace {
 using Box = Picture::Box;
 
 /// In a label, Graphviz reads backslash escapes and HTML entities.
-std::string escaped(std::string_view text) {
+std::string dot_label(std::string_view text) {
   return absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}});
 }
 
@@ -30,14 +30,14 @@ void write_boxes(const Picture& picture, const std::vector<std::vector<int>>& ch
                  const std::string& margin, std::string& dot) {
   for (const int at : children[frame + 1]) {
     const Box& box = picture.boxes[at];
-    std::string label = escaped(box.title);
+    std::string label = dot_label(box.title);
     if (box.kind == Box::Kind::Frame) {
       dot += fmt::format("{0}subgraph cluster_{1} {{\n{0}  label=\"{2}\";\n", margin, at, label);
       write_boxes(picture, children, at, margin + "  ", dot);
       dot += margin + "}\n";
       continue;
     }
-    for (const std::string& line : box.lines) label += "\\n" + escaped(line);
+    for (const std::string& line : box.lines) label += "\\n" + dot_label(line);
     if (box.beyond > 0) label += fmt::format("\\n+{} not shown", box.beyond);
     dot +=
         fmt::format("{}n{} [label=\"{}\", fillcolor=\"{}\"{}{}];\n", margin, at, label, colour_of(box.family),
@@ -60,7 +60,7 @@ std::string picture_dot(const Picture& picture) {
     children[picture.boxes[at].parent + 1].push_back(at);
   write_boxes(picture, children, -1, "  ", dot);
   for (const Picture::Edge& edge : picture.edges)
-    dot += fmt::format("  n{} -> n{} [label=\" {}\"];\n", edge.from, edge.to, escaped(edge.label));
+    dot += fmt::format("  n{} -> n{} [label=\" {}\"];\n", edge.from, edge.to, dot_label(edge.label));
   return dot + "}\n";
 }
 

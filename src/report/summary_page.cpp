@@ -15,9 +15,7 @@ constexpr size_t longest_property = 200;
 constexpr size_t longest_formula = 48;
 constexpr size_t longest_shape = 60;
 /// A list of inputs, outputs or other things is cut short past this many.
-constexpr size_t most_listed = 12;
-/// The sample sizes are 1 for a batch, and for any other dimension the valid size that is nearest to this.
-constexpr std::int64_t sample_size = 128;
+constexpr size_t most_listed_in_summary = 12;
 /// Modules that have no rows under them share a row only if there are at least this many in a run.
 constexpr size_t least_run_of_leaves = 4;
 constexpr std::string_view at_samples = " at the sample sizes";
@@ -33,22 +31,22 @@ std::string figure_text(const Figure& figure, Spell spell = number_text) {
 bool is_long(const Figure& figure) { return figure.formula.size() > longest_formula; }
 
 /// Gives the inputs' symbols their sample sizes, which are chosen when the first is needed.
-class Samples {
+class SampleSizes {
  public:
-  explicit Samples(const Snapshot& snapshot) : snapshot_(snapshot) {}
+  explicit SampleSizes(const Snapshot& snapshot) : snapshot_(snapshot) {}
 
   Dim operator()(const Dim& symbol) {
-    if (!sizes_) sizes_ = snapshot_.valid_sizes().choose(1, sample_size);
+    if (!sizes_) sizes_ = snapshot_.valid_sizes().choose(1, shown_size);
     // A size that depends on data gets the usual sample size.
-    return sizes_->try_emplace(symbol.text(), sample_size).first->second;
+    return sizes_->try_emplace(symbol.text(), shown_size).first->second;
   }
 
   [[nodiscard]] bool are_used() const { return sizes_.has_value(); }
   [[nodiscard]] std::string text() const {
     std::vector<std::string> sizes;
-    for (const auto& [name, size] : *sizes_ | std::views::take(most_listed))
+    for (const auto& [name, size] : *sizes_ | std::views::take(most_listed_in_summary))
       sizes.push_back(fmt::format("{}={}", name, size));
-    return fmt::format("{}{}", fmt::join(sizes, ", "), sizes_->size() > most_listed ? ", …" : "");
+    return fmt::format("{}{}", fmt::join(sizes, ", "), sizes_->size() > most_listed_in_summary ? ", …" : "");
   }
 
   Figure of(const Tally& tally) { return Figure(tally.substitute(std::ref(*this))); }
@@ -74,9 +72,9 @@ std::string cited_node(const Node& node) {
 }
 
 void cut_short(std::vector<Cells>& rows) {
-  if (rows.size() <= most_listed) return;
-  const size_t more = rows.size() - most_listed + 1;
-  rows.resize(most_listed);
+  if (rows.size() <= most_listed_in_summary) return;
+  const size_t more = rows.size() - most_listed_in_summary + 1;
+  rows.resize(most_listed_in_summary);
   rows.back() = {fmt::format("… {} more", more), ""};
 }
 
@@ -173,8 +171,9 @@ class SummaryPage {
       if (!snapshot_.bindings().contains(symbol)) free.emplace_back(symbol);
     }
     if (has_some || free.empty()) return {};
-    return {{"No limit found", fmt::format("on {}{}", fmt::join(free | std::views::take(most_listed), ", "),
-                                           free.size() > most_listed ? ", …" : "")}};
+    return {{"No limit found",
+             fmt::format("on {}{}", fmt::join(free | std::views::take(most_listed_in_summary), ", "),
+                         free.size() > most_listed_in_summary ? ", …" : "")}};
   }
 
   [[nodiscard]] std::vector<Cells> holdings() const {
@@ -308,7 +307,7 @@ class SummaryPage {
       if (macs == by_operator.end()) continue;
       const Figure figure = is_sampled ? samples_.of(macs->second) : Figure(macs->second);
       ranked.emplace_back(
-          figure.number ? static_cast<double>(*figure.number) : macs->second.estimate(typical_size),
+          figure.number ? static_cast<double>(*figure.number) : macs->second.estimate(shown_size),
           Cells{name, number_text(count), figure_text(figure)});
     }
     std::ranges::stable_sort(ranked, std::greater{}, [](const auto& each) { return each.first; });
@@ -334,7 +333,7 @@ class SummaryPage {
   const Snapshot& snapshot_;
   const bool is_markdown_;
   const int depth_;
-  Samples samples_;
+  SampleSizes samples_;
 };
 
 }  // namespace
@@ -348,7 +347,7 @@ std::string summary_headline(const Summary& summary) {
   add(Figure(summary.total.parameters), "parameters");
   const Figure macs(summary.total.macs);
   const Figure peak = summary.peak();
-  Samples samples(summary.snapshot);
+  SampleSizes samples(summary.snapshot);
   const bool is_sampled = is_long(macs) || is_long(peak);
   add(is_sampled ? samples.of(summary.total.macs) : macs, "multiply-accumulates");
   add(is_sampled ? samples.peak(summary.costs).second : peak, "bytes at the peak");

@@ -46,7 +46,7 @@ bool settle_slice(Draft& draft, const Node& node) {
 
 /// The optimiser drops an Expand that takes a size from 1 to 0, as if it did nothing. A Slice empties the
 /// axis first.
-bool settle_expand(Draft& draft, const Node& node) {
+bool settle_emptying_expand(Draft& draft, const Node& node) {
   const auto target = draft.integers(input_of(node, 1));
   const auto& from = draft.facts(input_of(node, 0)).shape;
   constexpr int first_with_slice_inputs = 10;
@@ -70,7 +70,7 @@ bool settle_misjudged(Draft& draft, const Node& node) {
   const bool is_edited = (is_op(&node, "TopK") && settle_top_k(draft, node)) ||
                          (is_op(&node, "Range") && settle_range(draft, node)) ||
                          (is_op(&node, "Slice") && settle_slice(draft, node)) ||
-                         (is_op(&node, "Expand") && settle_expand(draft, node));
+                         (is_op(&node, "Expand") && settle_emptying_expand(draft, node));
   return is_edited ? draft.count("nodes rewritten that ONNX Runtime would misjudge")
                    : settle_pool(draft, node);
 }

@@ -13,7 +13,7 @@ namespace onnx_lsp {
 namespace {
 
 constexpr std::int64_t compared_at_once = 16'384;
-constexpr size_t longest_excerpt = 40;
+constexpr size_t longest_shown_string = 40;
 
 bool has_numbers(int dtype) { return bit_width(dtype) > 0 && !is_complex(dtype); }
 
@@ -129,8 +129,8 @@ void Comparison::compare_strings(const TensorView& tensor, const Kept& expected,
     gap.differs = true;
     gap.largest = INFINITY;
     gap.mismatch = fmt::format("its element {} is {}, where {} is expected", at,
-                               quote(shortened(tensor.strings->Get(at), longest_excerpt)),
-                               quote(shortened(wanted, longest_excerpt)));
+                               quote(shortened(tensor.strings->Get(at), longest_shown_string)),
+                               quote(shortened(wanted, longest_shown_string)));
   }
 }
 

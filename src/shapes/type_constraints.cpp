@@ -15,7 +15,7 @@
 namespace onnx_lsp {
 namespace {
 
-using Parameter = onnx::OpSchema::FormalParameter;
+using FormalParameter = onnx::OpSchema::FormalParameter;
 
 /// Reads a type as a schema names it, such as `seq(tensor(float))` or `map(int64,float)`.
 Facts parse_type(std::string_view name) {
@@ -44,8 +44,8 @@ struct Allowed {
   std::vector<Facts> all;
 };
 
-const Allowed& allowed_by(const Parameter& parameter) {
-  thread_local std::unordered_map<const Parameter*, Allowed> cache;
+const Allowed& allowed_by(const FormalParameter& parameter) {
+  thread_local std::unordered_map<const FormalParameter*, Allowed> cache;
   const auto [entry, is_new] = cache.try_emplace(&parameter);
   if (!is_new) return entry->second;
   for (const onnx::DataType name : parameter.GetTypes()) {
@@ -55,7 +55,7 @@ const Allowed& allowed_by(const Parameter& parameter) {
   return entry->second;
 }
 
-bool allows(const Parameter& parameter, const Facts& facts) {
+bool allows(const FormalParameter& parameter, const Facts& facts) {
   const Allowed& allowed = allowed_by(parameter);
   if (facts.kind == Kind::Tensor) return allowed.tensors.test(facts.dtype);
   return std::ranges::any_of(allowed.all, [&](const Facts& type) { return same_type(type, facts); });
@@ -67,7 +67,7 @@ std::string type_name(std::string_view type) {
                                                : std::string(type);
 }
 
-std::string allowed_types(const Parameter& parameter) {
+std::string allowed_types(const FormalParameter& parameter) {
   std::vector<std::string> names;
   for (const onnx::DataType type : parameter.GetTypes()) names.push_back(type_name(*type));
   std::ranges::sort(names);
@@ -75,9 +75,9 @@ std::string allowed_types(const Parameter& parameter) {
 }
 
 /// The first input with a known type that has this type variable.
-std::optional<int> binding_input(const NodeFacts& node, const Parameter& parameter) {
+std::optional<int> binding_input(const NodeFacts& node, const FormalParameter& parameter) {
   for (int position = 0; position < node.input_count() && parameter.GetIsHomogeneous(); ++position) {
-    const Parameter& other = *parameter_at(node.schema.inputs(), position);
+    const FormalParameter& other = *parameter_at(node.schema.inputs(), position);
     if (other.GetIsHomogeneous() && other.GetTypeStr() == parameter.GetTypeStr() &&
         node.input(position).has_type())
       return position;
@@ -93,7 +93,7 @@ Facts type_alone(const Facts& facts) {
 
 void check_input(const NodeFacts& node, int position) {
   const Facts& facts = node.input(position);
-  const Parameter& parameter = *parameter_at(node.schema.inputs(), position);
+  const FormalParameter& parameter = *parameter_at(node.schema.inputs(), position);
   const auto name = [&](int input) { return quote(node.node.proto->input(input)); };
   if (!allows(parameter, facts)) {
     throw Fault(
@@ -118,7 +118,7 @@ void apply_type_constraints(NodeFacts& node) {
     if (node.input(position).has_type()) check_input(node, position);
   }
   for (int position = 0; position < node.output_count(); ++position) {
-    const Parameter& parameter = *parameter_at(node.schema.outputs(), position);
+    const FormalParameter& parameter = *parameter_at(node.schema.outputs(), position);
     if (parameter.GetTypes().size() == 1) {
       node.outputs[position] = allowed_by(parameter).all.front();
     } else if (const auto input = binding_input(node, parameter)) {
@@ -130,7 +130,7 @@ void apply_type_constraints(NodeFacts& node) {
 void check_output_types(const NodeFacts& node) {
   for (int position = 0; position < node.output_count(); ++position) {
     const Facts& facts = node.outputs[position];
-    const Parameter& parameter = *parameter_at(node.schema.outputs(), position);
+    const FormalParameter& parameter = *parameter_at(node.schema.outputs(), position);
     if (!facts.has_type() || node.node.proto->output(position).empty() || allows(parameter, facts)) continue;
     throw Fault(codes::type_mismatch,
                 fmt::format("{} cannot give {} at this opset; its output '{}' is {}", node.op(),
@@ -139,14 +139,14 @@ void check_output_types(const NodeFacts& node) {
 }
 
 bool share_type(const onnx::OpSchema& schema, size_t first, size_t second) {
-  const Parameter* a = parameter_at(schema.inputs(), first);
-  const Parameter* b = parameter_at(schema.inputs(), second);
+  const FormalParameter* a = parameter_at(schema.inputs(), first);
+  const FormalParameter* b = parameter_at(schema.inputs(), second);
   return first == second || (a != nullptr && a->GetIsHomogeneous() && b->GetIsHomogeneous() &&
                              a->GetTypeStr() == b->GetTypeStr());
 }
 
 bool fits_input(const onnx::OpSchema& schema, std::span<const Facts* const> before, const Facts& facts) {
-  const Parameter* parameter = parameter_at(schema.inputs(), before.size());
+  const FormalParameter* parameter = parameter_at(schema.inputs(), before.size());
   if (parameter == nullptr || !facts.has_type()) return true;
   for (size_t position = 0; position < before.size() && parameter->GetIsHomogeneous(); ++position) {
     const bool is_bound = parameter_at(schema.inputs(), position)->GetTypeStr() == parameter->GetTypeStr();

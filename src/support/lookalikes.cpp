@@ -27,13 +27,13 @@ constexpr Lookalike web_page{"an HTML page", ", not a model; download the model 
 constexpr Lookalike wide_text{"UTF-16 text", "; save it as UTF-8", save_array};
 
 /// The bytes that a kind of file has at an offset.
-struct Signature {
+struct FileSignature {
   size_t offset;
   std::string_view bytes;
   Lookalike kind;
 };
 
-constexpr auto signatures = std::to_array<Signature>({
+constexpr auto file_signatures = std::to_array<FileSignature>({
     {0, "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", pytorch},
     {0, "\x1f\x8b", {"compressed with gzip", "; unpack it first", "; unpack it first"}},
     {0, "GGUF", {"a GGUF model", ", not an ONNX one", is_no_input}},
@@ -94,7 +94,7 @@ std::optional<Lookalike> find_lookalike(std::string_view head) {
     return Lookalike{"a zip archive",
                      ", such as a PyTorch checkpoint; unpack it, or export the model to ONNX", save_array};
   }
-  for (const auto& [offset, bytes, kind] : signatures) {
+  for (const auto& [offset, bytes, kind] : file_signatures) {
     if (has_at(head, offset, bytes)) return kind;
   }
   if (head.starts_with("RIFF") && has_at(head, 8, "WEBP")) return image("a WebP image");

@@ -9,7 +9,7 @@
 namespace onnx_lsp {
 namespace {
 
-constexpr size_t longest_name = 256;
+constexpr size_t longest_compared_name = 256;
 
 /// Counts the insertions, deletions, replacements and swaps of neighbours between two names, in any case.
 /// Returns `bound` once the count must be that or more.
@@ -36,7 +36,7 @@ Suggestion::Suggestion(std::string_view misspelt)
 
 bool Suggestion::may_be(std::string_view name) const {
   const auto [shorter, longer] = std::minmax({name.size(), misspelt_.size()});
-  return longer - shorter < bound_ && longer <= longest_name;
+  return longer - shorter < bound_ && longer <= longest_compared_name;
 }
 
 void Suggestion::consider(std::string_view name) {

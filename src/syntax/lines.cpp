@@ -13,7 +13,7 @@ constexpr size_t block_bytes = 4 << 10;
 /// A block is sought up to this many bytes past where it would be had it not moved.
 constexpr size_t furthest_move = 64 << 10;
 /// A run has two lines at each end that are parsed, and at least one between them.
-constexpr size_t shortest_run = 5;
+constexpr size_t fewest_lines_in_run = 5;
 
 template <class Message>
 int size_of(const Repeated<Message>* list) {
@@ -93,7 +93,7 @@ void KeptLines::plan_lines(const Text& text, size_t first, size_t end, Window& w
       Window same{moved(siblings[next], run.shift), run.shift};
       plan_inside(next, same);
       // An edit next to a run may well spoil the line at its edge, so that one is not asked to vouch for it.
-      if (next != run.first + 1 || run.last - run.first + 1 < shortest_run) continue;
+      if (next != run.first + 1 || run.last - run.first + 1 < fewest_lines_in_run) continue;
       const Run inner{siblings[next], siblings[run.last - 1], run.shift};
       runs_[moved(inner.first, run.shift).begin] = inner;
       next = run.last - 2;

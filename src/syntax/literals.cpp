@@ -11,7 +11,7 @@ namespace {
 /// The delimiter of a raw string in C++ has at most this many characters.
 constexpr size_t longest_delimiter = 16;
 /// A string's prefix, such as `u8R`, has at most this many characters.
-constexpr size_t longest_prefix = 3;
+constexpr size_t longest_string_prefix = 3;
 
 constexpr size_t npos = std::string_view::npos;
 
@@ -55,7 +55,7 @@ class Scanner {
         // Outside brackets, a line end ends a statement of Python.
         if (is_python_ && rest[0] == '\n' && depth_ == 0 && !text_.substr(0, at_).ends_with('\\')) finish();
         ++at_;
-      } else if ((next == '"' || next == '\'') && word.size() <= longest_prefix &&
+      } else if ((next == '"' || next == '\'') && word.size() <= longest_string_prefix &&
                  word.find_first_not_of("rRbBfFuUL8") == npos && word != "8") {
         piece(word, next);
       } else {

@@ -9,7 +9,7 @@ namespace onnx_lsp {
 namespace {
 
 /// An edit makes one block of a text that has this many pieces, so that lookups stay quick.
-constexpr size_t most_pieces = 256;
+constexpr size_t most_text_pieces = 256;
 /// An edit that spans an eighth of a text or more makes one block of it, so that little old text is kept.
 constexpr size_t parts_of_text = 8;
 
@@ -31,7 +31,7 @@ Text Text::edited(std::span<const TextEdit> edits) const {
   TextRange lines{line(first).begin, line(line_of(edits.front().range.end) + 1).begin};
   size_t length = lines.end - lines.begin;
   for (const TextEdit& edit : edits) length += edit.text.size();
-  const bool is_whole = pieces_.size() >= most_pieces || length >= size_ / parts_of_text;
+  const bool is_whole = pieces_.size() >= most_text_pieces || length >= size_ / parts_of_text;
   if (is_whole) lines = {0, size_};
 
   std::string content;

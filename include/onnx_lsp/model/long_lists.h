@@ -9,6 +9,8 @@
 
 namespace onnx_lsp {
 
+/// A signature that is wider than this has one value a line.
+constexpr size_t widest_signature = 100;
 /// A list with more elements than this is long.
 constexpr int longest_short_list = 100;
 /// In ONNX text, each further line of a long list starts with this many spaces, however deep its graph is.

@@ -6,6 +6,7 @@
 
 #include "onnx_lsp/analysis/checks/checks.h"
 #include "onnx_lsp/model/codes/structure.h"
+#include "onnx_lsp/model/ir_versions.h"
 #include "onnx_lsp/support/spelling.h"
 #include "onnx_lsp/support/suggest.h"
 
@@ -14,8 +15,6 @@ namespace {
 
 /// The first IR version that has `opset_import`.
 constexpr int first_ir_with_opsets = 3;
-/// The first IR version in which an initializer need not be an input too.
-constexpr int first_ir_with_lone_initializers = 4;
 
 std::string domain_text(std::string_view domain) {
   return canonical_domain(domain).empty() ? "the default domain" : "the domain " + quote(domain);
@@ -35,7 +34,7 @@ void check_versions(const Index& index, Diagnostics& found) {
     found.push_back({codes::ir_version,
                      fmt::format("opset_import needs ir_version 3, and the model has {}", model.ir_version()),
                      header});
-  } else if (model.ir_version() < first_ir_with_lone_initializers &&
+  } else if (model.ir_version() < first_ir_with_defaults &&
              std::ranges::count(index.main().values, Origin::Initializer, &Value::origin) > 0) {
     found.push_back(
         {codes::ir_version,

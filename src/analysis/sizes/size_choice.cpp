@@ -10,14 +10,14 @@ namespace {
 /// Sizes for more symbols than this are not searched for.
 constexpr size_t most_searched = 256;
 /// A search tries no more than this many sizes for a symbol, and makes no more than this many tests in all.
-constexpr size_t most_candidates = 2048;
+constexpr size_t most_sizes_tried = 2048;
 constexpr int most_tests = 200'000;
 /// A value with more dynamic axes than this gets no more elements than one with this many.
 constexpr int most_full_axes = 4;
 
 /// Lists the sizes of a set, those nearest to `wanted` first. A size of 1 broadcasts, and so passes most
 /// conditions without being what the model is meant for. It comes last unless it is wanted.
-std::vector<std::int64_t> nearest(const SizeSet& sizes, std::int64_t wanted, size_t most = most_candidates) {
+std::vector<std::int64_t> nearest(const SizeSet& sizes, std::int64_t wanted, size_t most = most_sizes_tried) {
   std::vector<std::int64_t> found;
   auto above = sizes.first_from(wanted);
   auto below = sizes.last_up_to(wanted - 1);

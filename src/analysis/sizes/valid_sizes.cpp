@@ -14,7 +14,7 @@ namespace {
 
 /// No more conditions than these are listed as they are, and kept for choosing sizes. Leaving one out rules
 /// out fewer sizes, and no wrong one.
-constexpr size_t most_listed = 32;
+constexpr size_t most_other_conditions = 32;
 constexpr size_t most_unsolved = 512;
 /// The conditions of no more symbols than this are solved.
 constexpr size_t most_subjects = 256;
@@ -92,7 +92,7 @@ ValidSizes::ValidSizes(const Index& index, AnalysisOptions options) {
     const Condition condition = given.simplified();
     if (std::ranges::count(others_, condition) > 0 || is_implied(condition)) continue;
     others_.push_back(condition);
-    if (others_.size() > most_listed) continue;
+    if (others_.size() > most_other_conditions) continue;
     requirements_.push_back(
         {[condition](const Rename& rename) { return condition.substitute(rename).text(); },
          given.symbols(),

@@ -22,7 +22,7 @@ using ItemKind = Completion::Kind;
 
 constexpr size_t most_values = 100;
 
-std::string escaped(std::string_view text) {
+std::string snippet_text(std::string_view text) {
   return absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"$", "\\$"}, {"}", "\\}"}});
 }
 
@@ -80,7 +80,7 @@ class Completer {
   }
 
   [[nodiscard]] std::string attribute_snippet(const std::string& name, AttributeType type, int& stop) const {
-    const std::string start = escaped(name) + (is_display_ ? "=" : " = ");
+    const std::string start = snippet_text(name) + (is_display_ ? "=" : " = ");
     if (type == AttributeProto::GRAPH && !is_display_) {
       stop += 3;
       return fmt::format("{}{} (${}) => (${}) {{ ${} \\}}", start, name, stop - 2, stop - 1, stop);
@@ -107,13 +107,14 @@ class Completer {
     };
     if (!is_display_) add_attributes();
     for (const auto& input : call.input())
-      inputs.push_back(fmt::format("${{{}:{}}}", ++stop, escaped(editor_.value(input))));
+      inputs.push_back(fmt::format("${{{}:{}}}", ++stop, snippet_text(editor_.value(input))));
     if (is_display_) add_attributes();
     const auto listed = attributes.empty() ? ""
                         : is_display_      ? fmt::format(" {{{}\\}}", fmt::join(attributes, ", "))
                                            : fmt::format(" <{}>", fmt::join(attributes, ", "));
-    item.snippet = is_display_ ? fmt::format("{}({}){}", escaped(name), fmt::join(inputs, ", "), listed)
-                               : fmt::format("{}{} ({})", escaped(name), listed, fmt::join(inputs, ", "));
+    item.snippet = is_display_
+                       ? fmt::format("{}({}){}", snippet_text(name), fmt::join(inputs, ", "), listed)
+                       : fmt::format("{}{} ({})", snippet_text(name), listed, fmt::join(inputs, ", "));
     return item;
   }
 

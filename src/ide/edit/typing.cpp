@@ -11,7 +11,7 @@ using Place = Typing::Place;
 
 /// A node is not looked for further back than this.
 constexpr TextOffset longest_node = 4096;
-constexpr std::string_view arrow = "\u2B05";
+constexpr std::string_view display_arrow = "\u2B05";
 
 bool is_word(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '.'; }
 
@@ -89,7 +89,7 @@ class Reader {
     const std::string& all = text_.str();
     const TextOffset line_end = text_.line(text_.line_of(at)).end;
     if (all[at] == '#' && !is_display_) return line_end;
-    if (all.compare(at, arrow.size(), arrow) == 0) return at + arrow.size();
+    if (all.compare(at, display_arrow.size(), display_arrow) == 0) return at + display_arrow.size();
     if (all.compare(at, 2, "=>") == 0) return at + 2;
     TextOffset end = at + (all[at] == '%' ? 1 : 0);
     if (const char quote = all[end]; quote == '"' || quote == '\'') {
@@ -120,7 +120,7 @@ class Reader {
 
   void take_mark(std::string_view token) {
     const char mark = token[0];
-    if (brackets_.empty() && token == (is_display_ ? arrow : "=")) {
+    if (brackets_.empty() && token == (is_display_ ? display_arrow : "=")) {
       has_sign_ = true;
       has_operator_ = false;
     } else if (token == "=" && brackets_.size() == 1) {

@@ -8,7 +8,7 @@
 namespace onnx_lsp {
 namespace {
 
-Facts element_of(const Facts& container) {
+Facts contained_in(const Facts& container) {
   return container.element ? *container.element : Facts{.cause = container.cause};
 }
 
@@ -42,22 +42,22 @@ void sequence_insert(NodeFacts& node) {
     return node.set(0, Facts::sequence(std::move(items), {}));
   }
   Facts joined = join(sequence, Facts::container(Kind::Sequence, node.input(1), 1));
-  node.set(0, Facts::container(Kind::Sequence, element_of(joined), sequence.length + 1));
+  node.set(0, Facts::container(Kind::Sequence, contained_in(joined), sequence.length + 1));
 }
 
 void sequence_erase(NodeFacts& node) {
   const Facts& sequence = node.input(0);
   const auto at = item_index(node, node.has(1) ? node.scalar(1) : -1);
   if (!at || std::ssize(*sequence.items) > most_copied_items)
-    return node.set(0, Facts::container(Kind::Sequence, element_of(sequence), sequence.length - 1));
+    return node.set(0, Facts::container(Kind::Sequence, contained_in(sequence), sequence.length - 1));
   std::vector<Facts> items = *sequence.items;
   items.erase(items.begin() + *at);
-  node.set(0, Facts::sequence(std::move(items), element_of(sequence)));
+  node.set(0, Facts::sequence(std::move(items), contained_in(sequence)));
 }
 
 void sequence_at(NodeFacts& node) {
   const auto at = item_index(node, node.scalar(1));
-  node.set(0, at ? (*node.input(0).items)[*at] : element_of(node.input(0)));
+  node.set(0, at ? (*node.input(0).items)[*at] : contained_in(node.input(0)));
 }
 
 void sequence_length(NodeFacts& node) {
@@ -125,7 +125,7 @@ void require_even_pieces(const NodeFacts& node, std::optional<int> joined_axis) 
 
 void concat_from_sequence(NodeFacts& node) {
   const Facts& sequence = node.input(0);
-  const Facts element = element_of(sequence);
+  const Facts element = contained_in(sequence);
   node.set_dtype(0, element.dtype);
   if (!element.shape) return;
   Dims shape = *element.shape;
@@ -160,7 +160,7 @@ void optional_has_element(NodeFacts& node) {
 }
 
 void optional_get_element(NodeFacts& node) {
-  node.set(0, node.input(0).kind == Kind::Optional ? element_of(node.input(0)) : node.input(0));
+  node.set(0, node.input(0).kind == Kind::Optional ? contained_in(node.input(0)) : node.input(0));
 }
 
 }  // namespace

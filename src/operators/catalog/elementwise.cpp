@@ -14,7 +14,7 @@ namespace {
 /// From this opset on, operators broadcast as NumPy does.
 constexpr int numpy_broadcasting_since = 7;
 /// A power of a formula is multiplied out up to this exponent.
-constexpr int largest_exponent = 8;
+constexpr int largest_expanded_power = 8;
 
 void broadcast(NodeFacts& node) {
   // Before opset 7 the second input is fitted to the first, by rules of its own.
@@ -117,7 +117,7 @@ void pow(NodeFacts& node) {
     return result;
   };
   const bool is_small_whole =
-      exponent && *exponent >= 1 && *exponent <= largest_exponent && *exponent == std::floor(*exponent);
+      exponent && *exponent >= 1 && *exponent <= largest_expanded_power && *exponent == std::floor(*exponent);
   if (is_small_whole && base.contents) combine<Dim>(node, [&](DimList x) { return power(x[0]); });
   if (base.reals && (is_small_whole || exponent == 0.5))
     combine<Real>(node, [&](RealList x) { return is_small_whole ? power(x[0]) : x[0].sqrt(); });
@@ -152,7 +152,7 @@ Dim verdict(bool always, bool never, const Dim& operands) {
 Dim is_equal(const Dim& a, const Dim& b) { return verdict(equal(a, b), differ(a, b), a + b); }
 Dim is_less(const Dim& a, const Dim& b) { return verdict(below(a, b), at_most(b, a), a + b); }
 
-void compare(NodeFacts& node) {
+void comparison(NodeFacts& node) {
   broadcast(node);
   const auto decide = [&](const Dim& a, const Dim& b) {
     const std::string_view op = node.op();
@@ -303,10 +303,10 @@ Operators elementwise_operators() {
        .traits = {Elementwise},
        .check = require_scalars_after_first,
        .shape = clip},
-      {.names = "Equal", .traits = {Elementwise, Commutative, Magnifying}, .shape = compare},
+      {.names = "Equal", .traits = {Elementwise, Commutative, Magnifying}, .shape = comparison},
       {.names = "Less Greater LessOrEqual GreaterOrEqual",
        .traits = {Elementwise, Magnifying},
-       .shape = compare},
+       .shape = comparison},
       {.names = "And Or Xor", .traits = {Elementwise, Commutative}, .shape = logic},
       {.names = "Where", .traits = {Elementwise}, .shape = where},
       {.names = "Mean BitwiseAnd BitwiseOr BitwiseXor",

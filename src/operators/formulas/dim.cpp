@@ -10,15 +10,13 @@
 namespace onnx_lsp {
 namespace {
 
-using Kind = Atom::Kind;
-
 std::int64_t floor_of(std::int64_t a, std::int64_t b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
 /// Makes the atom `a // b`, unless the dividend's range shows that the quotient is 0.
 Dim quotient(const Dim& a, const Dim& b) {
-  return at_most(0, a) && below(a, b) ? 0 : make_atom(Kind::Quotient, {a, b});
+  return at_most(0, a) && below(a, b) ? 0 : make_atom(Atom::Kind::Quotient, {a, b});
 }
 
 Dim divide_by_integer(const Dim& a, std::int64_t divisor) {
@@ -43,7 +41,7 @@ Dim divide_by_integer(const Dim& a, std::int64_t divisor) {
   for (const Term& term : rest) {
     const Dim part = make_sum({term});
     const Atom* inner = as_atom(part);
-    if (inner != nullptr && inner->kind == Kind::Quotient && inner->arguments[1].integer()) {
+    if (inner != nullptr && inner->kind == Atom::Kind::Quotient && inner->arguments[1].integer()) {
       const Dim& d = inner->arguments[1];
       return outside + floor_div(inner->arguments[0] + d * (inside - part + constant), d * divisor);
     }
@@ -78,10 +76,10 @@ Dim divide_by_formula(const Dim& a, const Dim& b) {
   return quotient(a, b);
 }
 
-Dim extreme(Kind kind, const Dim& a, const Dim& b) {
+Dim extreme(Atom::Kind kind, const Dim& a, const Dim& b) {
   if (!a.is_known() || !b.is_known()) return a + b;
   const auto beats = [&](const Dim& x, const Dim& y) {
-    return kind == Kind::Min ? at_most(x, y) : at_most(y, x);
+    return kind == Atom::Kind::Min ? at_most(x, y) : at_most(y, x);
   };
   if (beats(a, b)) return a;
   if (beats(b, a)) return b;
@@ -95,7 +93,7 @@ Dim extreme(Kind kind, const Dim& a, const Dim& b) {
     // min(x, y) + z is min(x + z, y + z), so a tower flattens.
     const auto atoms = atoms_of(side);
     const auto inner = std::ranges::find_if(atoms, [&](const AtomPtr& atom) {
-      return atom->kind != Kind::Symbol && atom->kind != Kind::Quotient &&
+      return atom->kind != Atom::Kind::Symbol && atom->kind != Atom::Kind::Quotient &&
              factor_out(side, *atom).coefficient == (atom->kind == kind ? 1 : -1);
     });
     if (inner == atoms.end()) {
@@ -126,18 +124,18 @@ Dim floor_mod(const Dim& a, const Dim& b) { return b == 0 ? Dim() : a - b * floo
 Dim ceil_div(const Dim& a, const Dim& b) {
   return at_most(0, b) ? floor_div(a + b - 1, b) : -floor_div(-a, b);
 }
-Dim min(const Dim& a, const Dim& b) { return extreme(Kind::Min, a, b); }
-Dim max(const Dim& a, const Dim& b) { return extreme(Kind::Max, a, b); }
+Dim min(const Dim& a, const Dim& b) { return extreme(Atom::Kind::Min, a, b); }
+Dim max(const Dim& a, const Dim& b) { return extreme(Atom::Kind::Max, a, b); }
 
 Dim Dim::substitute(const std::function<Dim(const Dim&)>& replace) const {
   if (!sum_) return *this;
   const auto value_of = [&](const AtomPtr& atom) {
-    if (atom->kind == Kind::Symbol) return replace(from_atom(atom));
+    if (atom->kind == Atom::Kind::Symbol) return replace(from_atom(atom));
     Dim value = atom->arguments.front().substitute(replace);
     for (size_t next = 1; next < atom->arguments.size(); ++next) {
       const Dim argument = atom->arguments[next].substitute(replace);
-      value =
-          atom->kind == Kind::Quotient ? floor_div(value, argument) : extreme(atom->kind, value, argument);
+      value = atom->kind == Atom::Kind::Quotient ? floor_div(value, argument)
+                                                 : extreme(atom->kind, value, argument);
     }
     return value;
   };
@@ -156,7 +154,7 @@ std::vector<Dim> Dim::symbols() const {
     if (std::ranges::find(found, symbol) == found.end()) found.push_back(symbol);
   };
   for (const AtomPtr& atom : atoms_of(*this)) {
-    if (atom->kind == Kind::Symbol) add(from_atom(atom));
+    if (atom->kind == Atom::Kind::Symbol) add(from_atom(atom));
     for (const Dim& argument : atom->arguments) std::ranges::for_each(argument.symbols(), add);
   }
   return found;

@@ -8,13 +8,11 @@
 namespace onnx_lsp {
 namespace {
 
-using Kind = Atom::Kind;
-
 /// A proof gives up after it has tried this many formulas.
 constexpr int most_proof_steps = 48;
 
 /// Bounds that hold at every size.
-struct Interval {
+struct FixedBounds {
   double low = -INFINITY;
   double high = INFINITY;
 };
@@ -22,28 +20,30 @@ struct Interval {
 /// A double holds integers exactly up to here. A bound beyond it is loosened.
 constexpr double exact_limit = 1e15;
 
-Interval loosened(double low, double high) {
+FixedBounds loosened(double low, double high) {
   return {low < -exact_limit ? -INFINITY : std::min(low, exact_limit),
           high > exact_limit ? INFINITY : std::max(high, -exact_limit)};
 }
 
-Interval operator*(const Interval& a, const Interval& b) {
+FixedBounds multiplied(const FixedBounds& a, const FixedBounds& b) {
   const auto times = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
   const auto [low, high] =
       std::minmax({times(a.low, b.low), times(a.low, b.high), times(a.high, b.low), times(a.high, b.high)});
   return loosened(low, high);
 }
 
-Interval interval_of(const Dim& dim);
+FixedBounds interval_of(const Dim& dim);
 
-Interval interval_of(const Atom& atom) {
-  if (atom.kind == Kind::Symbol) return {static_cast<double>(atom.least), INFINITY};
-  Interval result = interval_of(atom.arguments.front());
+FixedBounds interval_of(const Atom& atom) {
+  if (atom.kind == Atom::Kind::Symbol) return {static_cast<double>(atom.least), INFINITY};
+  FixedBounds result = interval_of(atom.arguments.front());
   for (size_t at = 1; at < atom.arguments.size(); ++at) {
-    const Interval next = interval_of(atom.arguments[at]);
-    if (atom.kind == Kind::Min) result = {std::min(result.low, next.low), std::min(result.high, next.high)};
-    if (atom.kind == Kind::Max) result = {std::max(result.low, next.low), std::max(result.high, next.high)};
-    if (atom.kind != Kind::Quotient) continue;
+    const FixedBounds next = interval_of(atom.arguments[at]);
+    if (atom.kind == Atom::Kind::Min)
+      result = {std::min(result.low, next.low), std::min(result.high, next.high)};
+    if (atom.kind == Atom::Kind::Max)
+      result = {std::max(result.low, next.low), std::max(result.high, next.high)};
+    if (atom.kind != Atom::Kind::Quotient) continue;
     if (next.low < 0) return {};
     const double least_divisor = std::max(next.low, 1.0);
     result = {std::floor(result.low / (result.low < 0 ? least_divisor : next.high)),
@@ -52,17 +52,17 @@ Interval interval_of(const Atom& atom) {
   return result;
 }
 
-Interval interval_of(std::int64_t value) {
+FixedBounds interval_of(std::int64_t value) {
   return loosened(static_cast<double>(value), static_cast<double>(value));
 }
 
-Interval interval_of(const Dim& dim) {
+FixedBounds interval_of(const Dim& dim) {
   if (const auto value = dim.integer()) return interval_of(*value);
   if (!dim.is_formula()) return {};
-  Interval total{0, 0};
+  FixedBounds total{0, 0};
   for (const Term& term : dim.sum()->terms) {
-    Interval value = interval_of(term.coefficient);
-    for (const AtomPtr& atom : term.factors) value = value * interval_of(*atom);
+    FixedBounds value = interval_of(term.coefficient);
+    for (const AtomPtr& atom : term.factors) value = multiplied(value, interval_of(*atom));
     total = loosened(total.low + value.low, total.high + value.high);
   }
   return total;
@@ -72,19 +72,20 @@ class Prover {
  public:
   bool never_negative(const Dim& dim) {
     if (!dim.is_formula()) return dim.integer().value_or(-1) >= 0;
-    const Interval interval = interval_of(dim);
+    const FixedBounds interval = interval_of(dim);
     if (interval.low >= 0) return true;
     if (interval.high < 0 || --steps_ < 0) return false;
     const AtomPtr atom = atoms_of(dim).front();
-    if (atom->kind == Kind::Symbol) return by_symbols(dim);
+    if (atom->kind == Atom::Kind::Symbol) return by_symbols(dim);
     const auto [coefficient, rest] = factor_out(dim, *atom);
     const bool rises = never_negative(coefficient);
     const bool falls = !rises && never_negative(-coefficient);
-    if (atom->kind == Kind::Quotient) return (rises || falls) && by_quotient(*atom, coefficient, rest, rises);
+    if (atom->kind == Atom::Kind::Quotient)
+      return (rises || falls) && by_quotient(*atom, coefficient, rest, rises);
 
     const auto holds_with = [&](const Dim& choice) { return never_negative(coefficient * choice + rest); };
     // A max is at least each choice, and a min at most each; in any case it is one of them.
-    const bool any_will_do = atom->kind == Kind::Max ? rises : falls;
+    const bool any_will_do = atom->kind == Atom::Kind::Max ? rises : falls;
     return any_will_do ? std::ranges::any_of(atom->arguments, holds_with)
                        : std::ranges::all_of(atom->arguments, holds_with);
   }
@@ -119,12 +120,12 @@ bool at_most(const Dim& a, const Dim& b) {
   if (!a.is_known() || !b.is_known()) return false;
   if (!a.is_formula() && !b.is_formula()) return a.integer() <= b.integer();
   if (a == b) return true;
-  const Interval left = interval_of(a);
-  const Interval right = interval_of(b);
+  const FixedBounds left = interval_of(a);
+  const FixedBounds right = interval_of(b);
   if (left.high <= right.low) return true;
   // A lone symbol takes every value from its least up, so its interval is the whole truth.
   const auto is_plain = [](const Dim& dim) {
-    return !dim.is_formula() || (as_atom(dim) != nullptr && as_atom(dim)->kind == Kind::Symbol);
+    return !dim.is_formula() || (as_atom(dim) != nullptr && as_atom(dim)->kind == Atom::Kind::Symbol);
   };
   return !(is_plain(a) && is_plain(b)) && Prover().never_negative(b - a);
 }

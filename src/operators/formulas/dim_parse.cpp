@@ -99,7 +99,11 @@ class FormulaReader {
   Ratio call(const std::string& name) {
     Ratio value = sum();
     if (name == "min" || name == "max") {
-      while (take(",")) value = {(name == "min" ? min : max)(value.whole(), sum().whole())};
+      while (take(",")) {
+        const Dim first = value.whole();
+        const Dim next = sum().whole();
+        value = {name == "min" ? min(first, next) : max(first, next)};
+      }
     } else if (name == "floor" || name == "floortoint") {
       value = {floor_of(value)};
     } else if (name == "ceiling" || name == "ceil" || name == "ceiltoint") {

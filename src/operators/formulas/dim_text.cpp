@@ -11,8 +11,6 @@
 namespace onnx_lsp {
 namespace {
 
-using Kind = Atom::Kind;
-
 /// How tightly a text binds. `//` and `%` bind as `*` does, but are bracketed next to one for clarity.
 enum class Binding : std::uint8_t { Sum, Quotient, Product, Atom };
 
@@ -31,11 +29,12 @@ Phrase division(const Dim& a, std::string_view sign, const Dim& b) {
 }
 
 Phrase atom_phrase(const Atom& atom) {
-  if (atom.kind == Kind::Symbol) return {atom.name, is_identifier(atom.name) ? Binding::Atom : Binding::Sum};
-  if (atom.kind == Kind::Quotient) return division(atom.arguments[0], "//", atom.arguments[1]);
+  if (atom.kind == Atom::Kind::Symbol)
+    return {atom.name, is_identifier(atom.name) ? Binding::Atom : Binding::Sum};
+  if (atom.kind == Atom::Kind::Quotient) return division(atom.arguments[0], "//", atom.arguments[1]);
   const auto choices =
       absl::StrJoin(atom.arguments, ", ", [](std::string* out, const Dim& each) { *out += each.text(); });
-  return {fmt::format("{}({})", atom.kind == Kind::Min ? "min" : "max", choices)};
+  return {fmt::format("{}({})", atom.kind == Atom::Kind::Min ? "min" : "max", choices)};
 }
 
 Phrase times(std::int64_t coefficient, const std::vector<Phrase>& factors) {
@@ -58,7 +57,7 @@ struct Summand {
 std::vector<Summand> summands(const Dim& dim) {
   // k*(a - b*(a // b)) is k*(a % b), where that is shorter.
   for (const AtomPtr& atom : atoms_of(dim)) {
-    if (atom->kind != Kind::Quotient) continue;
+    if (atom->kind != Atom::Kind::Quotient) continue;
     const auto [coefficient, rest] = factor_out(dim, *atom);
     const auto scale = exact_div(-coefficient, atom->arguments[1]).value_or(Dim()).integer();
     const Dim left = scale ? rest - atom->arguments[0] * *scale : Dim();
@@ -104,7 +103,7 @@ Phrase phrase(const Dim& dim) {
     const Dim first = make_sum({terms.front()});
     const Atom* atom = as_atom(first);
     if (terms.size() == 2 && terms.back().factors.empty() && atom != nullptr &&
-        atom->kind == Kind::Quotient) {
+        atom->kind == Atom::Kind::Quotient) {
       const Dim dividend = atom->arguments[0] + atom->arguments[1] * terms.back().coefficient;
       if (terms_of(dividend).size() == terms_of(atom->arguments[0]).size())
         return division(dividend, "//", atom->arguments[1]);
@@ -113,7 +112,7 @@ Phrase phrase(const Dim& dim) {
     const std::int64_t scale = factorize(dim, factors);
     std::ranges::stable_sort(factors, [](const Dim& a, const Dim& b) { return compare(a, b) < 0; });
     std::ranges::stable_partition(factors, [](const Dim& each) {
-      return as_atom(each) != nullptr && as_atom(each)->kind == Kind::Symbol;
+      return as_atom(each) != nullptr && as_atom(each)->kind == Atom::Kind::Symbol;
     });
     std::vector<Phrase> phrases;
     if (factors.size() > 1) std::ranges::transform(factors, std::back_inserter(phrases), phrase);

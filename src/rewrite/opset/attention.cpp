@@ -10,7 +10,7 @@ namespace {
 
 enum AttentionInput : std::uint8_t { Query, Key, ValueInput, Mask, PastKey, PastValues, Lengths };
 enum Result : std::uint8_t { Y, PresentKey, PresentValues, Scores };
-enum Axis : std::uint8_t { Batch, Heads, Tokens, Features };
+enum Axis : std::uint8_t { Batch, Heads, Positions, Features };
 /// What `qk_matmul_output_mode` asks for. Versions of the standard differ on what comes between the first and
 /// the third.
 enum Stage : std::uint8_t { Product, Disputed, Biased, Weights };
@@ -94,8 +94,8 @@ class AttentionWriter {
 
   Tensor after_past(Tensor tensor, AttentionInput past) {
     if (!has(past)) return tensor;
-    tensor.name = write_.concat({node_.proto->input(past), tensor.name}, Tokens);
-    tensor.shape[Tokens] = shape_of(past, 4)[Tokens] + tensor.shape[Tokens];
+    tensor.name = write_.concat({node_.proto->input(past), tensor.name}, Positions);
+    tensor.shape[Positions] = shape_of(past, 4)[Positions] + tensor.shape[Positions];
     return tensor;
   }
 
@@ -125,10 +125,11 @@ class AttentionWriter {
   std::string padded_mask(const Tensor& key) {
     const std::string& mask = node_.proto->input(Mask);
     const Dims shape = facts(Mask).shape.value_or(Dims());
-    if (shape.empty() || !below(shape.back(), key.shape[Tokens]) || node_.schema->SinceVersion() < 24)
+    if (shape.empty() || !below(shape.back(), key.shape[Positions]) || node_.schema->SinceVersion() < 24)
       return mask;
     const bool is_boolean = facts(Mask).dtype == TensorProto::BOOL;
-    const std::string missing = write_("Sub", {size_of(key, Tokens), write_.size_of(mask, -1, shape.back())});
+    const std::string missing =
+        write_("Sub", {size_of(key, Positions), write_.size_of(mask, -1, shape.back())});
     const std::string padded =
         write_("Pad", {is_boolean ? write_.cast(mask, dtype_) : mask,
                        write_.concat({write_.integers(Integers((2 * shape.size()) - 1, 0)),
@@ -147,17 +148,17 @@ class AttentionWriter {
                    ? write_("Where", {mask, scores, lowest})
                    : write_("Add", {scores, dtype == dtype_ ? mask : write_.cast(mask, dtype_)});
     }
-    const bool is_causal = integer_of(node_, "is_causal") != 0 && query.shape[Tokens] != 1;
+    const bool is_causal = integer_of(node_, "is_causal") != 0 && query.shape[Positions] != 1;
     if (!is_causal && !has(Lengths)) return scores;
-    const std::string keys = range(write_.integer(0), size_of(key, Tokens));
+    const std::string keys = range(write_.integer(0), size_of(key, Positions));
     if (is_causal) {
-      const std::string count = size_of(query, Tokens);
+      const std::string count = size_of(query, Positions);
       std::string queries = write_.unsqueeze(range(write_.integer(0), count), {1});
       if (has(PastKey))
         queries =
-            write_("Add", {queries, size_of({node_.proto->input(PastKey), shape_of(PastKey, 4)}, Tokens)});
+            write_("Add", {queries, size_of({node_.proto->input(PastKey), shape_of(PastKey, 4)}, Positions)});
       std::string is_later = write_("Less", {queries, keys});
-      if (query.shape[Tokens] != new_key.shape[Tokens] && !at_most(2, query.shape[Tokens]))
+      if (query.shape[Positions] != new_key.shape[Positions] && !at_most(2, query.shape[Positions]))
         is_later = write_("And", {is_later, write_("Greater", {count, write_.integer(1)})});
       scores = write_("Where", {is_later, lowest, scores});
     }

@@ -11,7 +11,7 @@ namespace {
 /// NumPy itself refuses a header of over 10,000 bytes.
 constexpr std::uint64_t longest_header = 16'384;
 constexpr std::uint64_t unpacked_at_once = 1 << 18;
-constexpr std::uint64_t largest_block = 32 << 20;
+constexpr std::uint64_t largest_block_of_rows = 32 << 20;
 
 }  // namespace
 
@@ -126,7 +126,8 @@ TensorProto ArrayRows::row(std::int64_t index) {
   const std::uint64_t size = elements * header.width;
   try {
     if (!header.is_fortran || size == 0) return npy_tensor(header, read(header.size + (index * size), size));
-    const auto block_rows = static_cast<std::int64_t>(std::max<std::uint64_t>(1, largest_block / size));
+    const auto block_rows =
+        static_cast<std::int64_t>(std::max<std::uint64_t>(1, largest_block_of_rows / size));
     const std::int64_t start = index - (index % block_rows);
     const std::int64_t count = std::min(block_rows, rows - start);
     if (start != block_start_) {

@@ -8,7 +8,7 @@ namespace {
 
 using Gap = Layout::Gap;
 
-constexpr int indent = 4;
+constexpr int display_indent = 4;
 
 bool holds_graph(const Syntax& argument) {
   const Syntax value = argument["value"];
@@ -34,7 +34,7 @@ class DisplayLayout {
       } else if (kind == "label") {
         label(piece, width);
       } else {
-        out_.margin += kind == "node" && before == "label" ? width + indent : 0;
+        out_.margin += kind == "node" && before == "label" ? width + display_indent : 0;
         write(piece);
       }
       out_.margin = margin;
@@ -58,16 +58,16 @@ class DisplayLayout {
     if (kind == "header" || kind == "values" || kind == "parameters") return one_a_line(children);
     if (kind == "body") {
       out_.put(children.front());
-      out_.margin += indent;
+      out_.margin += display_indent;
       lines(std::span(children).subspan(1, children.size() - 2));
-      out_.margin -= indent;
+      out_.margin -= display_indent;
       out_.gap(Gap::Line);
       return out_.put(children.back());
     }
     const bool has_parts = kind == "node" || kind == "outputs" || kind == "inputs" || kind == "attributes" ||
                            kind == "return" || kind == "list" || (kind == "argument" && holds_graph(syntax));
     if (!has_parts) return out_.put(syntax);
-    out_.margin += kind == "argument" ? indent : 0;
+    out_.margin += kind == "argument" ? display_indent : 0;
     for (size_t at = 0; at < children.size(); ++at) {
       const std::string_view left = at > 0 ? children[at - 1].kind() : "";
       const std::string_view right = children[at].kind();
@@ -76,7 +76,7 @@ class DisplayLayout {
       if (right == "graph") out_.gap(Gap::Line);
       write(children[at]);
     }
-    out_.margin -= kind == "argument" ? indent : 0;
+    out_.margin -= kind == "argument" ? display_indent : 0;
   }
 
   void definition(const Syntax::List& children) {
@@ -86,7 +86,7 @@ class DisplayLayout {
       const bool is_section = kind == "name" || kind == "inputs" || kind == "outputs" ||
                               kind == "initializers" || kind == "attributes" || kind == "len()=";
       if (is_section || kind == ")") {
-        out_.margin = margin + (is_section ? indent : 0);
+        out_.margin = margin + (is_section ? display_indent : 0);
         out_.gap(Gap::Line);
       }
       if (kind == "operator" || kind == "body") out_.gap(Gap::Space);
@@ -96,12 +96,12 @@ class DisplayLayout {
 
   void one_a_line(const Syntax::List& children) {
     out_.put(children.front());
-    out_.margin += indent;
+    out_.margin += display_indent;
     for (size_t at = 1; at + 1 < children.size(); ++at) {
       if (children[at].kind() != ",") out_.gap(Gap::Line);
       out_.put(children[at]);
     }
-    out_.margin -= indent;
+    out_.margin -= display_indent;
     out_.gap(children.size() == 2 ? Gap::BlankLine : Gap::Line);
     out_.put(children.back());
   }

@@ -25,7 +25,7 @@ constexpr TextOffset graph_word_size = 5;
 constexpr std::string_view left_out_nodes = "NodesLeftOut";
 
 /// The pieces of a graph or a function, found by kind so that one that is cut short has them too.
-struct Definition {
+struct DisplayDefinition {
   Syntax name;
   bool is_function = false;
   Syntax inputs;
@@ -52,8 +52,8 @@ struct Definition {
   }
 };
 
-Definition definition_of(const Syntax& syntax) {
-  Definition definition{.range = syntax.range()};
+DisplayDefinition display_definition_of(const Syntax& syntax) {
+  DisplayDefinition definition{.range = syntax.range()};
   definition.take(salvage(syntax));
   return definition;
 }
@@ -84,7 +84,7 @@ class DisplayLowering {
     std::vector<Syntax> loose;
     const auto flush = [&] {
       if (loose.empty()) return;
-      Definition definition{.range = {loose.front().range().begin, loose.back().range().end}};
+      DisplayDefinition definition{.range = {loose.front().range().begin, loose.back().range().end}};
       definition.take(std::exchange(loose, {}));
       if (definition.inputs) return top_level(definition, {});
       outside_.insert(outside_.end(), definition.lines.begin(), definition.lines.end());
@@ -96,7 +96,7 @@ class DisplayLowering {
         continue;
       }
       flush();
-      kind == "header" ? void(header_ = piece) : top_level(definition_of(piece), piece);
+      kind == "header" ? void(header_ = piece) : top_level(display_definition_of(piece), piece);
     }
     flush();
     loose_lines();
@@ -114,7 +114,7 @@ class DisplayLowering {
   }
 
   /// `whole` is null for a definition that has been put together from loose pieces.
-  void top_level(const Definition& definition, const Syntax& whole) {
+  void top_level(const DisplayDefinition& definition, const Syntax& whole) {
     const Syntax header = std::exchange(header_, {});
     if (definition.is_function) {
       return lines_.add({model_, absl::HashOf(Format::Display)}, header ? header : whole, whole, [&] {
@@ -176,13 +176,13 @@ class DisplayLowering {
   }
 
   /// Hashes all that the meaning of a definition's lines depends on.
-  [[nodiscard]] size_t context_of(const Definition& definition) const {
+  [[nodiscard]] size_t context_of(const DisplayDefinition& definition) const {
     return absl::HashOf(opsets_text_, definition.outputs.text(), depth_);
   }
 
   static bool has_type(const Syntax& value) { return value["type"] && value["type"].text() != "<?,?>"; }
 
-  void graph(const Definition& definition, GraphProto& graph) {
+  void graph(const DisplayDefinition& definition, GraphProto& graph) {
     graph.set_name(std::string(definition.name.text()));
     out_.mark_definition(definition, &graph);
     for (const Syntax& value : definition.inputs.items()) {
@@ -232,7 +232,7 @@ class DisplayLowering {
     }
   }
 
-  void function(const Definition& definition, FunctionProto& function) {
+  void function(const DisplayDefinition& definition, FunctionProto& function) {
     const OperatorName name = split_operator(definition.name.text());
     function.set_domain(std::string(name.domain));
     function.set_name(std::string(name.name));
@@ -253,7 +253,7 @@ class DisplayLowering {
   }
 
   template <class Owner>
-  void lines(const Definition& definition, Owner& owner) {
+  void lines(const DisplayDefinition& definition, Owner& owner) {
     // A graph's output has its type twice, and one declaration does for both.
     absl::flat_hash_set<std::string_view> declared;
     if constexpr (std::is_same_v<Owner, GraphProto>) {
@@ -346,7 +346,7 @@ class DisplayLowering {
   /// the graph is given and produces its outputs. Its attribute lacks data, so no binary is made of the
   /// graph.
   void outline(const Syntax& syntax, GraphProto& to) {
-    Definition definition = definition_of(syntax);
+    DisplayDefinition definition = display_definition_of(syntax);
     definition.name = syntax["name"];
     graph(definition, to);
     to.set_name(python_string(definition.name));
@@ -406,7 +406,7 @@ class DisplayLowering {
       case AttributeProto::STRING: return to.add_string(python_string(element));
       case AttributeProto::GRAPH:
         return element.kind() == "outline" ? outline(element, to.add_graph())
-                                           : graph(definition_of(element), to.add_graph());
+                                           : graph(display_definition_of(element), to.add_graph());
       case AttributeProto::TENSOR: return lower_tensor_repr(element, {}, to.add_tensor(), out_);
       case AttributeProto::SPARSE_TENSOR: return omit_sparse_data(attribute);
       case AttributeProto::TYPE_PROTO: {

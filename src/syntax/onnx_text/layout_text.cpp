@@ -8,9 +8,7 @@ namespace {
 
 using Gap = Layout::Gap;
 
-constexpr int indent = 2;
-/// A signature that is wider than this has one value a line, as it has in the printer.
-constexpr size_t widest_signature = 100;
+constexpr int text_indent = 2;
 
 bool holds(const Syntax& syntax, std::string_view kind) {
   return std::ranges::any_of(syntax.children(), [&](const Syntax& child) {
@@ -120,14 +118,14 @@ class TextLayout {
   /// Lays out a list in brackets with one item a line.
   void one_a_line(const Syntax::List& children) {
     out_.put(children.front());
-    out_.margin += indent;
+    out_.margin += text_indent;
     for (size_t at = 1; at + 1 < children.size(); ++at) {
       const Syntax& child = children[at];
       if (child.kind() != "," && child.kind() != "comment")
         at == 1 ? out_.gap(Gap::Line) : out_.line_before(child);
       write(child);
     }
-    out_.margin -= indent;
+    out_.margin -= text_indent;
     out_.gap(Gap::Line);
     out_.put(children.back());
   }

@@ -37,8 +37,8 @@ bool has_body(const NodeProto* node) {
 }
 
 /// The graph that is made for a stretch.
-struct Attempt {
-  Attempt(std::string_view content, std::string_view next) {
+struct StretchGraph {
+  StretchGraph(std::string_view content, std::string_view next) {
     const auto text =
         std::make_shared<const Text>(fmt::format("{}{}{}{}\n}}", opening, neighbour, content, next));
     lowered = lower(Tree(*text, Format::Text), text);
@@ -77,7 +77,7 @@ std::optional<Stretch> read_stretch(const Text& text, TextRange range) {
   const std::string content = text.copy(range);
   // These could have the whole text read as something else.
   if (is_binary(content) || detect_format(content)) return std::nullopt;
-  Attempt attempt(content, neighbour);
+  StretchGraph attempt(content, neighbour);
   if (!attempt.lowered.errors.empty()) {
     if (!is_closed(content)) return std::nullopt;
     if (!attempt.is_confined) attempt = {content, labelled_neighbour};

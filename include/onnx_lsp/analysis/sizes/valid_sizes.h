@@ -8,6 +8,10 @@
 
 namespace onnx_lsp {
 
+/// A cost that is shown as a number has a batch of 1, and for any other dimension the valid size nearest to
+/// this.
+constexpr std::int64_t shown_size = 128;
+
 /// One thing that a model needs of its inputs' sizes, such as `seq <= 512`.
 struct Requirement {
   /// Spells the requirement as Python reads it, with the symbols that `rename` gives.

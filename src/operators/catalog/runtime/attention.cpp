@@ -11,7 +11,7 @@ Dim projected_size(const NodeFacts& node) {
   return sizes.size() == 3 ? sizes[2] : floor_div(node.dim(1, 1), 3);
 }
 
-void attention(NodeFacts& node) {
+void projecting_attention(NodeFacts& node) {
   const bool is_quantized = node.op() == "QAttention";
   const int past = is_quantized ? 8 : 4;
   copy_dtype(node, is_quantized ? 2 : 0);
@@ -118,7 +118,7 @@ Rule attention_in_place(int query_rank) {
   };
 }
 
-void linear_attention(NodeFacts& node) {
+void runtime_linear_attention(NodeFacts& node) {
   enum : std::uint8_t { Query, Key, Values, PastState };
   const Dims q = node.shape(Query, 3, 3);
   const Dim heads = attribute_dim(node, "q_num_heads");
@@ -148,7 +148,7 @@ void gated_position_bias(NodeFacts& node) {
 }
 
 /// This attention first projects its input to queries, keys and values.
-Dim attention_macs(const NodeShapes& shapes) {
+Dim projecting_attention_macs(const NodeShapes& shapes) {
   enum : std::uint8_t { X, Weights, Past = 4 };
   const Dim tokens = size_on(shapes.input(X), 0) * size_on(shapes.input(X), 1);
   const Dim keys = size_on(shapes.input(X), 1) + (shapes.input(Past) ? size_on(shapes.input(Past), 3) : 0);
@@ -180,13 +180,13 @@ Operators runtime_attention_operators() {
        .traits = {PerSample},
        .signature = from_runtime(
            "Multi-head self-attention, with the projection of its input to queries, keys and values."),
-       .shape = attention,
-       .macs = attention_macs},
+       .shape = projecting_attention,
+       .macs = projecting_attention_macs},
       {.names = "QAttention",
        .domain = microsoft,
        .family = Attention,
        .signature = from_runtime("Attention on a quantised input and weights."),
-       .shape = attention,
+       .shape = projecting_attention,
        .macs = uncounted_macs},
       {.names = "MultiHeadAttention",
        .domain = microsoft,
@@ -252,7 +252,7 @@ Operators runtime_attention_operators() {
        .family = Attention,
        .signature = from_runtime(
            "Attention without a softmax, which keeps a state of a fixed size in place of a cache."),
-       .shape = linear_attention,
+       .shape = runtime_linear_attention,
        .macs = uncounted_macs},
       {.names = "LongformerAttention",
        .domain = microsoft,

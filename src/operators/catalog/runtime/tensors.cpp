@@ -14,7 +14,7 @@ void expand_dims(NodeFacts& node) {
   node.set_shape(0, std::move(shape));
 }
 
-void range(NodeFacts& node) {
+void runtime_range(NodeFacts& node) {
   Facts one = Facts::tensor(node.input(0).dtype, Dims());
   one.contents = std::make_shared<Dims>(1, Dim(1));
   apply_standard_rule(node, "Range", {node.inputs[0], node.inputs[1], node.has(2) ? node.inputs[2] : &one});
@@ -29,7 +29,7 @@ void unfold(NodeFacts& node) {
   node.set_shape(0, shape + Dims{size});
 }
 
-void unique(NodeFacts& node) {
+void runtime_unique(NodeFacts& node) {
   const Dims x = node.shape(0, 1, 1);
   const Dim count = node.new_symbol("num_unique", at_most(1, x[0]) ? 1 : 0);
   node.set_shape(0, {count});
@@ -87,7 +87,7 @@ Operators runtime_tensors_operators() {
        .traits = {Magnifying, Generating},
        .signature =
            from_runtime("Counts from a start up to a limit, by a step that is 1 unless it is given."),
-       .shape = range},
+       .shape = runtime_range},
       {.names = "Trilu",
        .domain = microsoft,
        .signature = from_runtime("Keeps the upper or the lower triangle of each matrix."),
@@ -101,7 +101,7 @@ Operators runtime_tensors_operators() {
        .domain = microsoft,
        .traits = {Magnifying},
        .signature = from_runtime("Gives a list's distinct elements in the order in which they first come."),
-       .shape = unique},
+       .shape = runtime_unique},
       {.names = "MurmurHash3",
        .domain = microsoft,
        .signature = from_runtime("Hashes each element to 32 bits."),

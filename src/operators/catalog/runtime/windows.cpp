@@ -22,7 +22,7 @@ void channels_last_conv(NodeFacts& node) {
   node.set_shape(0, in_layout(node, [&](const Dims& x) { return conv_shape(reordered, x, 1, 2); }));
 }
 
-Rule conv(ConvInputs inputs) {
+Rule runtime_conv(ConvInputs inputs) {
   return [=](NodeFacts& node) {
     // FusedConv takes a bias of any rank.
     const bool is_bias_checked =
@@ -33,7 +33,7 @@ Rule conv(ConvInputs inputs) {
   };
 }
 
-void pool(NodeFacts& node) {
+void runtime_pool(NodeFacts& node) {
   copy_dtype(node, 0);
   const bool is_global = node.op() == "QLinearGlobalAveragePool";
   node.set_shape(0, in_layout(node, [&](const Dims& x) {
@@ -56,7 +56,7 @@ void conv_transpose_with_pads(NodeFacts& node) {
   node.set_shape(0, std::move(shape));
 }
 
-void causal_conv(NodeFacts& node) {
+void runtime_causal_conv(NodeFacts& node) {
   same_shape(node);
   // The state holds the last positions of the last axis, which the next call's first window reaches back to.
   node.set_shape(1, with_last(node.shape(0, 3), node.dim(1, -1) - 1));
@@ -80,7 +80,7 @@ Operators runtime_windows_operators() {
        .family = Layer,
        .traits = {PerSample},
        .signature = from_runtime("Conv, an optional sum and an activation."),
-       .shape = conv({.weight = 1, .bias = 2}),
+       .shape = runtime_conv({.weight = 1, .bias = 2}),
        .macs = conv_macs},
       {.names = "NhwcConv",
        .domain = microsoft,
@@ -93,28 +93,28 @@ Operators runtime_windows_operators() {
        .family = Layer,
        .traits = {PerSample},
        .signature = from_runtime("Conv on quantised inputs, with channels first or last."),
-       .shape = conv({.weight = 3, .bias = 8}),
+       .shape = runtime_conv({.weight = 3, .bias = 8}),
        .macs = quantized_conv_macs},
       {.names = "NhwcMaxPool",
        .domain = microsoft,
        .family = Reduction,
        .signature = from_runtime("MaxPool with channels last."),
-       .shape = pool},
+       .shape = runtime_pool},
       {.names = "QLinearAveragePool",
        .domain = microsoft,
        .family = Reduction,
        .signature = from_runtime("AveragePool on a quantised input."),
-       .shape = pool},
+       .shape = runtime_pool},
       {.names = "QLinearGlobalAveragePool",
        .domain = microsoft,
        .family = Reduction,
        .signature = from_runtime("GlobalAveragePool on a quantised input."),
-       .shape = pool},
+       .shape = runtime_pool},
       {.names = "NhwcFusedConv",
        .domain = microsoft,
        .family = Layer,
        .signature = from_runtime("FusedConv with channels last."),
-       .shape = conv({.weight = 1}),
+       .shape = runtime_conv({.weight = 1}),
        .macs = conv_macs},
       {.names = "ConvTransposeWithDynamicPads",
        .domain = microsoft,
@@ -127,7 +127,7 @@ Operators runtime_windows_operators() {
        .family = Layer,
        .signature = from_runtime("A depthwise convolution that looks only backwards, with a state that joins "
                                  "one call to the next."),
-       .shape = causal_conv,
+       .shape = runtime_causal_conv,
        .macs = conv_macs},
       {.names = "WordConvEmbedding",
        .domain = microsoft,
@@ -139,7 +139,7 @@ Operators runtime_windows_operators() {
        .domain = microsoft,
        .family = Reduction,
        .signature = from_runtime("MaxPool over the positions that a mask keeps."),
-       .shape = pool},
+       .shape = runtime_pool},
       {.names = "GridSample",
        .domain = microsoft,
        .traits = {PerSample, Sampling},
