@@ -4,6 +4,10 @@ file(GLOB host_sources CONFIGURE_DEPENDS server/browser/*.cpp)
 target_sources(server PRIVATE ${host_sources})
 compile_in_batches(server)
 
+# These libraries have many small sources, most of whose time goes to the standard library's headers.
+target_precompile_headers(abseil PRIVATE <algorithm> <ostream> <string> <vector>)
+target_precompile_headers(libprotobuf PRIVATE <google/protobuf/message.h> <set> <sstream> <unordered_map>)
+
 set(imports ${PROJECT_SOURCE_DIR}/server/browser/host.js)
 add_executable(onnx-lsp $<TARGET_OBJECTS:server>)
 target_link_libraries(onnx-lsp PRIVATE engine)

@@ -19,6 +19,7 @@ def main(environment: Path) -> None:
         "win32-x64",
         folder,
         CMAKE_TRY_COMPILE_TARGET_TYPE="STATIC_LIBRARY",
+        LARGE_BATCHES="ON",
         CMAKE_C_FLAGS="-c -g0",
         CMAKE_CXX_FLAGS="-c -g0 -Xclang -O0",
     )
@@ -26,7 +27,7 @@ def main(environment: Path) -> None:
     units = json.loads((folder / "compile_commands.json").read_text())
     ours = [each["output"] for each in units if "/Unity/" in each["file"] or each["file"].endswith("server/main.cpp")]
     run("ninja", "-C", folder, "-k0", f"-j{os.cpu_count()}", *(os.path.relpath(folder / each, folder) for each in ours))
-    print(f"Windows: {len(ours)} folders compile")
+    print(f"Windows: {len(ours)} units compile")
 
 
 if __name__ == "__main__":

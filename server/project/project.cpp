@@ -21,13 +21,13 @@ struct Known {
   FileStamps stamps;
 };
 
-struct Cache {
+struct ProjectCache {
   std::mutex mutex;
   std::map<fs::path, Known> projects;
 };
 
-Cache& cache() {
-  static auto* const known = new Cache();
+ProjectCache& cache() {
+  static auto* const known = new ProjectCache();
   return *known;
 }
 

@@ -16,7 +16,7 @@ constexpr double as_good_as_infinite = 3e38;
 constexpr std::int64_t measured_at_once = 4096;
 
 /// Gives the median magnitude of a sample of the finite elements, or 1 if that is more.
-double typical_size(const TensorProto& tensor) {
+double typical_magnitude(const TensorProto& tensor) {
   const std::int64_t count = TensorView::of(tensor).count();
   std::vector<double> sizes;
   // The step is odd, so that it does not follow one column of the usual widths.
@@ -182,7 +182,7 @@ void compare_classes(const TensorView& found, const TensorView& expected, Output
 
 void compare_floats(const TensorProto& found, const TensorProto& expected, const RunRequest& request,
                     OutputGap& gap) {
-  FloatErrors errors(typical_size(expected), request, gap);
+  FloatErrors errors(typical_magnitude(expected), request, gap);
   std::vector<double> ours;
   std::vector<double> theirs;
   for (std::int64_t first = 0, count = TensorView::of(found).count(); first < count;

@@ -14,7 +14,7 @@
 namespace onnx_lsp {
 namespace {
 
-using Tensors = std::vector<TensorProto*>;
+using TensorPointers = std::vector<TensorProto*>;
 
 Error too_large(const Encoding& encoding) {
   return Error("the model would take {} bytes, and one ONNX file holds at most 2 GB", encoding.size());
@@ -26,15 +26,15 @@ bool is_external(const TensorProto& tensor) {
 }
 
 template <class Keep>
-Tensors tensors_of(Model& model, const Keep& keep) {
-  Tensors found;
+TensorPointers tensors_of(Model& model, const Keep& keep) {
+  TensorPointers found;
   for_each_tensor(model, [&](const TensorProto& tensor, const std::string&) {
     if (keep(tensor)) found.push_back(const_cast<TensorProto*>(&tensor));
   });
   return found;
 }
 
-std::uint64_t bytes_of(const Tensors& tensors) {
+std::uint64_t bytes_of(const TensorPointers& tensors) {
   std::uint64_t bytes = 0;
   for (const TensorProto* tensor : tensors) bytes += byte_size(*tensor).value_or(0);
   return bytes;
@@ -162,7 +162,7 @@ class Save {
 
   /// Whether the external data can stay in its files. A binary's can only if it uses all that it did. A
   /// text's has to, so that each earlier version of the text still means what it did.
-  bool can_keep_files(const Tensors& external) {
+  bool can_keep_files(const TensorPointers& external) {
     return is_in_place_ && (has_same_ranges_ || !model_.is_binary) &&
            std::ranges::none_of(external, [](const TensorProto* each) { return is_recast(*each); }) &&
            std::ranges::all_of(external_files(model_), [&](const std::string& location) {
@@ -178,8 +178,8 @@ class Save {
   }
 
   /// Chooses the weights that go out of the model's own file.
-  Tensors choose_weights(Placing placing, bool is_too_large, std::optional<Placement>& placement) {
-    Tensors chosen = tensors_of(model_, [](const TensorProto& each) {
+  TensorPointers choose_weights(Placing placing, bool is_too_large, std::optional<Placement>& placement) {
+    TensorPointers chosen = tensors_of(model_, [](const TensorProto& each) {
       return byte_size(each) > largest_inline_tensor && !is_external(each);
     });
     if (placing != Placing::Outside && !is_too_large) {
@@ -189,14 +189,14 @@ class Save {
     }
     placement.emplace(model_);
     std::erase_if(chosen, [&](const TensorProto* each) { return placement->must_be_inside(*each); });
-    Tensors usual = chosen;
+    TensorPointers usual = chosen;
     std::erase_if(usual, [&](const TensorProto* each) { return !placement->is_loaded_everywhere(*each); });
     return bytes_of(chosen) - bytes_of(usual) > largest_binary ? chosen : usual;
   }
 
   /// Settles where each weight goes, and writes the data file. Gives whether any tensor has changed.
   bool place_weights(Placing placing, bool is_too_large) {
-    Tensors external = tensors_of(model_, is_external);
+    TensorPointers external = tensors_of(model_, is_external);
     if (draft_.is_stream()) {
       if (placing == Placing::Outside)
         throw Error("no external data can lie beside {}", quote(target_.string()));
@@ -208,7 +208,7 @@ class Save {
       is_too_large = Encoding(model_).size() > largest_binary;
     }
     std::optional<Placement> placement;
-    Tensors moved = choose_weights(placing, is_too_large, placement);
+    TensorPointers moved = choose_weights(placing, is_too_large, placement);
     if (placing == Placing::Outside && moved.empty() && external.empty())
       notes_.emplace_back("the model has no weight that can be external data");
     const bool lacks_data = !external.empty() && does_without_data(placing);
@@ -257,7 +257,7 @@ class Save {
     return is_named_after_model && !is_data_file_name(name, name_) ? name : "";
   }
 
-  std::string write_data(const Tensors& tensors) {
+  std::string write_data(const TensorPointers& tensors) {
     // Loaders look for the data beside whichever of the two paths they are given.
     if (!is_same_file(draft_.file().parent_path(), name_.parent_path()))
       throw Error(

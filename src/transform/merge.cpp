@@ -12,7 +12,7 @@
 namespace onnx_lsp {
 namespace {
 
-using Lines = std::vector<Tokens>;
+using TokenLines = std::vector<Tokens>;
 using Run = std::span<const Token>;
 
 /// A line that has lost its name is sought among this many lines of the other version.
@@ -63,7 +63,7 @@ double likeness(const Tokens& a, const Tokens& b) {
   return static_cast<double>(shared.size()) / std::max({first.size(), second.size(), size_t{1}});
 }
 
-Alignment pair_lines(const Lines& before, const Lines& after) {
+Alignment pair_lines(const TokenLines& before, const TokenLines& after) {
   Alignment pairs(before.size(), after.size());
   pairs.pair_by(before, after, without_spaces);
   pairs.pair_by(before, after, name_of);
@@ -83,7 +83,7 @@ Alignment pair_lines(const Lines& before, const Lines& after) {
 
 /// Gives each node's first result a hash of what it is: its operator with the weights that it reads, or else
 /// with what its inputs are.
-absl::flat_hash_map<std::string_view, Fingerprint> identities_of(const Lines& lines) {
+absl::flat_hash_map<std::string_view, Fingerprint> identities_of(const TokenLines& lines) {
   absl::flat_hash_map<std::string_view, Fingerprint> found;
   absl::flat_hash_set<std::string_view> weights;
   for (const Tokens& line : lines) {
@@ -108,7 +108,7 @@ absl::flat_hash_map<std::string_view, Fingerprint> identities_of(const Lines& li
 
 /// Finds the names that a new export has handed on to other nodes, as an exporter that numbers its values
 /// does once a layer is added.
-absl::flat_hash_set<std::string_view> reused_names(const Lines& before, const Lines& after) {
+absl::flat_hash_set<std::string_view> reused_names(const TokenLines& before, const TokenLines& after) {
   const auto old = identities_of(before);
   const auto now = identities_of(after);
   absl::flat_hash_set<Fingerprint> moved;
@@ -206,7 +206,7 @@ Piece merge_line(const Tokens& ancestor, const Tokens& ours, const Tokens& their
 
 /// Gives each list that ends on a line of its own a comma after its last entry, so that an entry is spelt
 /// the same wherever it stands.
-Lines with_last_commas(Lines lines) {
+TokenLines with_last_commas(TokenLines lines) {
   Tokens* last = nullptr;
   for (Tokens& line : lines) {
     if (line.front().text == ">" && last != nullptr) {
@@ -290,7 +290,8 @@ class Merger {
   using Added = std::pair<size_t, const Tokens*>;
 
   struct Version {
-    Version(const Lines& ancestor, Lines read) : lines(std::move(read)), pairs(pair_lines(ancestor, lines)) {}
+    Version(const TokenLines& ancestor, TokenLines read)
+        : lines(std::move(read)), pairs(pair_lines(ancestor, lines)) {}
 
     [[nodiscard]] std::vector<Added> added_in(const Alignment::Gap& gap) const {
       std::vector<Added> added;
@@ -310,12 +311,12 @@ class Merger {
       return {tokens.begin(), tokens.end()};
     }
 
-    Lines lines;
+    TokenLines lines;
     Alignment pairs;
   };
 
   /// Each line carries the line break before it, so the first is given one too.
-  Lines read(std::string_view text) {
+  TokenLines read(std::string_view text) {
     return with_last_commas(logical_lines(texts_.emplace_back("\n" + std::string(text))));
   }
 
@@ -388,7 +389,7 @@ class Merger {
   }
 
   std::deque<std::string> texts_;
-  const Lines ancestor_;
+  const TokenLines ancestor_;
   const Version ours_;
   const Version theirs_;
   const absl::flat_hash_set<std::string_view> reused_;

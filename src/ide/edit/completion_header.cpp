@@ -18,14 +18,14 @@ constexpr TextOffset longest_header = 4096;
 /// A new model gets this opset, which the runtimes of the last few years all have.
 constexpr std::int64_t usual_opset = 21;
 
-struct Key {
+struct HeaderKey {
   std::string_view name;
   std::string_view detail;
   /// The entry's value, as a snippet.
   std::string_view value;
 };
 
-constexpr auto keys = std::to_array<Key>({
+constexpr auto keys = std::to_array<HeaderKey>({
     {"ir_version", "the version of the model's format", "$1"},
     {"opset_import", "the version of each domain of operators", R"(["" : $1])"},
     {"domain", "the domain of a function or a model", R"("$1")"},

@@ -7,8 +7,6 @@
 namespace onnx_lsp {
 namespace {
 
-using Place = Typing::Place;
-
 /// A node is not looked for further back than this.
 constexpr TextOffset longest_node = 4096;
 constexpr std::string_view display_arrow = "\u2B05";
@@ -154,19 +152,21 @@ class Reader {
       typing_.schema = schema_in(snapshot_.registry(), *typing_.scope, domain, std::string(rest));
   }
 
-  [[nodiscard]] Place place() const {
+  [[nodiscard]] Typing::Place place() const {
     const bool is_in_annotation = is_display_ && brackets_.find('<') != std::string::npos;
     if (!is_in_body_ || is_in_annotation) {
-      if (brackets_.ends_with('[')) return Place::Dimension;
-      if (is_display_) return brackets_.ends_with('<') ? Place::Type : Place::Nothing;
-      return !has_item_ && !has_sign_ && !has_equals_ && !brackets_.ends_with('{') ? Place::Type
-                                                                                   : Place::Nothing;
+      if (brackets_.ends_with('[')) return Typing::Place::Dimension;
+      if (is_display_) return brackets_.ends_with('<') ? Typing::Place::Type : Typing::Place::Nothing;
+      return !has_item_ && !has_sign_ && !has_equals_ && !brackets_.ends_with('{') ? Typing::Place::Type
+                                                                                   : Typing::Place::Nothing;
     }
-    if (!has_sign_) return brackets_.empty() ? Place::Output : Place::Nothing;
-    if (!has_operator_) return Place::Operator;
-    if (brackets_ == "(") return Place::Input;
-    if (!is_in_attributes() || brackets_.size() > 1) return Place::Nothing;
-    return has_equals_ ? Place::AttributeValue : has_item_ ? Place::Nothing : Place::AttributeName;
+    if (!has_sign_) return brackets_.empty() ? Typing::Place::Output : Typing::Place::Nothing;
+    if (!has_operator_) return Typing::Place::Operator;
+    if (brackets_ == "(") return Typing::Place::Input;
+    if (!is_in_attributes() || brackets_.size() > 1) return Typing::Place::Nothing;
+    return has_equals_ ? Typing::Place::AttributeValue
+           : has_item_ ? Typing::Place::Nothing
+                       : Typing::Place::AttributeName;
   }
 
   const Snapshot& snapshot_;

@@ -13,7 +13,7 @@ enum Result : std::uint8_t { Y, PresentKey, PresentValues, Scores };
 enum Axis : std::uint8_t { Batch, Heads, Positions, Features };
 /// What `qk_matmul_output_mode` asks for. Versions of the standard differ on what comes between the first and
 /// the third.
-enum Stage : std::uint8_t { Product, Disputed, Biased, Weights };
+enum ScoreStage : std::uint8_t { Product, Disputed, Biased, Weights };
 
 double lowest_of(int dtype) {
   constexpr double lowest_half = -65504;

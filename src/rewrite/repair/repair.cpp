@@ -26,7 +26,7 @@ constexpr std::string_view by_definition = "definition";
 constexpr std::string_view by_older_form = "older_form";
 constexpr std::string_view by_other_dtype = "other_dtype";
 
-using Operators = std::set<std::string, std::less<>>;
+using OperatorNames = std::set<std::string, std::less<>>;
 
 /// What the targets do not take of a draft.
 struct Shortfall {
@@ -198,7 +198,7 @@ class Repairer {
     return dtypes;
   }
 
-  void repair_operator(const std::string& op, const Operators& ignored, int depth) {
+  void repair_operator(const std::string& op, const OperatorNames& ignored, int depth) {
     const auto attempt = [&](std::string_view name, absl::FunctionRef<bool()> change) {
       if (tries_left_ > 0 && !skipped_.contains(name) && shortfall().nodes.contains(op))
         try_change(change, [&] { repair_nodes(ignored, depth + 1); });
@@ -224,7 +224,7 @@ class Repairer {
     }
   }
 
-  bool change_dtype(const Operators& operators, int from, int to) {
+  bool change_dtype(const OperatorNames& operators, int from, int to) {
     bool has_edited = false;
     for (const std::string& op : operators)
       has_edited |= edit_each(op, [&](const Node& node) { return compute_in(draft_, node, from, to); });
@@ -233,10 +233,10 @@ class Repairer {
   }
 
   /// Repairs the operators that are not taken, but for those in `ignored`.
-  void repair_nodes(const Operators& ignored, int depth) {
+  void repair_nodes(const OperatorNames& ignored, int depth) {
     if (depth > deepest_repair) return;
-    Operators all = ignored;
-    Operators wanted;
+    OperatorNames all = ignored;
+    OperatorNames wanted;
     for (const Shortfall found = shortfall(); const std::string& op : found.nodes | std::views::keys) {
       if (all.insert(op).second) wanted.insert(op);
     }
@@ -245,7 +245,7 @@ class Repairer {
       try_change([&] { return change_dtype(wanted, TensorProto::INT64, TensorProto::INT32); }, [] {});
     for (const std::string& op : wanted) {
       // What a repair makes may be of its own operator, as with a Conv of one axis more.
-      Operators others = all;
+      OperatorNames others = all;
       others.erase(op);
       repair_operator(op, others, depth);
     }
@@ -256,7 +256,7 @@ class Repairer {
   const StepNames& skipped_;
   const RewriteHost& host_;
   const size_t nodes_before_ = draft_.index().nodes().size();
-  Operators left_alone_;
+  OperatorNames left_alone_;
   std::int64_t tries_left_ = least_tries;
 };
 

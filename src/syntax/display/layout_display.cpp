@@ -6,8 +6,6 @@
 namespace onnx_lsp {
 namespace {
 
-using Gap = Layout::Gap;
-
 constexpr int display_indent = 4;
 
 bool holds_graph(const Syntax& argument) {
@@ -28,7 +26,8 @@ class DisplayLayout {
     std::string_view before;
     for (const Syntax& piece : pieces) {
       const std::string_view kind = piece.kind();
-      if (kind != "log") out_.gap((before == "graph" || before == "function") ? Gap::BlankLine : Gap::Line);
+      if (kind != "log")
+        out_.gap((before == "graph" || before == "function") ? Layout::Gap::BlankLine : Layout::Gap::Line);
       if (kind == "log") {
         out_.put_as_it_is(piece, before != "log");
       } else if (kind == "label") {
@@ -61,7 +60,7 @@ class DisplayLayout {
       out_.margin += display_indent;
       lines(std::span(children).subspan(1, children.size() - 2));
       out_.margin -= display_indent;
-      out_.gap(Gap::Line);
+      out_.gap(Layout::Gap::Line);
       return out_.put(children.back());
     }
     const bool has_parts = kind == "node" || kind == "outputs" || kind == "inputs" || kind == "attributes" ||
@@ -72,8 +71,8 @@ class DisplayLayout {
       const std::string_view left = at > 0 ? children[at - 1].kind() : "";
       const std::string_view right = children[at].kind();
       if (left == "," || left == "arrow" || left == "return" || right == "arrow" || right == "attributes")
-        out_.gap(Gap::Space);
-      if (right == "graph") out_.gap(Gap::Line);
+        out_.gap(Layout::Gap::Space);
+      if (right == "graph") out_.gap(Layout::Gap::Line);
       write(children[at]);
     }
     out_.margin -= kind == "argument" ? display_indent : 0;
@@ -87,9 +86,9 @@ class DisplayLayout {
                               kind == "initializers" || kind == "attributes" || kind == "len()=";
       if (is_section || kind == ")") {
         out_.margin = margin + (is_section ? display_indent : 0);
-        out_.gap(Gap::Line);
+        out_.gap(Layout::Gap::Line);
       }
-      if (kind == "operator" || kind == "body") out_.gap(Gap::Space);
+      if (kind == "operator" || kind == "body") out_.gap(Layout::Gap::Space);
       is_section ? out_.put(child) : write(child);
     }
   }
@@ -98,11 +97,11 @@ class DisplayLayout {
     out_.put(children.front());
     out_.margin += display_indent;
     for (size_t at = 1; at + 1 < children.size(); ++at) {
-      if (children[at].kind() != ",") out_.gap(Gap::Line);
+      if (children[at].kind() != ",") out_.gap(Layout::Gap::Line);
       out_.put(children[at]);
     }
     out_.margin -= display_indent;
-    out_.gap(children.size() == 2 ? Gap::BlankLine : Gap::Line);
+    out_.gap(children.size() == 2 ? Layout::Gap::BlankLine : Layout::Gap::Line);
     out_.put(children.back());
   }
 

@@ -6,8 +6,6 @@
 namespace onnx_lsp {
 namespace {
 
-using Gap = Layout::Gap;
-
 constexpr int text_indent = 2;
 
 bool holds(const Syntax& syntax, std::string_view kind) {
@@ -35,20 +33,20 @@ std::string numbers_text(const Syntax& numbers) {
 }
 
 /// Gives the gap between two children of a rule that are on one line.
-Gap gap_between(const Syntax& parent, const Syntax& before, const Syntax& after) {
+Layout::Gap gap_between(const Syntax& parent, const Syntax& before, const Syntax& after) {
   const std::string_view rule = parent.kind();
   const std::string_view left = before.kind();
   const std::string_view right = after.kind();
   const auto is_one_of = [](std::string_view kind, std::string_view marks) {
     return kind.size() == 1 && marks.find(kind) != std::string_view::npos;
   };
-  if (left == ",") return is_one_of(right, ")") ? Gap::None : Gap::Space;
+  if (left == ",") return is_one_of(right, ")") ? Layout::Gap::None : Layout::Gap::Space;
   if (rule == "tensor_type" || rule == "compound_type" || rule == "quoted_operator" ||
       is_one_of(left, "([{<@") || is_one_of(right, ",)]}>"))
-    return Gap::None;
+    return Layout::Gap::None;
   return right == ":" && !(rule == "entry" && left == "string" && parent["value"].kind() == "number")
-             ? Gap::None
-             : Gap::Space;
+             ? Layout::Gap::None
+             : Layout::Gap::Space;
 }
 
 size_t flat_width(const Syntax& syntax) {
@@ -58,7 +56,7 @@ size_t flat_width(const Syntax& syntax) {
                      : 0;
   for (size_t at = 0; at < children.size(); ++at)
     width += flat_width(children[at]) +
-             (at > 0 && gap_between(syntax, children[at - 1], children[at]) == Gap::Space ? 1 : 0);
+             (at > 0 && gap_between(syntax, children[at - 1], children[at]) == Layout::Gap::Space ? 1 : 0);
   return width;
 }
 
@@ -72,7 +70,7 @@ class TextLayout {
       const std::string_view kind = piece.kind();
       const bool ends_definition = before == "graph" || before == "function";
       if (kind != "comment") out_.line_before(piece);
-      if (ends_definition && kind != "prompt") out_.gap(Gap::BlankLine);
+      if (ends_definition && kind != "prompt") out_.gap(Layout::Gap::BlankLine);
       kind == "log" || kind == "prompt" ? out_.put_as_it_is(piece, true) : write(piece);
       before = kind;
     }
@@ -109,7 +107,7 @@ class TextLayout {
     const int margin = std::exchange(out_.margin, wrapped_list_margin);
     for (size_t at = 1; at < children.size(); ++at) {
       out_.gap(gap_between(list, children[at - 1], children[at]));
-      if (children[at - 1].kind() == "," && out_.lines_before(children[at]) > 0) out_.gap(Gap::Line);
+      if (children[at - 1].kind() == "," && out_.lines_before(children[at]) > 0) out_.gap(Layout::Gap::Line);
       write(children[at]);
     }
     out_.margin = margin;
@@ -122,11 +120,11 @@ class TextLayout {
     for (size_t at = 1; at + 1 < children.size(); ++at) {
       const Syntax& child = children[at];
       if (child.kind() != "," && child.kind() != "comment")
-        at == 1 ? out_.gap(Gap::Line) : out_.line_before(child);
+        at == 1 ? out_.gap(Layout::Gap::Line) : out_.line_before(child);
       write(child);
     }
     out_.margin -= text_indent;
-    out_.gap(Gap::Line);
+    out_.gap(Layout::Gap::Line);
     out_.put(children.back());
   }
 

@@ -12,7 +12,7 @@ namespace onnx_lsp {
 namespace {
 
 /// The pieces of a graph or a function, found by kind so that one that is cut short has them too.
-struct Definition {
+struct TextDefinition {
   Syntax name;
   Syntax parameters;
   Syntax inputs;
@@ -39,8 +39,8 @@ struct Definition {
   bool past_arrow_ = false;
 };
 
-Definition definition_of(const Syntax& syntax) {
-  Definition definition;
+TextDefinition definition_of(const Syntax& syntax) {
+  TextDefinition definition;
   definition.range = syntax.range();
   definition.take(salvage(syntax));
   return definition;
@@ -59,7 +59,7 @@ class TextLowering {
     out_.model.is_fragment = true;
     std::vector<Syntax> loose;
     const auto flush = [&] {
-      Definition definition;
+      TextDefinition definition;
       definition.take(loose);
       if (definition.inputs || !definition.nodes.empty()) {
         definition.range = {loose.front().range().begin, loose.back().range().end};
@@ -115,7 +115,7 @@ class TextLowering {
   }
 
   /// `whole` is null for a definition that has been put together from loose pieces.
-  void top_level(const Definition& definition, const Syntax& whole) {
+  void top_level(const TextDefinition& definition, const Syntax& whole) {
     const Syntax header = std::exchange(header_, {});
     const bool is_model = has_key(header, "ir_version");
     if (is_model && model_.has_graph())
@@ -188,7 +188,7 @@ class TextLowering {
     return tensor;
   }
 
-  void graph(const Definition& definition, GraphProto& graph) {
+  void graph(const TextDefinition& definition, GraphProto& graph) {
     const Nesting nesting(depth_);
     if (definition.name && nesting.is_too_deep(definition.name, out_)) return;
     graph.set_name(unquote(definition.name));
@@ -222,7 +222,7 @@ class TextLowering {
     out_.mark(&info, Role::Name, value["name"]);
   }
 
-  void function(const Definition& definition, FunctionProto& function) {
+  void function(const TextDefinition& definition, FunctionProto& function) {
     function.set_name(unquote(definition.name));
     out_.mark_definition(definition, &function);
     for (const Syntax& parameter : definition.parameters.items()) {

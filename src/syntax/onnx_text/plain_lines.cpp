@@ -45,8 +45,8 @@ struct Grammar {
 };
 
 /// The grammar's tokens that have one spelling.
-struct Tokens {
-  explicit Tokens(const Grammar& grammar) {
+struct FixedTokens {
+  explicit FixedTokens(const Grammar& grammar) {
     for (const std::string_view name : Vocabulary::of(Format::Text).kinds) {
       const std::uint16_t kind = grammar.kind(name, false);
       if (kind == 0 || ts_language_symbol_type(grammar.language, kind) != TSSymbolTypeAnonymous) continue;
@@ -212,7 +212,7 @@ class Reader {
       const auto element_type = [&] {
         const TextOffset begin = at_;
         const auto keyword = tokens_.keywords.find(word());
-        return keyword != tokens_.keywords.end() && !Tokens::is_other_keyword(keyword->first) &&
+        return keyword != tokens_.keywords.end() && !FixedTokens::is_other_keyword(keyword->first) &&
                token(begin, keyword->second, 0, false);
       };
       const auto size = [&] {
@@ -290,13 +290,13 @@ class Reader {
     static const Grammar grammar;
     return grammar;
   }
-  static const Tokens& tokens() {
-    static const Tokens tokens(grammar());
+  static const FixedTokens& tokens() {
+    static const FixedTokens tokens(grammar());
     return tokens;
   }
 
   const Grammar& is_ = grammar();
-  const Tokens& tokens_ = tokens();
+  const FixedTokens& tokens_ = tokens();
   std::string_view text_;
   SyntaxEntries& entries_;
   TextOffset at_ = 0;
