@@ -1,9 +1,9 @@
-option(LARGE_BATCHES "Compile many folders as one unit, for a build that only checks the code" OFF)
+option(LARGE_BATCHES "Compile many folders as one unit, for a build that is seldom repeated" OFF)
 
 # Compiles the sources of each folder of a target as one translation unit. Most of the time for a source goes to
 # the templates of the standard library, Abseil and protobuf, which a unit's sources then share.
-# Large batches take less than half the time, but a change to one source costs that of its whole batch.
-# So a name in an anonymous namespace must be unique in its target.
+# Large batches take about half the time, but a change to one source then costs that of its whole batch.
+# So a name in an anonymous namespace must be unique, which tests/project/test_names.py checks.
 function(compile_in_batches target)
   if(LARGE_BATCHES)
     # A batch of this many sources needs about 3 GB under the sanitizers.

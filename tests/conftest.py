@@ -1,4 +1,5 @@
 import os
+import signal
 from collections import Counter
 
 import pytest
@@ -9,6 +10,9 @@ from support.tool import IS_SANITIZED
 
 # These need the packages of `./dev package --all`.
 collect_ignore = [] if SYSTEM else ["systems"]
+
+# A shell has its background jobs ignore Ctrl+C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):

@@ -89,8 +89,8 @@ std::optional<Statistics> statistics_of(const Snapshot& snapshot, const Value& v
   }
 }
 
-Json value_json(const Snapshot& snapshot, const Value& value, const InspectOptions& options,
-                Formulas& formulas) {
+Json inspected_value_json(const Snapshot& snapshot, const Value& value, const InspectOptions& options,
+                          Formulas& formulas) {
   const Facts& facts = snapshot.facts(value);
   const Lifetime life = lifetime(value);
   const bool is_initializer = counts_as_initializer(value, options);
@@ -171,7 +171,7 @@ Exit run_inspect(const InspectOptions& options) {
   Formulas formulas;
   for (const Value* const& value : values) {
     if (options.json) text += &value == values.data() ? "\n" : ",\n";
-    text += options.json ? json_text(value_json(snapshot, *value, options, formulas))
+    text += options.json ? json_text(inspected_value_json(snapshot, *value, options, formulas))
                          : value_text(snapshot, *value, options);
   }
   write_output(options.json ? text + "\n], \"formulas\": " + json_text(formulas) + "}\n" : text);

@@ -24,7 +24,7 @@ std::int64_t setting_of(const Node& node, const std::string& name) {
 }
 
 /// Gives the input that a node's schema has under a name, in any letter case. It may be null.
-const Value* input_named(const Node& node, const std::string& name) {
+const Value* input_in_role(const Node& node, const std::string& name) {
   const auto& parameters = node.schema->inputs();
   const auto found = std::ranges::find_if(
       parameters, [&](const auto& each) { return absl::EqualsIgnoreCase(each.GetName(), name); });
@@ -137,7 +137,7 @@ std::optional<ScaledIntegers> scales_in_blocks(const Node& node, const Value& we
   const TensorProto* stored = tensor_behind(&weight);
   const std::int64_t bits = setting_of(node, "bits");
   // With `g_idx`, a table says which block each element is in.
-  if (stored == nullptr || (bits != 2 && bits != 4 && bits != 8) || input_named(node, "g_idx") != nullptr)
+  if (stored == nullptr || (bits != 2 && bits != 4 && bits != 8) || input_in_role(node, "g_idx") != nullptr)
     return std::nullopt;
   const bool is_packed = stored->data_type() == TensorProto::UINT8;
   return with_scales({.integers = &weight,
@@ -146,7 +146,7 @@ std::optional<ScaledIntegers> scales_in_blocks(const Node& node, const Value& we
                       .block_size = setting_of(node, "block_size"),
                       .packed_bits = is_packed ? static_cast<int>(bits) : 0,
                       .row_length = setting_of(node, "K")},
-                     input_named(node, "scales"), input_named(node, "zero_points"));
+                     input_in_role(node, "scales"), input_in_role(node, "zero_points"));
 }
 
 std::optional<ScaledIntegers> scales_at_conversion(const Node& node, const Value* integers) {
@@ -189,7 +189,7 @@ std::optional<ScaledIntegers> scales_at_use(const Value& value, const Use& use) 
   }
   // An operator such as QLinearConv names its scales after the input that they belong to.
   const std::string& role = node.schema->inputs()[use.input].GetName();
-  return with_scales(found, input_named(node, role + "_scale"), input_named(node, role + "_zero_point"));
+  return with_scales(found, input_in_role(node, role + "_scale"), input_in_role(node, role + "_zero_point"));
 }
 
 }  // namespace

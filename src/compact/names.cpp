@@ -24,7 +24,7 @@ bool is_bare(std::string_view name) {
 }
 
 /// Whether a name is worth keeping: it is short, and is none that an exporter gives to any value.
-bool is_telling(std::string_view name) {
+bool is_telling_name(std::string_view name) {
   return name.size() <= longest_kept && is_bare(name) && !name.starts_with("val_") &&
          !name.starts_with("p2o.") && !absl::StrContains(name, "tmp_") &&
          !absl::StrContains(name, "_output_");
@@ -49,7 +49,8 @@ std::string parameter_name_at(const std::vector<onnx::OpSchema::FormalParameter>
 std::string weight_role(const Node& node, size_t position, const Value& weight) {
   const std::string_view name = absl::StripSuffix(weight.name, "_quantized");
   const std::string_view last = absl::StrContains(name, '.') ? name.substr(name.rfind('.') + 1) : "";
-  if (is_identifier(last) && is_telling(last) && !absl::ascii_isdigit(last.back())) return std::string(last);
+  if (is_identifier(last) && is_telling_name(last) && !absl::ascii_isdigit(last.back()))
+    return std::string(last);
   if (std::string role =
           position > 0 && node.schema != nullptr ? parameter_name_at(node.schema->inputs(), position) : "";
       !role.empty())
@@ -105,7 +106,7 @@ class Namer {
       const Module* layer = plan_.layer_of(node);
       const bool is_result = layer != nullptr && output == layer->layer->results.front();
       if (is_result && !layer->layer->is_quantized()) name(*output, layer->layer->name);
-      if (output != nullptr && is_telling(output->name)) name(*output, output->name);
+      if (output != nullptr && is_telling_name(output->name)) name(*output, output->name);
       if (is_result && layer->layer->is_quantized())
         name(*output, operator_word(*layer->layer->calls.back()));
     }
@@ -142,7 +143,7 @@ class Namer {
     for (size_t position = 0; position < inputs.size(); ++position) {
       const Value* weight = inputs[position];
       if (!is_weight(weight) || !names_[weight->id].empty()) continue;
-      if (is_telling(weight->name) && count * weight->name.size() <= 2 * longest_kept) {
+      if (is_telling_name(weight->name) && count * weight->name.size() <= 2 * longest_kept) {
         name(*weight, weight->name);
         continue;
       }
@@ -150,7 +151,7 @@ class Namer {
       const Module* giver = result != nullptr ? plan_.giver_of(*result) : nullptr;
       const std::string whole =
           giver != nullptr && !giver->is_block && count == 1 ? names_[result->id] + "." + role : "";
-      name(*weight, is_telling(whole) ? whole : role);
+      name(*weight, is_telling_name(whole) ? whole : role);
     }
   }
 

@@ -24,7 +24,8 @@ Facts stated(const Facts& facts, Detail detail) {
   return kept;
 }
 
-void declare(onnx::ValueInfoProto& value, const std::string& name, const Facts& facts, Detail detail) {
+void declare_for_question(onnx::ValueInfoProto& value, const std::string& name, const Facts& facts,
+                          Detail detail) {
   value.set_name(name);
   write_type(facts.has_type() ? stated(facts, detail) : Facts::tensor(TensorProto::FLOAT),
              *value.mutable_type());
@@ -36,7 +37,7 @@ bool holds_little(const TensorProto& tensor) {
 }
 
 /// Gives the tensor that stands in the model for an input, or null if it stays an input.
-const TensorProto* constant_of(const Application& applied, size_t position, Detail detail) {
+const TensorProto* constant_in_question(const Application& applied, size_t position, Detail detail) {
   const Value* value = applied.node.inputs[position];
   const auto* tensor = value != nullptr && value->origin != Origin::Input ? stored_tensor(*value) : nullptr;
   if (tensor == nullptr) return nullptr;
@@ -47,7 +48,7 @@ const TensorProto* constant_of(const Application& applied, size_t position, Deta
 }
 
 /// Whether the elements of a constant may matter to the runtime, as axes do and a bias does not.
-bool keeps_elements(const Value& value, const TensorProto& tensor) {
+bool question_keeps_elements(const Value& value, const TensorProto& tensor) {
   return holds_little(tensor) && (tensor.data_type() == TensorProto::INT64 || is_resizing(value));
 }
 
@@ -55,15 +56,15 @@ bool keeps_elements(const Value& value, const TensorProto& tensor) {
 void write_stub(const Application& applied, const Scope& body, GraphProto& stub, GraphProto& outer) {
   stub.set_name("body");
   for (const Value* input : body.inputs)
-    declare(*stub.add_input(), fmt::format("given{}", stub.input_size()), facts_in(applied, input),
-            Detail::Types);
+    declare_for_question(*stub.add_input(), fmt::format("given{}", stub.input_size()),
+                         facts_in(applied, input), Detail::Types);
   for (const Value* output : body.outputs) {
     NodeProto& copy = *stub.add_node();
     copy.set_op_type("Identity");
     copy.add_input(fmt::format("outer{}", outer.input_size()));
     copy.add_output(copy.input(0) + "_copy");
-    declare(*outer.add_input(), copy.input(0), facts_in(applied, output), Detail::Types);
-    declare(*stub.add_output(), copy.output(0), facts_in(applied, output), Detail::Types);
+    declare_for_question(*outer.add_input(), copy.input(0), facts_in(applied, output), Detail::Types);
+    declare_for_question(*stub.add_output(), copy.output(0), facts_in(applied, output), Detail::Types);
   }
 }
 
@@ -110,7 +111,7 @@ onnx::ModelProto header_model(std::int64_t ir_version, const std::string& domain
   model.mutable_opset_import(0)->set_version(opset);
   GraphProto& graph = *model.mutable_graph();
   graph.set_name("header");
-  declare(*graph.add_input(), "x", {}, Detail::Types);
+  declare_for_question(*graph.add_input(), "x", {}, Detail::Types);
   *graph.add_output() = graph.input(0);
   return model;
 }
@@ -125,8 +126,8 @@ std::string likeness_of(const Application& applied, Detail detail) {
       continue;
     }
     add_type(text, *applied.inputs[position], detail);
-    if (const auto* tensor = constant_of(applied, position, detail))
-      text += "=" + (keeps_elements(*node.inputs[position], *tensor) ? raw_bytes(*tensor) : "");
+    if (const auto* tensor = constant_in_question(applied, position, detail))
+      text += "=" + (question_keeps_elements(*node.inputs[position], *tensor) ? raw_bytes(*tensor) : "");
   }
   for (const Value* output : node.outputs)
     add_type(text += output != nullptr ? "out" : "none", facts_in(applied, output), detail);
@@ -152,18 +153,19 @@ std::optional<onnx::ModelProto> node_model(const Application& applied, Detail de
     const std::string name = applied.inputs[position] != nullptr ? fmt::format("input{}", position) : "";
     node.add_input(name);
     if (name.empty()) continue;
-    const auto* tensor = constant_of(applied, position, detail);
+    const auto* tensor = constant_in_question(applied, position, detail);
     if (tensor == nullptr) {
       const Facts& facts = *applied.inputs[position];
-      declare(*graph.add_input(), name, facts,
-              is_endless_shape(original, position, facts) ? Detail::Types : detail);
+      declare_for_question(*graph.add_input(), name, facts,
+                           is_endless_shape(original, position, facts) ? Detail::Types : detail);
       continue;
     }
     TensorProto& constant = *graph.add_initializer();
     constant.set_name(name);
     constant.set_data_type(tensor->data_type());
     *constant.mutable_dims() = tensor->dims();
-    if (keeps_elements(*original.inputs[position], *tensor)) constant.set_raw_data(raw_bytes(*tensor));
+    if (question_keeps_elements(*original.inputs[position], *tensor))
+      constant.set_raw_data(raw_bytes(*tensor));
   }
   for (const Value* output : original.outputs) {
     const std::string name = output != nullptr ? fmt::format("output{}", node.output_size()) : "";
@@ -172,7 +174,7 @@ std::optional<onnx::ModelProto> node_model(const Application& applied, Detail de
     onnx::ValueInfoProto& declared = *graph.add_output();
     declared.set_name(name);
     if (facts_in(applied, output).has_type())
-      declare(declared, name, facts_in(applied, output), Detail::Types);
+      declare_for_question(declared, name, facts_in(applied, output), Detail::Types);
   }
   return add_attributes(applied, node, graph, weights) ? std::optional(std::move(model)) : std::nullopt;
 }
@@ -181,8 +183,8 @@ onnx::ModelProto cast_model(onnx::ModelProto model, int from, int to) {
   GraphProto& graph = *model.mutable_graph();
   graph.Clear();
   graph.set_name("cast");
-  declare(*graph.add_input(), "x", Facts::tensor(from), Detail::Types);
-  declare(*graph.add_output(), "y", Facts::tensor(to), Detail::Types);
+  declare_for_question(*graph.add_input(), "x", Facts::tensor(from), Detail::Types);
+  declare_for_question(*graph.add_output(), "y", Facts::tensor(to), Detail::Types);
   *graph.add_node() = cast_node("x", "y", to);
   return model;
 }

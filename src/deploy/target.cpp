@@ -30,7 +30,7 @@ std::vector<int> stand_ins(int dtype) {
 }
 
 /// Gives the operator whose kernel a message of the runtime's says is missing, or an empty text.
-std::string operator_without_kernel(const std::string& refusal) {
+std::string operator_in_refusal(const std::string& refusal) {
   for (const std::string_view lead :
        {"Could not find an implementation for ", "Failed to find kernel for "}) {
     const size_t found = refusal.find(lead);
@@ -205,7 +205,7 @@ class TargetCheck {
     if (!refusal || !ask(*question(applied, Detail::Shapes)))
       return off_the_cpu ? std::optional(fallback(node, *off_the_cpu)) : std::nullopt;
     if (is_of_unknown_operator(*refusal)) return unknown(node, plain->opset_import(0).version());
-    const std::string lacking = operator_without_kernel(*refusal);
+    const std::string lacking = operator_in_refusal(*refusal);
     // Any other refusal may be of a type that was made up, or of what stands in for a subgraph.
     if (!has_types || (!node.bodies.empty() && lacking != node.proto->op_type())) return std::nullopt;
     if (!lacking.empty() || absl::StrContains(*refusal, "MLDataType for"))

@@ -11,7 +11,7 @@ namespace onnx_lsp {
 namespace {
 
 /// One tie may be needed to prove another, but no chain of them is longer than this.
-constexpr int most_rounds = 4;
+constexpr int most_symbol_rounds = 4;
 
 /// Whether an axis of an input holds a cache, which is empty at the first step: it is joined to something
 /// along that axis, or its name says so.
@@ -161,7 +161,7 @@ Inference InputSymbols::infer(const Index& index, AnalysisOptions options) {
     for (const std::string& each : ties_ | std::views::keys)
       options.may_be_zero.push_back(shortfall_of(each));
     Inference inference = onnx_lsp::infer(index, options);
-    has_learnt_ = has_learnt_ || round == most_rounds || !learn(axes, inference);
+    has_learnt_ = has_learnt_ || round == most_symbol_rounds || !learn(axes, inference);
     if (has_learnt_) return inference;
   }
 }

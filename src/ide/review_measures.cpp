@@ -22,7 +22,7 @@ std::string scaled(double amount, double step, std::initializer_list<std::string
 std::string in_powers(double amount) { return scaled(amount, 1000, {"", " K", " M", " G", " T"}); }
 std::string in_full(double amount) { return number_text(static_cast<std::int64_t>(amount)); }
 
-Measure measure(std::string name, Amount before, Amount after, std::string (*spell)(double)) {
+Measure compared_measure(std::string name, Amount before, Amount after, std::string (*spell)(double)) {
   const auto text = [&](Amount each) {
     return each.is_whole ? spell(each.known) : each.known == 0 ? "unknown" : "at least " + spell(each.known);
   };
@@ -87,10 +87,10 @@ Measures measure_both(const Snapshot& before, const Snapshot& after) {
   for (const auto& [name, size] : used | std::views::take(most_sizes_listed))
     listed.push_back(fmt::format("{}={}", printable(name), size));
   if (used.size() > most_sizes_listed) listed.emplace_back("…");
-  return {{measure("Nodes, without Constant", was[0], now[0], in_full),
-           measure("Weights", was[1], now[1], brief_bytes),
-           measure("Multiply-accumulates", was[2], now[2], in_powers),
-           measure("Peak of activations", was[3], now[3], brief_bytes)},
+  return {{compared_measure("Nodes, without Constant", was[0], now[0], in_full),
+           compared_measure("Weights", was[1], now[1], brief_bytes),
+           compared_measure("Multiply-accumulates", was[2], now[2], in_powers),
+           compared_measure("Peak of activations", was[3], now[3], brief_bytes)},
           fmt::to_string(fmt::join(listed, ", "))};
 }
 

@@ -56,7 +56,7 @@ Tint blank_tint(std::string_view tint, const RunResults& results) {
           "NaN and infinity"};
 }
 
-double measure(const LastRun& run, const Node& node, std::string_view tint) {
+double tint_measure(const LastRun& run, const Node& node, std::string_view tint) {
   // A node without a partner, as inside a quantised product, must not pass for one without error.
   const auto is_compared = [&](const Value* output) {
     return output != nullptr && run.gap(*output) != nullptr;
@@ -173,7 +173,7 @@ std::vector<std::string_view> tints_of(const RunResults& results) {
 Tint measure_nodes(const Snapshot& snapshot, const LastRun& run, std::string_view tint) {
   Tint found = blank_tint(tint, run.results());
   if (run.is_stale()) found.title += " (stale)";
-  for (const Node& node : snapshot.index().nodes()) found.amounts.push_back(measure(run, node, tint));
+  for (const Node& node : snapshot.index().nodes()) found.amounts.push_back(tint_measure(run, node, tint));
   return found;
 }
 

@@ -14,16 +14,16 @@ constexpr size_t most_of_one_shape = 50;
 constexpr size_t most_by_start = 2000;
 
 /// A shape that is sought.
-struct Sizes : std::vector<std::string> {
+struct SoughtSizes : std::vector<std::string> {
   /// Whether the shape may go on. VS Code sends only a query's first word, and matches the rest itself.
   bool is_start = false;
 };
 
 std::string unspaced(std::string_view text) { return absl::StrReplaceAll(text, {{" ", ""}}); }
 
-std::optional<Sizes> read_shape(std::string_view query) {
+std::optional<SoughtSizes> read_shape_query(std::string_view query) {
   if (query.size() < 2 || query.find_first_of("[{(") != 0) return std::nullopt;
-  Sizes sizes;
+  SoughtSizes sizes;
   sizes.emplace_back();
   int depth = 0;
   for (const char each : unspaced(query.substr(1))) {
@@ -37,7 +37,7 @@ std::optional<Sizes> read_shape(std::string_view query) {
 }
 
 /// A number matches a formula unless that contradicts what the other numbers say of its symbols.
-bool has_shape(const Facts& facts, const Sizes& sizes) {
+bool has_shape(const Facts& facts, const SoughtSizes& sizes) {
   if (!facts.shape || facts.shape->size() < sizes.size() ||
       (facts.shape->size() > sizes.size() && !sizes.is_start))
     return false;
@@ -87,7 +87,7 @@ std::string_view short_name(const Snapshot& snapshot, const Value& value) {
 
 std::vector<SearchResult> search(const Snapshot& snapshot, std::string_view query) {
   query = absl::StripAsciiWhitespace(query);
-  const auto sizes = read_shape(query);
+  const auto sizes = read_shape_query(query);
   const std::vector<bool> modules = snapshot.modules().matching(query);
   std::vector<SearchResult> found;
   absl::flat_hash_map<std::string, size_t> counts;

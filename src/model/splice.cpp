@@ -7,7 +7,7 @@
 namespace onnx_lsp {
 namespace {
 
-using NameViews = absl::flat_hash_set<std::string_view>;
+using OutputNames = absl::flat_hash_set<std::string_view>;
 
 /// Whether `inner` is `outer`, or is nested in it.
 bool is_within(const Scope& inner, const Scope& outer) {
@@ -26,7 +26,7 @@ auto place_of(const Use& use) {
 std::pair<size_t, size_t> rank_of(const Scope& scope) { return {scope.root().id, scope.id}; }
 
 /// Adds the names of a node's outputs to a set. Returns false if one of them was there.
-bool add_outputs(const NodeProto& node, NameViews& names) {
+bool add_outputs(const NodeProto& node, OutputNames& names) {
   return std::ranges::all_of(
       node.output(), [&](const std::string& name) { return name.empty() || names.insert(name).second; });
 }
@@ -63,8 +63,8 @@ bool Index::can_splice(const NodeChange& change) const {
   if (model_.is_open || scope.nodes.empty() ||
       (change.protos.empty() && std::cmp_equal(change.count, scope.nodes.size())))
     return false;
-  NameViews before;
-  NameViews after;
+  OutputNames before;
+  OutputNames after;
   if (!std::ranges::all_of(change.old_nodes(),
                            [&](const Node* each) { return add_outputs(*each->proto, before); }) ||
       !std::ranges::all_of(change.protos, [&](const auto* each) { return add_outputs(*each, after); }))
@@ -128,7 +128,7 @@ class Index::Splicer {
   void disconnect(Node& node) {
     splice_.old_protos.push_back(node.proto);
     const auto is_own = [&](const Use& use) { return use.node == &node; };
-    NameViews seen;
+    OutputNames seen;
     for (int position = 0; position < node.proto->input_size(); ++position) {
       const std::string& name = node.proto->input(position);
       if (name.empty() || !seen.insert(name).second) continue;

@@ -9,7 +9,7 @@ namespace onnx_lsp {
 
 namespace {
 
-bool fits(const NodeProto& node, const onnx::OpSchema& schema) {
+bool fits_schema(const NodeProto& node, const onnx::OpSchema& schema) {
   const auto is_known = [&](const auto& attribute) { return schema.attributes().contains(attribute.name()); };
   const auto is_given = [&](const auto& entry) {
     return !entry.second.required || find_attribute(node.attribute(), entry.first);
@@ -95,7 +95,7 @@ OperatorVersion Registry::find(std::string_view domain, const std::string& name,
 OperatorVersion Registry::guess(const NodeProto& node) const {
   const auto versions = history(node.domain(), node.op_type());
   for (const auto* schema : versions | std::views::reverse) {
-    if (fits(node, *schema) && !is_runtime_schema(*schema))
+    if (fits_schema(node, *schema) && !is_runtime_schema(*schema))
       return find(node.domain(), node.op_type(), schema->SinceVersion());
   }
   return find(node.domain(), node.op_type(), INT_MAX);

@@ -12,22 +12,23 @@ namespace {
 using onnx::OpSchema;
 
 /// Spells the type of a tensor of this dtype. A whole type, such as `sparse_tensor(float)`, stays as it is.
-std::string tensor_type(std::string_view dtype) {
+std::string schema_tensor_type(std::string_view dtype) {
   return dtype.ends_with(')') ? std::string(dtype) : absl::StrCat("tensor(", dtype, ")");
 }
 
 /// Spells a parameter's type as libonnx does.
-std::string type_text(const OperatorSignature& signature, std::string_view type) {
+std::string schema_type_text(const OperatorSignature& signature, std::string_view type) {
   const bool is_variable =
       type == signatures::any_type ||
       std::ranges::count(signature.types, type, &OperatorSignature::TypeVariable::name) > 0;
-  return is_variable ? std::string(type) : tensor_type(type);
+  return is_variable ? std::string(type) : schema_tensor_type(type);
 }
 
 void add_type_variables(const OperatorSignature& signature, OpSchema& schema) {
   for (const auto& [name, dtypes] : signature.types) {
     std::vector<std::string> allowed;
-    for (const std::string_view dtype : absl::StrSplit(dtypes, ' ')) allowed.push_back(tensor_type(dtype));
+    for (const std::string_view dtype : absl::StrSplit(dtypes, ' '))
+      allowed.push_back(schema_tensor_type(dtype));
     schema.TypeConstraint(std::string(name), allowed, "");
   }
   const auto takes_any = [](const OperatorSignature::Parameter& each) {
@@ -65,10 +66,10 @@ OpSchema make_schema(std::string_view domain, std::string_view name, const Opera
       .SetDoc(std::string(signature.summary));
   schema.SetSupportLevel(OpSchema::SupportType::EXPERIMENTAL);
   for (int at = 0; const OperatorSignature::Parameter& each : signature.inputs)
-    schema.Input(at++, std::string(each.name), no_description, type_text(signature, each.type),
+    schema.Input(at++, std::string(each.name), no_description, schema_type_text(signature, each.type),
                  options.at(each.count), is_homogeneous(each), least_variadic_count);
   for (int at = 0; const OperatorSignature::Parameter& each : signature.outputs)
-    schema.Output(at++, std::string(each.name), no_description, type_text(signature, each.type),
+    schema.Output(at++, std::string(each.name), no_description, schema_type_text(signature, each.type),
                   options.at(each.count), is_homogeneous(each), least_variadic_count);
   for (const OperatorSignature::Attribute& each : signature.attributes) {
     std::string attribute(each.name);

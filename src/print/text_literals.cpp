@@ -84,7 +84,7 @@ std::optional<std::string> narrow_numbers(const TensorProto& tensor) {
   return has_nan ? std::nullopt : std::optional("{" + text + "}");
 }
 
-std::string elements(const TensorProto& stored, NarrowFloats floats) {
+std::string element_list(const TensorProto& stored, NarrowFloats floats) {
   if (!can_spell(stored)) return "...";
   if (floats == NarrowFloats::AsNumbers && is_narrow_float(stored.data_type())) {
     if (auto numbers = narrow_numbers(stored)) return std::move(*numbers);
@@ -179,7 +179,7 @@ std::string text_tensor(const TensorProto& tensor, const std::string& name, Narr
                      !name.empty()  ? name + " = "
                      : is_reference ? "= "
                                     : "",
-                     is_reference ? text_entries(tensor.external_data()) : elements(tensor, floats));
+                     is_reference ? text_entries(tensor.external_data()) : element_list(tensor, floats));
 }
 
 std::string text_sparse(const onnx::SparseTensorProto& sparse, const std::string& name) {

@@ -17,27 +17,27 @@ using Change = Difference::Change;
 using Entries = std::map<std::string, std::string>;
 using NameViews = absl::flat_hash_set<std::string_view>;
 
-constexpr size_t longest_excerpt = 120;
+constexpr size_t longest_compared_excerpt = 120;
 /// A list with more elements than this is compared element by element, and is not spelt out.
 constexpr int longest_spelt_list = 12;
 
 std::string arrow(std::string_view before, std::string_view after) {
   return fmt::format("{} → {}", before, after);
 }
-std::string tensor_type(const TensorProto& tensor) {
+std::string compared_tensor_type(const TensorProto& tensor) {
   return fmt::format("{} [{}]", dtype_name(tensor.data_type()), fmt::join(tensor.dims(), ", "));
 }
 std::string node_subject(const Node& node) {
   return fmt::format("{} ({})", node.label(), printable(operator_name(*node.proto)));
 }
 
-std::string excerpt(const std::string& text) { return printable(shortened(text, longest_excerpt)); }
+std::string excerpt(const std::string& text) { return printable(shortened(text, longest_compared_excerpt)); }
 
 /// Spells a change to a text. If the two start alike for long, both are shown from just before they part.
 std::string changed_part(const std::string& before, const std::string& after) {
   constexpr size_t context = 20;
   const size_t shared = std::ranges::mismatch(before, after).in1 - before.begin();
-  size_t start = shared + context > longest_excerpt ? shared - context : 0;
+  size_t start = shared + context > longest_compared_excerpt ? shared - context : 0;
   while (start > 0 && is_utf8_continuation(before[start])) --start;
   const std::string cut = start > 0 ? "…" : "";
   return arrow(cut + excerpt(before.substr(start)), cut + excerpt(after.substr(start)));
@@ -286,9 +286,9 @@ class ModelComparison {
     const bool has_data = reading_ != Reading::None &&
                           has_data_to_compare(old, settings_.reads_external_data) &&
                           has_data_to_compare(tensor, settings_.reads_external_data);
-    if (tensor_type(old) != tensor_type(tensor)) {
-      Difference& added =
-          add(Change::Changed, kind, subject, part + arrow(tensor_type(old), tensor_type(tensor)));
+    if (compared_tensor_type(old) != compared_tensor_type(tensor)) {
+      Difference& added = add(Change::Changed, kind, subject,
+                              part + arrow(compared_tensor_type(old), compared_tensor_type(tensor)));
       if (has_data && are_comparable(old, tensor)) add_largest(added, old, tensor);
       return;
     }

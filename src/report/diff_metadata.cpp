@@ -11,7 +11,7 @@ namespace {
 
 using Properties = Repeated<onnx::StringStringEntryProto>;
 
-bool are_equal(const Properties& a, const Properties& b) {
+bool are_same_properties(const Properties& a, const Properties& b) {
   const auto sorted = [](const Properties& entries) {
     std::multiset<std::pair<std::string_view, std::string_view>> found;
     for (const auto& each : entries) found.emplace(each.key(), each.value());
@@ -31,7 +31,7 @@ class MetadataChanges {
          "the producer");
     note(old.domain() != now.domain(), "the domain");
     note(old.model_version() != now.model_version(), "the model's version");
-    note(!are_equal(old.metadata_props(), now.metadata_props()), "the model's properties");
+    note(!are_same_properties(old.metadata_props(), now.metadata_props()), "the model's properties");
     note(before.source().format != Format::Display && after.source().format != Format::Display &&
              old.doc_string() != now.doc_string(),
          "doc strings");
@@ -52,7 +52,7 @@ class MetadataChanges {
   void notes(const Message* old, const Message* now, std::string_view kind) {
     if (!has_notes_ || old == nullptr || now == nullptr) return;
     note(old->doc_string() != now->doc_string(), "doc strings");
-    note(!are_equal(old->metadata_props(), now->metadata_props()), kind);
+    note(!are_same_properties(old->metadata_props(), now->metadata_props()), kind);
   }
 
   void compare(const Scope& old, const Scope& scope) {

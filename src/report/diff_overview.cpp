@@ -8,7 +8,7 @@ namespace {
 constexpr size_t overview_width = 120;
 
 /// Counts the things of each kind that were changed, removed and added. A thing with two changes counts once.
-std::string counts_text(const std::vector<Difference>& differences) {
+std::string difference_counts_text(const std::vector<Difference>& differences) {
   std::vector<std::string> counts;
   for (const std::string_view kind :
        {"input", "output", "node", "initializer", "function", "value", "model"}) {
@@ -26,7 +26,7 @@ std::string counts_text(const std::vector<Difference>& differences) {
   return fmt::to_string(fmt::join(counts, ", "));
 }
 
-std::string operators_text(const Summary& before, const Summary& after) {
+std::string operator_changes_text(const Summary& before, const Summary& after) {
   std::map<std::string, std::pair<size_t, size_t>> counts;
   for (const auto& [name, count] : before.operators) counts[name].first = count;
   for (const auto& [name, count] : after.operators) counts[name].second = count;
@@ -46,10 +46,10 @@ std::string diff_overview(const Snapshot& before, const Snapshot& after,
   const auto add = [&](std::string_view title, const std::string& detail) {
     if (!detail.empty()) text += wrapped(fmt::format("{}: {}", title, detail), overview_width, "  ") + "\n";
   };
-  add(count_of(differences.size(), "difference"), counts_text(differences));
+  add(count_of(differences.size(), "difference"), difference_counts_text(differences));
   const Summary old(before);
   const Summary now(after);
-  add("Operators", operators_text(old, now));
+  add("Operators", operator_changes_text(old, now));
   for (const auto& [title, part] :
        {std::pair{"Parameters", &Cost::parameters}, {"Weight bytes", &Cost::weight_bytes}}) {
     const Figure was(old.total.*part);

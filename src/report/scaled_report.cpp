@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t histogram_width = 32;
 
-std::string figure_text(double number) {
+std::string scaled_figure_text(double number) {
   constexpr double largest_whole = 1e10;
   // Adding zero turns -0 into 0.
   return number == std::floor(number) && std::abs(number) < largest_whole
@@ -21,8 +21,8 @@ std::string figure_text(double number) {
 
 std::string extremes_text(const Extremes& range) {
   if (range.is_empty()) return "nan";
-  return figure_text(range.least) +
-         (range.least == range.greatest ? "" : " to " + figure_text(range.greatest));
+  return scaled_figure_text(range.least) +
+         (range.least == range.greatest ? "" : " to " + scaled_figure_text(range.greatest));
 }
 
 /// Draws the bars on one line, since editors leave gaps between lines. Only an empty bin is blank.
@@ -34,7 +34,8 @@ std::string histogram_text(const ScaledStatistics& found) {
     const std::string_view bar = bars[((count * (std::ssize(bars) - 1)) + tallest - 1) / tallest];
     for (size_t copy = 0; copy < histogram_width / found.histogram.size(); ++copy) text += bar;
   }
-  return fmt::format("{} {} {}", figure_text(found.spanned.least), text, figure_text(found.spanned.greatest));
+  return fmt::format("{} {} {}", scaled_figure_text(found.spanned.least), text,
+                     scaled_figure_text(found.spanned.greatest));
 }
 
 std::string granularity_text(const ScaledIntegers& scaled, const ScaledStatistics& found,
@@ -69,8 +70,8 @@ std::vector<std::string> scaled_lines(const Snapshot& snapshot, const Value& val
   if (has_spread) {
     lines.push_back(fmt::format(
         "at the ends, {} at {} and {} at {}, which is {:.3g}% of {}", number_text(found.at_least),
-        figure_text(found.elements.least), number_text(found.at_greatest),
-        figure_text(found.elements.greatest),
+        scaled_figure_text(found.elements.least), number_text(found.at_greatest),
+        scaled_figure_text(found.elements.greatest),
         100.0 * static_cast<double>(found.at_least + found.at_greatest) / static_cast<double>(found.read),
         number_text(found.read)));
   }

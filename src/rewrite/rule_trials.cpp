@@ -20,7 +20,7 @@ constexpr double largest_threshold = 1e6;
 /// first.
 constexpr std::int64_t trial_batch = 3;
 constexpr std::int64_t trial_size = 5;
-constexpr std::int64_t most_elements_shown = 12;
+constexpr std::int64_t most_trial_elements_shown = 12;
 
 void add_scale(RuleTrial& trial, double number) {
   const double size = std::abs(number);
@@ -66,11 +66,11 @@ std::string number_at(const TensorProto& tensor, std::int64_t at) {
 std::string first_elements(const TensorProto& tensor) {
   const std::int64_t count = has_real_numbers(tensor) ? *element_count(tensor) : 0;
   std::vector<std::string> texts;
-  texts.reserve(most_elements_shown);
-  for (std::int64_t at = 0; at < std::min(count, most_elements_shown); ++at)
+  texts.reserve(most_trial_elements_shown);
+  for (std::int64_t at = 0; at < std::min(count, most_trial_elements_shown); ++at)
     texts.push_back(number_at(tensor, at));
   return fmt::format("{} {{{}{}}}", array_type(tensor), fmt::join(texts, ", "),
-                     count > most_elements_shown ? ", …" : "");
+                     count > most_trial_elements_shown ? ", …" : "");
 }
 
 }  // namespace

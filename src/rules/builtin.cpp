@@ -15,7 +15,7 @@ const RuleSet* sound_rules(const char* text, const RuleSet* library, BuiltIn whi
 }
 
 /// A layer may also give a value that its graph returns, as an attention gives its cache.
-bool is_closed(const RuleMatch& match, const std::vector<bool>& is_taken) {
+bool is_closed_match(const RuleMatch& match, const std::vector<bool>& is_taken) {
   return std::ranges::all_of(match.nodes, [&](const Node* node) {
     return !is_taken[node->id] && std::ranges::all_of(node->outputs, [&](const Value* each) {
       return each == nullptr || each == match.result || match.keeps_inside(*each);
@@ -89,7 +89,7 @@ std::vector<KnownLayer> find_layers(const Index& index, const Inference& inferen
   std::vector<KnownLayer> layers;
   std::vector<bool> is_taken(index.nodes().size());
   const auto take = [&](const RuleMatch& match) {
-    if (!is_closed(match, is_taken)) return false;
+    if (!is_closed_match(match, is_taken)) return false;
     for (const Node* node : layers.emplace_back(layer_of(subject, match, is_taken)).nodes)
       is_taken[node->id] = true;
     return true;

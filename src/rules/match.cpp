@@ -28,7 +28,7 @@ std::string written(const RuleTerm& term) {
   return "`" + printable(shortened(term.text, longest_term_shown)) + "`";
 }
 
-std::string node_text(const Node& node) {
+std::string matched_node_text(const Node& node) {
   return fmt::format("{} ({})", node.label(), printable(operator_name(*node.proto)));
 }
 
@@ -103,7 +103,7 @@ bool Matcher::match(const RewriteRule& rule, const Node& node, Accept accept) {
     throw Error(
         "the pattern of {} has too many ways to fit at {}; give it fewer alternatives, or fewer operands "
         "that commute",
-        quote(rule.title()), node_text(node));
+        quote(rule.title()), matched_node_text(node));
   }
 }
 
@@ -123,7 +123,7 @@ bool Matcher::miss(absl::FunctionRef<std::string()> reason) {
   if (progress_ <= nearest_) return false;
   nearest_ = progress_;
   const std::string scope = match_.last().scope->path();
-  miss_ = fmt::format("the nearest miss ends at {}{}, where {}", node_text(match_.last()),
+  miss_ = fmt::format("the nearest miss ends at {}{}, where {}", matched_node_text(match_.last()),
                       scope.empty() ? "" : " in " + printable(scope), reason());
   return false;
 }
@@ -157,7 +157,7 @@ bool Matcher::fit(const RuleTerm& term, const Datum& datum, Next next) {
   count_step();
   const auto differs = [&](const Datum& found) {
     return miss([&] {
-      return fmt::format("{} has {} in the place of {}", node_text(*current_),
+      return fmt::format("{} has {} in the place of {}", matched_node_text(*current_),
                          (found.has_numbers() ? found : datum).text(), written(term));
     });
   };
@@ -242,7 +242,7 @@ bool Matcher::fit_operator(const RuleTerm& term, const Datum& datum, Next next) 
   if (!is_wanted && (is_last || !is_here || !may_look_through())) {
     return !is_last && miss([&] {
       return fmt::format("{} {}, and the pattern has {}", datum.text(),
-                         node != nullptr ? "comes from " + node_text(*node) : "comes from no node",
+                         node != nullptr ? "comes from " + matched_node_text(*node) : "comes from no node",
                          written(term));
     });
   }
@@ -266,7 +266,7 @@ bool Matcher::fit_node(const RuleTerm& term, const Node& node, Next next) {
       const NodeArgument& first = others.front();
       const Datum numbers = subject_.numbers_of(first.datum);
       return fmt::format("{} also has {}{}{}; name that in the pattern, or end its arguments with ...",
-                         node_text(node), printable(first.role), first.role.empty() ? "" : "=",
+                         matched_node_text(node), printable(first.role), first.role.empty() ? "" : "=",
                          (numbers.has_numbers() ? numbers : first.datum).text());
     });
   };
@@ -298,8 +298,9 @@ bool Matcher::fit_arguments(const RuleTerm& term, const Node& node, size_t at, s
     return argument.term->kind == RuleTerm::Kind::Variable ? fit_as({}, taken)
                                                            : fit_arguments(term, node, at + 1, taken, next);
   if (argument.name.empty() && argument.term->kind == RuleTerm::Kind::Variable)
-    return miss(
-        [&] { return fmt::format("{} has no input for {}", node_text(node), written(*argument.term)); });
+    return miss([&] {
+      return fmt::format("{} has no input for {}", matched_node_text(node), written(*argument.term));
+    });
   return fit_as(arguments.default_at(at, argument.name), taken);
 }
 

@@ -28,7 +28,7 @@ bool has_survived(const TensorView& from, const TensorView& to, std::int64_t at)
          static_cast<std::int64_t>(before) == integer_at(whole.data, whole.dtype, at);
 }
 
-std::string element_text(const TensorView& tensor, std::int64_t at) {
+std::string viewed_element_text(const TensorView& tensor, std::int64_t at) {
   if (is_float(tensor.dtype)) return fmt::to_string(real_at(tensor.data, tensor.dtype, at));
   const std::int64_t whole = integer_at(tensor.data, tensor.dtype, at);
   return tensor.dtype == TensorProto::UINT64 ? fmt::to_string(static_cast<std::uint64_t>(whole))
@@ -63,8 +63,8 @@ TensorProto converted_safely(const TensorProto& tensor, int dtype) {
   const TensorView to = TensorView::of(result);
   for (std::int64_t at = 0, count = from.count(); at < count; ++at) {
     if (!has_survived(from, to, at))
-      throw Error("{} cannot hold {}, which is its element {}", dtype_name(dtype), element_text(from, at),
-                  at);
+      throw Error("{} cannot hold {}, which is its element {}", dtype_name(dtype),
+                  viewed_element_text(from, at), at);
   }
   return result;
 }

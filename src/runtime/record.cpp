@@ -37,7 +37,7 @@ const Scope* same_scope(const Scope& scope, const Index& index) {
 }
 
 /// The weights that a text takes from a binary have checksums in the text, so only external data is noted.
-void note_external_data(const Model& model, FileStamps& files) {
+void stamp_external_data(const Model& model, FileStamps& files) {
   WeightReader weights(model);
   for (const std::string& location : external_files(model)) {
     try {
@@ -52,7 +52,7 @@ void note_external_data(const Model& model, FileStamps& files) {
 void note_compared_files(const fs::path& against, FileStamps& files) {
   files.add(against);
   try {
-    if (!holds_arrays(against)) note_external_data(read_source(against).model, files);
+    if (!holds_arrays(against)) stamp_external_data(read_source(against).model, files);
   } catch (const Error&) {
     // The run says why it cannot compare with the file.
     return;
@@ -70,7 +70,7 @@ std::shared_ptr<const RunRecord> record_run(std::shared_ptr<const Snapshot> snap
   // A record outlives its run, and must not hold a file open.
   record->request.sample_files.reset();
   // These are noted first, so that a change during the run counts too.
-  note_external_data(record->snapshot->model(), record->files);
+  stamp_external_data(record->snapshot->model(), record->files);
   if (!request.against.empty()) note_compared_files(request.against, record->files);
   if (!request.inputs_path.empty()) record->files.add(request.inputs_path);
   if (!request.samples_path.empty()) record->files.add(request.samples_path);

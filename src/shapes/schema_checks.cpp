@@ -27,7 +27,7 @@ std::string parameter_names(const Parameters& parameters) {
   return names.empty() ? "" : fmt::format(" ({})", fmt::join(names, ", "));
 }
 
-std::string range_text(int least, int most, std::string_view noun) {
+std::string allowed_count_text(int least, int most, std::string_view noun) {
   if (least == most) return count_of(least, noun);
   return most == INT_MAX ? "at least " + count_of(least, noun)
                          : fmt::format("{} to {}", least, count_of(most, noun));
@@ -76,7 +76,7 @@ class SignatureCheck {
     if (names.size() < least || names.size() > most) {
       add(code, names.size() > most ? Part{&node_, role, most} : Part{&node_, Role::Operator},
           fmt::format("{} {} {}{}, not {}", schema_.Name(), role == Role::Input ? "takes" : "gives",
-                      range_text(least, most, noun), parameter_names(parameters), names.size()));
+                      allowed_count_text(least, most, noun), parameter_names(parameters), names.size()));
       return;
     }
     for (int position = 0; position < names.size() && std::cmp_less(position, parameters.size());

@@ -10,8 +10,8 @@ namespace onnx_lsp {
 namespace {
 
 /// All that the records of one file point into.
-struct Declarations {
-  explicit Declarations(Source source) : snapshot(std::move(source)) {}
+struct OperatorDeclarations {
+  explicit OperatorDeclarations(Source source) : snapshot(std::move(source)) {}
 
   const Snapshot snapshot;
   std::deque<std::string> dtypes;
@@ -23,7 +23,7 @@ const onnx::TypeProto& declared_type(const Value* value) {
 }
 
 /// The body tests an optional input with OptionalHasElement, as the standard's own functions may.
-bool is_optional(const Value* input) {
+bool is_tested_for_presence(const Value* input) {
   return input != nullptr && std::ranges::any_of(input->uses, [](const Use& use) {
            return use.node->proto->op_type() == "OptionalHasElement";
          });
@@ -42,7 +42,7 @@ AttributeProto::AttributeType type_in_body(const Scope& scope, const std::string
   return AttributeProto::UNDEFINED;
 }
 
-OperatorSignature signature_of(const Scope& scope, Declarations& declarations) {
+OperatorSignature signature_of(const Scope& scope, OperatorDeclarations& declarations) {
   using namespace signatures;
   const FunctionProto& function = *scope.function;
   OperatorSignature signature{.summary = function.doc_string()};
@@ -51,8 +51,8 @@ OperatorSignature signature_of(const Scope& scope, Declarations& declarations) {
     return dtype == 0 ? any_type : declarations.dtypes.emplace_back(absl::AsciiStrToLower(dtype_name(dtype)));
   };
   for (int at = 0; at < function.input_size(); ++at)
-    signature.inputs.push_back(
-        {function.input(at), type_of(scope.inputs[at]), is_optional(scope.inputs[at]) ? Optional : Single});
+    signature.inputs.push_back({function.input(at), type_of(scope.inputs[at]),
+                                is_tested_for_presence(scope.inputs[at]) ? Optional : Single});
   for (int at = 0; at < function.output_size(); ++at)
     signature.outputs.push_back({function.output(at), any_type, at == 0 ? Single : Optional});
   for (const std::string& name : function.attribute())
@@ -102,7 +102,7 @@ void apply_declaration(NodeFacts& node, const Index& index, const Scope& functio
 }
 
 /// Says why a function cannot stand for an operator, or gives an empty text.
-std::string objection_to(const FunctionProto& function) {
+std::string objection_to_declaration(const FunctionProto& function) {
   if (canonical_domain(function.domain()).empty() || newest_opset(function.domain()))
     return "an operator of a project needs a domain of its own, as in <domain: \"com.example\">";
   std::vector<std::string> names{function.name()};
@@ -116,7 +116,7 @@ std::string objection_to(const FunctionProto& function) {
 }  // namespace
 
 Operators declared_operators(const fs::path& file) {
-  const auto declarations = std::make_shared<Declarations>(read_source(file));
+  const auto declarations = std::make_shared<OperatorDeclarations>(read_source(file));
   const Snapshot& snapshot = declarations->snapshot;
   if (snapshot.source().format != Format::Text) throw Error("it is not ONNX text");
   const auto refuse = [&](TextRange place, const std::string& reason) {
@@ -131,7 +131,7 @@ Operators declared_operators(const fs::path& file) {
   for (const Scope& scope : snapshot.index().scopes()) {
     if (scope.function == nullptr) continue;
     const TextRange name = snapshot.locate(Part{scope.function, Role::Name});
-    if (const std::string objection = objection_to(*scope.function); !objection.empty())
+    if (const std::string objection = objection_to_declaration(*scope.function); !objection.empty())
       refuse(name, objection);
     const Position place = snapshot.text().position(name.begin);
     records.push_back(

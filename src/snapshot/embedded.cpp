@@ -10,7 +10,7 @@ namespace onnx_lsp {
 namespace {
 
 /// The bracket of a shape is sought this many bytes back from a placeholder.
-constexpr size_t longest_shape = 200;
+constexpr size_t longest_embedded_shape = 200;
 
 /// Gives a text from its first token on, past any space and comments.
 std::string_view skip_comments(std::string_view text) {
@@ -41,7 +41,7 @@ bool defines_no_names(std::string_view text) {
        at = text.find(placeholder_mark, text.find_first_not_of(placeholder_mark, at))) {
     const std::string_view before = absl::StripTrailingAsciiWhitespace(text.substr(0, at));
     const std::string_view near =
-        before.substr(before.size() - std::min<size_t>(before.size(), longest_shape));
+        before.substr(before.size() - std::min<size_t>(before.size(), longest_embedded_shape));
     const bool is_size = near.rfind('[') + 1 > near.rfind(']') + 1;
     if (!is_size && !before.ends_with(':') && !before.ends_with('=')) return false;
   }

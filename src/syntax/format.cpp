@@ -15,12 +15,14 @@ namespace {
 
 using namespace std::string_view_literals;
 
-std::string_view skip_space(std::string_view text) { return absl::StripLeadingAsciiWhitespace(text); }
+std::string_view without_leading_space(std::string_view text) {
+  return absl::StripLeadingAsciiWhitespace(text);
+}
 
 /// Whether `text` starts with these words, with any space between them.
 bool starts_with_words(std::string_view text, std::initializer_list<std::string_view> words) {
   return std::ranges::all_of(words, [&](std::string_view word) {
-    text = skip_space(text);
+    text = without_leading_space(text);
     return absl::ConsumePrefix(&text, word);
   });
 }
@@ -93,7 +95,7 @@ std::optional<Format> format_of_name(std::string_view name) {
 }
 
 void reject_lookalikes(std::string_view head) {
-  if (skip_space(head).empty()) throw Error("the file is empty");
+  if (without_leading_space(head).empty()) throw Error("the file is empty");
   if (const auto kind = find_lookalike(head)) throw Error("the file is {}{}", kind->name, kind->for_model);
 }
 

@@ -13,13 +13,13 @@ namespace onnx_lsp {
 namespace {
 
 using TokenLines = std::vector<Tokens>;
-using Run = std::span<const Token>;
+using TokenRun = std::span<const Token>;
 
 /// A line that has lost its name is sought among this many lines of the other version.
 constexpr size_t most_lines_tried = 8;
 
 bool is_code(const Token& token) { return !token.is_comment(); }
-bool are_same(Run a, Run b) { return std::ranges::equal(a, b, {}, &Token::text, &Token::text); }
+bool same_tokens(TokenRun a, TokenRun b) { return std::ranges::equal(a, b, {}, &Token::text, &Token::text); }
 bool has_token(const Tokens& line, std::string_view text) {
   return std::ranges::find(line, text, &Token::text) != line.end();
 }
@@ -130,8 +130,8 @@ struct Gaps {
 
 /// Calls `between` for each stretch of the ancestor's items that a version lacks, and `at` for each item that
 /// both have.
-void walk(size_t count, const Alignment& ours, const Alignment& theirs,
-          const std::function<void(const Gaps&)>& between, const std::function<void(size_t)>& at) {
+void walk_both(size_t count, const Alignment& ours, const Alignment& theirs,
+               const std::function<void(const Gaps&)>& between, const std::function<void(size_t)>& at) {
   const Gaps ends{ours.gaps().back(), theirs.gaps().back()};
   Gaps next;
   for (size_t item = 0; item <= count; ++item) {
@@ -155,17 +155,17 @@ struct Piece {
   /// This has only the changes that both sides made.
   Tokens shared;
 
-  void add(Run for_ours, Run for_theirs, Run for_shared) {
+  void add(TokenRun for_ours, TokenRun for_theirs, TokenRun for_shared) {
     ours.insert(ours.end(), for_ours.begin(), for_ours.end());
     theirs.insert(theirs.end(), for_theirs.begin(), for_theirs.end());
     shared.insert(shared.end(), for_shared.begin(), for_shared.end());
   }
 
   /// Adds three versions of something that is merged whole.
-  void merge(Run ancestor, Run our_run, Run their_run) {
-    if (are_same(our_run, their_run)) return add(our_run, our_run, our_run);
-    add(are_same(our_run, ancestor) ? their_run : our_run,
-        are_same(their_run, ancestor) ? our_run : their_run, ancestor);
+  void merge(TokenRun ancestor, TokenRun our_run, TokenRun their_run) {
+    if (same_tokens(our_run, their_run)) return add(our_run, our_run, our_run);
+    add(same_tokens(our_run, ancestor) ? their_run : our_run,
+        same_tokens(their_run, ancestor) ? our_run : their_run, ancestor);
   }
 };
 
@@ -174,7 +174,7 @@ Piece merge_line(const Tokens& ancestor, const Tokens& ours, const Tokens& their
   // An exporter that numbers its values may have given the name to quite another node.
   const bool is_other_node =
       has_token(ancestor, "(") && !has_token(ancestor, "=>") && likeness(ancestor, theirs) < 0.5;
-  if (are_same(ancestor, theirs)) {
+  if (same_tokens(ancestor, theirs)) {
     piece.add(ours, ours, ancestor);
   } else if (is_other_node || text_of(ancestor) == text_of(ours)) {
     piece.merge(ancestor, ours, theirs);
@@ -187,17 +187,17 @@ Piece merge_line(const Tokens& ancestor, const Tokens& ours, const Tokens& their
     const Alignment in_ours = pair_tokens(ours);
     const Alignment in_theirs = pair_tokens(theirs);
     const auto between = [&](const Gaps& gaps) {
-      const Run old_run = Run(ancestor).first(gaps.ours.old_end).subspan(gaps.ours.old_begin);
-      const Run our_run = Run(ours).first(gaps.ours.new_end).subspan(gaps.ours.new_begin);
-      const Run their_run = Run(theirs).first(gaps.theirs.new_end).subspan(gaps.theirs.new_begin);
+      const TokenRun old_run = TokenRun(ancestor).first(gaps.ours.old_end).subspan(gaps.ours.old_begin);
+      const TokenRun our_run = TokenRun(ours).first(gaps.ours.new_end).subspan(gaps.ours.new_begin);
+      const TokenRun their_run = TokenRun(theirs).first(gaps.theirs.new_end).subspan(gaps.theirs.new_begin);
       if (our_run.size() != old_run.size() || their_run.size() != old_run.size())
         return piece.merge(old_run, our_run, their_run);
       for (size_t at = 0; at < old_run.size(); ++at)
         piece.merge(old_run.subspan(at, 1), our_run.subspan(at, 1), their_run.subspan(at, 1));
     };
-    walk(ancestor.size(), in_ours, in_theirs, between, [&](size_t at) {
+    walk_both(ancestor.size(), in_ours, in_theirs, between, [&](size_t at) {
       const Token& own = ours[in_ours[at]];
-      const Run spaced(own.space != ancestor[at].space ? &own : &theirs[in_theirs[at]], 1);
+      const TokenRun spaced(own.space != ancestor[at].space ? &own : &theirs[in_theirs[at]], 1);
       piece.add(spaced, spaced, spaced);
     });
   }
@@ -253,15 +253,15 @@ class Merger {
         ours_(ancestor_, read(ours)),
         theirs_(ancestor_, read(theirs)),
         reused_(reused_names(ancestor_, theirs_.lines)) {
-    walk(ancestor_.size(), ours_.pairs, theirs_.pairs, std::bind_front(&Merger::merge_gap, this),
-         [&](size_t at) {
-           const Tokens& own = ours_.lines[ours_.pairs[at]];
-           const Tokens& other = theirs_.lines[theirs_.pairs[at]];
-           const bool is_doubtful = !are_same(own, ancestor_[at]) && !are_same(own, other) &&
-                                    (has_reused_name(own) || has_reused_name(ancestor_[at]));
-           pieces_.push_back(is_doubtful ? Piece{with_warning(own), other, ancestor_[at]}
-                                         : merge_line(ancestor_[at], own, other));
-         });
+    walk_both(ancestor_.size(), ours_.pairs, theirs_.pairs, std::bind_front(&Merger::merge_gap, this),
+              [&](size_t at) {
+                const Tokens& own = ours_.lines[ours_.pairs[at]];
+                const Tokens& other = theirs_.lines[theirs_.pairs[at]];
+                const bool is_doubtful = !same_tokens(own, ancestor_[at]) && !same_tokens(own, other) &&
+                                         (has_reused_name(own) || has_reused_name(ancestor_[at]));
+                pieces_.push_back(is_doubtful ? Piece{with_warning(own), other, ancestor_[at]}
+                                              : merge_line(ancestor_[at], own, other));
+              });
     for (std::array<std::string_view, 3> following; Piece& piece : pieces_ | std::views::reverse) {
       following = {drop_last_commas(piece.ours, following[0]), drop_last_commas(piece.theirs, following[1]),
                    drop_last_commas(piece.shared, following[2])};
@@ -271,7 +271,7 @@ class Merger {
   [[nodiscard]] Merged merged() const {
     Merged result;
     for (const Piece& piece : pieces_) {
-      const bool is_conflict = !are_same(piece.ours, piece.theirs);
+      const bool is_conflict = !same_tokens(piece.ours, piece.theirs);
       result.conflicts += static_cast<int>(is_conflict);
       result.text += is_conflict ? conflict_text(piece) : text_of(piece.ours);
     }
@@ -346,7 +346,7 @@ class Merger {
         continue;
       }
       is_doubtful |= &keeper == &theirs_ && has_reused_name(ancestor_[at]);
-      is_edit_of_deleted |= !are_same(ancestor_[at], keeper.lines[keeper.pairs[at]]);
+      is_edit_of_deleted |= !same_tokens(ancestor_[at], keeper.lines[keeper.pairs[at]]);
       shared.emplace_back(at + 1, &ancestor_[at]);
     }
     absl::flat_hash_set<std::string> their_lines;

@@ -42,7 +42,7 @@ bool is_mask(double number) {
   return !(std::abs(number) < least_limit) || number == lowest_half || (number <= -1e4 && is_chosen(number));
 }
 
-bool is_parameter(const Value* value) {
+bool is_layer_parameter(const Value* value) {
   return value != nullptr && std::ranges::any_of(value->uses, [](const Use& use) {
            return is_of_family(*use.node, Family::Layer) || is_of_family(*use.node, Family::Normalization) ||
                   (use.input == 0 && use.node->proto->op_type() == "DequantizeLinear");
@@ -87,7 +87,7 @@ class Randomizer {
     WeightReader weights(model_);
     change_tensors(model_, [&](TensorProto& tensor, const std::string& name) {
       tensor = weights.load(tensor);
-      if (!kept.contains(name) && randomize(tensor, values[&tensor], is_parameter(values[&tensor])))
+      if (!kept.contains(name) && randomize(tensor, values[&tensor], is_layer_parameter(values[&tensor])))
         replaced.push_back(name);
       store_new_weight(model_, tensor);
     });
@@ -135,7 +135,7 @@ class Randomizer {
     if (is_constant && randomize_list(*attribute.mutable_ints(), value, false)) return true;
     if (!may_be_data && !is_classical) return false;
     if (!attribute.has_f())
-      return randomize_list(*attribute.mutable_floats(), value, is_classical || is_parameter(value));
+      return randomize_list(*attribute.mutable_floats(), value, is_classical || is_layer_parameter(value));
     google::protobuf::RepeatedField<float> one;
     one.Add(attribute.f());
     const bool has_changed = randomize_list(one, value, false);

@@ -12,7 +12,6 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from support.models import CORPUS, POINTCLOUD, name_of
-from support.processes import eventually
 from support.rewriting import as_model, operators
 from support.runtime import compute
 from support.tool import EXECUTABLE, HEADER, inspect, ran, run
@@ -151,7 +150,7 @@ def test_ctrl_c_keeps_the_best_so_far(tmp_path, scratch):
     with subprocess.Popen(command, cwd=tmp_path, env=scratch, stderr=subprocess.PIPE) as process:
         assert b"After 2 runs" in process.stderr.readline()
         process.send_signal(signal.SIGINT)
-        eventually(lambda: process.poll() is not None)
+        assert process.wait(60) == -signal.SIGINT
     assert 0 < len(onnx.load(tmp_path / "bug.onnx").graph.node) < len(onnx.load(POINTCLOUD).graph.node)
 
 

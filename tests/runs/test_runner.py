@@ -46,7 +46,8 @@ def test_an_endless_loop_is_stopped_at_the_limit(tmp_path, scratch):
 def test_the_runner_ends_with_the_command(tmp_path, scratch, cause):
     process, runner = start_endless(tmp_path, scratch)
     process.send_signal(cause)
-    process.wait()
+    # The run would stop by itself after a minute.
+    process.wait(30)
     eventually(lambda: has_ended(runner))
 
 

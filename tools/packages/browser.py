@@ -32,6 +32,7 @@ def build(environment: Path, release_environment: Path) -> None:
         "CMAKE_CXX_FLAGS_RELEASE": "-Os -DNDEBUG",
         "CMAKE_C_COMPILER_LAUNCHER": "ccache",
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+        "LARGE_BATCHES": "ON",
         "PROTOC": release_environment / "bin/protoc",
         "SOURCES": libraries,
     }

@@ -44,7 +44,7 @@ bool is_deeper(const Json& json, int depth) {
                                   }));
 }
 
-std::string message_text(Json message) {
+std::string serialized_message(Json message) {
   const auto result = message.find("result");
   if (result == message.end() || !result->is_binary()) return json_text(message);
   const Json::binary_t spelt = std::move(result->get_binary());
@@ -112,7 +112,7 @@ std::optional<Json> Transport::read() {
 
 void Transport::write(Json message) {
   message["jsonrpc"] = "2.0";
-  const std::string body = message_text(std::move(message));
+  const std::string body = serialized_message(std::move(message));
   const std::string header = fmt::format("Content-Length: {}\r\n\r\n", body.size());
   const std::scoped_lock lock(writing_);
   // A small message goes in one piece, which wakes the client once.

@@ -125,7 +125,7 @@ int dtype_of_input(const Fixing& fix, int position, const AttributeProto& attrib
 }
 
 /// The attribute's numbers as a tensor. Returns nothing if the dtype cannot hold them.
-std::optional<T> tensor_of(const AttributeProto& attribute, int dtype) {
+std::optional<T> attribute_as_tensor(const AttributeProto& attribute, int dtype) {
   std::vector<double> reals(attribute.floats().begin(), attribute.floats().end());
   Numbers integers(attribute.ints().begin(), attribute.ints().end());
   if (attribute.type() == AttributeProto::FLOAT) reals = {attribute.f()};
@@ -161,7 +161,7 @@ std::optional<AttributeProto> constant_value(const Fixing& fix, AttributeProto g
   if (dtype == (element == AttributeProto::INT ? T::INT64 : T::FLOAT) && constant != nullptr &&
       constant->attributes().contains(given.name()))
     return given;
-  const auto tensor = tensor_of(given, dtype);
+  const auto tensor = attribute_as_tensor(given, dtype);
   if (!tensor) return std::nullopt;
   AttributeProto value;
   value.set_name("value");

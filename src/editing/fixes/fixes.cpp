@@ -104,7 +104,7 @@ void rename_all_nodes(Fixing& fix) {
   fix.offer(fmt::format("Rename all {} nodes whose name is taken", rename_nodes(fix, nodes).size()));
 }
 
-void redeclare(Fixing& fix, const Value& value) {
+void mend_declaration(Fixing& fix, const Value& value) {
   for (size_t at = 0; at < value.declarations.size(); ++at) {
     onnx::TypeProto& type = fix.changes.retype(value, at);
     type.clear_value();
@@ -117,14 +117,14 @@ void declare_as_inferred(Fixing& fix) {
   if (fix.snapshot.inference().is_bound) return;
   const Value* value = fix.snapshot.index().value_of({fix.fault.part.owner, Role::Name});
   if (value == nullptr) return;
-  redeclare(fix, *value);
+  mend_declaration(fix, *value);
   fix.offer(fmt::format("Declare {} as {}", quote(value->name), describe(fix.snapshot.facts(*value))));
 }
 
 void declare_all_as_inferred(Fixing& fix) {
   const auto& values = fix.snapshot.inference().misdeclared;
   if (values.size() < 2 || fix.snapshot.inference().is_bound) return;
-  for (const Value* value : values) redeclare(fix, *value);
+  for (const Value* value : values) mend_declaration(fix, *value);
   fix.offer(fmt::format("Declare all {} contradicted values as inferred", values.size()));
 }
 
@@ -226,7 +226,7 @@ void declare_inner_as_inferred(Fixing& fix) {
   size_t count = 0;
   for (const Value* value : fix.snapshot.inference().misdeclared) {
     if (value->is_output || value->producer == nullptr) continue;
-    redeclare(fix, *value);
+    mend_declaration(fix, *value);
     ++count;
   }
   fix.offer(fmt::format("Declare {} as inferred", count_of(count, "inner value")));

@@ -14,7 +14,7 @@ namespace {
 using ItemKind = Completion::Kind;
 
 /// A header's start is not looked for further back than this.
-constexpr TextOffset longest_header = 4096;
+constexpr TextOffset longest_completed_header = 4096;
 /// A new model gets this opset, which the runtimes of the last few years all have.
 constexpr std::int64_t usual_opset = 21;
 
@@ -58,7 +58,7 @@ Completion new_model() {
           header + "\n${1:net} (float[${2:batch, 4}] x) => (float[$2] y) {\n\t${0:y = Relu (x)}\n\\}\n"};
 }
 
-void add_versions(std::int64_t newest, std::int64_t oldest, std::vector<Completion>& items) {
+void offer_versions(std::int64_t newest, std::int64_t oldest, std::vector<Completion>& items) {
   for (std::int64_t version = newest; version >= oldest; --version)
     items.push_back({ItemKind::Choice, std::to_string(version), "", std::to_string(version)});
 }
@@ -81,11 +81,11 @@ std::optional<Completions> complete_header(const Snapshot& snapshot, TextOffset 
     const auto body = snapshot.map().find({scope.proto(), Role::Body});
     if (body && body->end <= found.word.begin) start = std::max(start, body->end);
   }
-  if (cursor - start > longest_header) return std::nullopt;
+  if (cursor - start > longest_completed_header) return std::nullopt;
   const std::string before = bare_tokens(text.slice({start, found.word.begin}));
   const std::string_view line = text.slice({text.line(text.line_of(cursor)).begin, cursor});
   const bool is_in_prose = std::ranges::count(line, '"') % 2 == 1 || absl::StrContains(line, '#');
-  if (before.empty() && start == 0 && !is_in_prose && text.size() < longest_header &&
+  if (before.empty() && start == 0 && !is_in_prose && text.size() < longest_completed_header &&
       bare_tokens(text.slice({found.word.end, text.size()})).empty()) {
     found.items.push_back(new_model());
     for (const ReadyStep& step : ready_steps())
@@ -96,13 +96,13 @@ std::optional<Completions> complete_header(const Snapshot& snapshot, TextOffset 
   if (!before.starts_with('<') || absl::StrContains(before, '>')) return std::nullopt;
   if (is_in_prose) return found;
   const bool is_in_list = std::ranges::count(before, '[') > std::ranges::count(before, ']');
-  if (before.ends_with("ir_version:")) add_versions(onnx::IR_VERSION, 3, found.items);
+  if (before.ends_with("ir_version:")) offer_versions(onnx::IR_VERSION, 3, found.items);
   if (is_in_list &&
       absl::StripTrailingAsciiWhitespace(text.slice({start, found.word.begin})).ends_with(':') &&
       before.substr(0, before.rfind('[')).ends_with("opset_import:")) {
     const std::string_view typed = text.slice({start, found.word.begin});
     const std::string_view unclosed = typed.substr(0, typed.rfind('"'));
-    add_versions(newest_opset(unclosed.substr(unclosed.rfind('"') + 1)).value_or(1), 1, found.items);
+    offer_versions(newest_opset(unclosed.substr(unclosed.rfind('"') + 1)).value_or(1), 1, found.items);
   }
   for (const auto& [name, detail, value] : keys) {
     if (!is_in_list && (before.ends_with('<') || before.ends_with(',')) &&

@@ -43,7 +43,7 @@ Items locals(const GraphProto& graph) {
   return items;
 }
 
-std::string node_text(const NodeProto& node, const std::string& margin) {
+std::string spelt_node(const NodeProto& node, const std::string& margin) {
   return text_node(node, margin, NarrowFloats::AsNumbers);
 }
 
@@ -214,7 +214,7 @@ class TextChanger {
       const TextOffset line = text_.line(text_.line_of(place)).begin;
       for (size_t at = gap.new_begin; at < gap.new_end; ++at) {
         const std::string margin = margin_at(place) + (next < before.node_size() ? "" : "  ");
-        const std::string added = node_text(after.node(at), margin);
+        const std::string added = spelt_node(after.node(at), margin);
         is_blank({line, place}) ? replace({line, line}, margin + added + "\n")
                                 : replace({place, place}, added + " ");
       }
@@ -234,7 +234,7 @@ class TextChanger {
     };
     const TextRange range = map_.locate({&before});
     if (without_bodies(before, bodies[0]) != without_bodies(after, bodies[1]))
-      return respell(range, node_text(after, margin_at(range.begin)));
+      return respell(range, spelt_node(after, margin_at(range.begin)));
     for (size_t at = 0; at < bodies[0].size(); ++at) graph(*bodies[0][at], *bodies[1][at]);
   }
 

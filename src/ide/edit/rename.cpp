@@ -15,7 +15,7 @@ struct Symbol {
 };
 
 /// A dimension with an operator between spaces, a product or a call is a formula. Any other is one name.
-void add_symbols(const Text& text, std::string_view dimension, std::vector<Symbol>& found) {
+void add_written_symbols(const Text& text, std::string_view dimension, std::vector<Symbol>& found) {
   const auto range_of = [&](std::string_view piece) {
     const auto begin = static_cast<TextOffset>(piece.data() - text.str().data());
     return TextRange{begin, static_cast<TextOffset>(begin + piece.size())};
@@ -35,7 +35,7 @@ void add_symbols(const Text& text, std::string_view dimension, std::vector<Symbo
 }
 
 /// Finds the symbols between the square brackets of a type, in either dialect.
-std::vector<Symbol> symbols_in(const Text& text, TextRange type) {
+std::vector<Symbol> written_symbols_in(const Text& text, TextRange type) {
   const std::string_view all = text.slice(type);
   std::vector<Symbol> found;
   size_t start = all.find('[');
@@ -46,7 +46,7 @@ std::vector<Symbol> symbols_in(const Text& text, TextRange type) {
     is_quoted ^= c == '"';
     depth += c == '(' ? 1 : c == ')' && depth > 0 ? -1 : 0;
     if (is_quoted || depth > 0 || (c != ',' && c != ']')) continue;
-    add_symbols(text, all.substr(start, at - start), found);
+    add_written_symbols(text, all.substr(start, at - start), found);
     if (c == ']') break;
     start = at + 1;
   }
@@ -62,7 +62,7 @@ bool is_type(const Snapshot& snapshot, const Part& part) {
 std::optional<Symbol> symbol_at(const Snapshot& snapshot, TextOffset cursor) {
   for (const Mark* extent : snapshot.map().extents_at(cursor)) {
     if (!is_type(snapshot, extent->part)) continue;
-    for (const Symbol& symbol : symbols_in(snapshot.text(), extent->range)) {
+    for (const Symbol& symbol : written_symbols_in(snapshot.text(), extent->range)) {
       if (symbol.range.touches(cursor)) return symbol;
     }
   }
@@ -74,7 +74,7 @@ void rename_symbol(const Snapshot& snapshot, std::string_view old, const std::st
     throw Error("a dimension's name is a word, such as batch, and {} is not one", quote(name));
   for (const Mark& extent : snapshot.map().extents()) {
     if (!is_type(snapshot, extent.part)) continue;
-    for (const Symbol& symbol : symbols_in(snapshot.text(), extent.range)) {
+    for (const Symbol& symbol : written_symbols_in(snapshot.text(), extent.range)) {
       if (symbol.name == name) throw Error("there is already a dimension {}", quote(name));
       if (symbol.name == old) editor.replace(symbol.range, name);
     }

@@ -11,7 +11,7 @@ namespace {
 
 using Described = std::vector<std::pair<std::string, std::string>>;
 
-void add_list(Signature& signature, std::string_view brackets, const Described& parameters) {
+void add_parameters(Signature& signature, std::string_view brackets, const Described& parameters) {
   (signature.label += ' ') += brackets.front();
   for (const auto& each : parameters) {
     if (&each != parameters.data()) signature.label += ", ";
@@ -49,8 +49,8 @@ std::optional<Signature> signature_at(const Snapshot& snapshot, TextOffset curso
   } else {
     return std::nullopt;
   }
-  if (!attributes.empty()) add_list(signature, "<>", attributes);
-  add_list(signature, "()", inputs);
+  if (!attributes.empty()) add_parameters(signature, "<>", attributes);
+  add_parameters(signature, "()", inputs);
   if (typing.place == Input) {
     const bool repeats = !inputs.empty() && inputs.back().first.ends_with("…");
     signature.active = attributes.size() +

@@ -18,9 +18,9 @@ std::string bare(std::string_view word) {
   return std::string(absl::StripSuffix(absl::StripPrefix(word, "\""), "\""));
 }
 
-class Reader {
+class TypingReader {
  public:
-  Reader(const Snapshot& snapshot, TextOffset cursor)
+  TypingReader(const Snapshot& snapshot, TextOffset cursor)
       : snapshot_(snapshot),
         text_(snapshot.text()),
         cursor_(cursor),
@@ -188,7 +188,9 @@ class Reader {
 
 }  // namespace
 
-Typing typing_at(const Snapshot& snapshot, TextOffset cursor) { return Reader(snapshot, cursor).read(); }
+Typing typing_at(const Snapshot& snapshot, TextOffset cursor) {
+  return TypingReader(snapshot, cursor).read();
+}
 
 const onnx::OpSchema* schema_in(const Registry& registry, const Scope& scope, std::string_view domain,
                                 const std::string& name) {

@@ -64,7 +64,7 @@ void tokenizer(NodeFacts& node) {
   node.set_shape(0, node.shape(0, 1, 2) + Dims{node.new_symbol("num_tokens")});
 }
 
-const AttributeProto& attribute_of(const NodeProto& node, std::string_view name) {
+const AttributeProto& attribute_or_empty(const NodeProto& node, std::string_view name) {
   const auto* found = find_attribute(node.attribute(), name);
   return found != nullptr ? *found : AttributeProto::default_instance();
 }
@@ -73,7 +73,7 @@ const AttributeProto& attribute_of(const NodeProto& node, std::string_view name)
 std::int64_t stored_count(const NodeProto& node, std::initializer_list<std::string_view> names) {
   std::int64_t count = 0;
   for (const auto name : names) {
-    const auto& attribute = attribute_of(node, name);
+    const auto& attribute = attribute_or_empty(node, name);
     count += attribute.has_t() ? std::min<std::int64_t>(element_count(attribute.t()).value_or(0), INT_MAX)
                                : list_length(attribute);
   }
@@ -102,8 +102,8 @@ Count class_count(const NodeProto& node) {
 
 /// The older ensembles list their leaves among their nodes, and TreeEnsemble lists them apart.
 std::string tree_holdings(const NodeProto& node) {
-  const auto& ids = attribute_of(node, "nodes_treeids").ints();
-  const auto& modes = attribute_of(node, "nodes_modes").strings();
+  const auto& ids = attribute_or_empty(node, "nodes_treeids").ints();
+  const auto& modes = attribute_or_empty(node, "nodes_modes").strings();
   const std::int64_t listed_leaves = std::ranges::count(modes, "LEAF");
   const std::int64_t splits =
       modes.empty() ? stored_count(node, {"nodes_trueleafs"}) : modes.size() - listed_leaves;
@@ -126,8 +126,8 @@ std::string vocabulary_holdings(const NodeProto& node) {
 }
 
 std::string machine_holdings(const NodeProto& node) {
-  std::int64_t vectors = std::min<std::int64_t>(attribute_of(node, "n_supports").i(), INT_MAX);
-  for (const std::int64_t each : attribute_of(node, "vectors_per_class").ints())
+  std::int64_t vectors = std::min<std::int64_t>(attribute_or_empty(node, "n_supports").i(), INT_MAX);
+  for (const std::int64_t each : attribute_or_empty(node, "vectors_per_class").ints())
     vectors += std::clamp<std::int64_t>(each, 0, INT_MAX);
   return counts_text({{vectors, "support vector", "support vectors"},
                       {stored_count(node, {"coefficients"}), "coefficient", "coefficients"},

@@ -27,21 +27,21 @@ std::optional<std::vector<List>> groups_of(const NodeFacts& node, const List& el
 }
 
 template <class List>
-auto extreme_of(std::string_view op, const List& group) {
+auto extreme_in_group(std::string_view op, const List& group) {
   return std::accumulate(group.begin() + 1, group.end(), group.front(), [&](const auto& a, const auto& b) {
     return op == "ReduceMax" ? max(a, b) : min(a, b);
   });
 }
 
 Dim reduced(std::string_view op, const Dims& group) {
-  if (op == "ReduceMax" || op == "ReduceMin") return extreme_of(op, group);
+  if (op == "ReduceMax" || op == "ReduceMin") return extreme_in_group(op, group);
   if (op == "ReduceProd") return product(group);
   return op == "ReduceSum" ? std::accumulate(group.begin(), group.end(), Dim(0)) : Dim();
 }
 
 /// A runtime adds and multiplies floats in an order of its own, which matters unless no step rounds.
 Real reduced(std::string_view op, const Reals& group) {
-  if (op == "ReduceMax" || op == "ReduceMin") return extreme_of(op, group);
+  if (op == "ReduceMax" || op == "ReduceMin") return extreme_in_group(op, group);
   Dims wholes;
   for (const Real& each : group) wholes.push_back(at_most(0, each.whole()) ? each.whole() : Dim());
   const Dim result = reduced(op, wholes);
@@ -57,7 +57,7 @@ void reduce_contents(NodeFacts& node, const List& elements, const std::optional<
   if (std::ranges::any_of(results, &List::value_type::is_known)) set_results(node, std::move(results));
 }
 
-void reduce(NodeFacts& node) {
+void reduction(NodeFacts& node) {
   const auto axes = node.input(1).shape || !node.has(1) ? node.list("axes", 1) : std::nullopt;
   if (node.has(1) && !axes) throw Undecided();
   node.set_shape(0, reduced_shape(node, axes));
@@ -110,12 +110,12 @@ Operators reductions_operators() {
        .family = Reduction,
        .traits = {Reducing},
        .check = require_lists_after_first,
-       .shape = reduce},
+       .shape = reduction},
       {.names = "ReduceL2 ReduceLogSum ReduceLogSumExp ReduceProd ReduceSumSquare",
        .family = Reduction,
        .traits = {Reducing, Accumulating},
        .check = require_lists_after_first,
-       .shape = reduce},
+       .shape = reduction},
       {.names = "ArgMax ArgMin", .family = Reduction, .traits = {Reducing, Magnifying}, .shape = arg_extreme},
       {.names = "CumSum", .family = Reduction, .traits = {Accumulating}, .shape = cumulative},
       {.names = "CumProd", .traits = {Accumulating}, .shape = cumulative},

@@ -7,7 +7,7 @@ namespace {
 
 /// Spells how a formula compares with 0. Its negative terms go to the other side, unless a remainder reads
 /// better.
-std::string comparison_text(const Dim& formula, bool is_equality) {
+std::string relation_text(const Dim& formula, bool is_equality) {
   Terms positive = terms_of(formula);
   positive.erase(
       std::ranges::remove_if(positive, [](const Term& term) { return term.coefficient < 0; }).begin(),
@@ -67,8 +67,8 @@ Condition Condition::simplified() const {
 
 std::string Condition::text() const {
   std::vector<std::string> alternatives;
-  for (const Dim& each : zeros) alternatives.push_back(comparison_text(each, true));
-  if (slack != -1 || zeros.empty()) alternatives.push_back(comparison_text(slack, false));
+  for (const Dim& each : zeros) alternatives.push_back(relation_text(each, true));
+  if (slack != -1 || zeros.empty()) alternatives.push_back(relation_text(slack, false));
   return fmt::to_string(fmt::join(alternatives, " or "));
 }
 

@@ -10,7 +10,7 @@
 namespace onnx_lsp {
 namespace {
 
-std::int64_t floor_of(std::int64_t a, std::int64_t b) {
+std::int64_t floored_quotient(std::int64_t a, std::int64_t b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
@@ -32,7 +32,7 @@ Dim divide_by_integer(const Dim& a, std::int64_t divisor) {
       rest.push_back(std::move(term));
     }
   }
-  Dim outside = make_sum(std::move(whole)) + floor_of(constant, divisor);
+  Dim outside = make_sum(std::move(whole)) + floored_quotient(constant, divisor);
   if (rest.empty()) return outside;
   constant = (constant % divisor) + (constant % divisor < 0 ? divisor : 0);
   const Dim inside = make_sum(rest);
@@ -76,7 +76,7 @@ Dim divide_by_formula(const Dim& a, const Dim& b) {
   return quotient(a, b);
 }
 
-Dim extreme(Atom::Kind kind, const Dim& a, const Dim& b) {
+Dim min_or_max(Atom::Kind kind, const Dim& a, const Dim& b) {
   if (!a.is_known() || !b.is_known()) return a + b;
   const auto beats = [&](const Dim& x, const Dim& y) {
     return kind == Atom::Kind::Min ? at_most(x, y) : at_most(y, x);
@@ -116,7 +116,7 @@ Dim floor_div(const Dim& a, const Dim& b) {
   if (b == 1 || a == 0) return a;
   const auto divisor = b.integer();
   if (!divisor) return divide_by_formula(a, b);
-  if (const auto dividend = a.integer()) return floor_of(*dividend, *divisor);
+  if (const auto dividend = a.integer()) return floored_quotient(*dividend, *divisor);
   return *divisor < 0 ? floor_div(-a, -b) : divide_by_integer(a, *divisor);
 }
 
@@ -124,8 +124,8 @@ Dim floor_mod(const Dim& a, const Dim& b) { return b == 0 ? Dim() : a - b * floo
 Dim ceil_div(const Dim& a, const Dim& b) {
   return at_most(0, b) ? floor_div(a + b - 1, b) : -floor_div(-a, b);
 }
-Dim min(const Dim& a, const Dim& b) { return extreme(Atom::Kind::Min, a, b); }
-Dim max(const Dim& a, const Dim& b) { return extreme(Atom::Kind::Max, a, b); }
+Dim min(const Dim& a, const Dim& b) { return min_or_max(Atom::Kind::Min, a, b); }
+Dim max(const Dim& a, const Dim& b) { return min_or_max(Atom::Kind::Max, a, b); }
 
 Dim Dim::substitute(const std::function<Dim(const Dim&)>& replace) const {
   if (!sum_) return *this;
@@ -135,7 +135,7 @@ Dim Dim::substitute(const std::function<Dim(const Dim&)>& replace) const {
     for (size_t next = 1; next < atom->arguments.size(); ++next) {
       const Dim argument = atom->arguments[next].substitute(replace);
       value = atom->kind == Atom::Kind::Quotient ? floor_div(value, argument)
-                                                 : extreme(atom->kind, value, argument);
+                                                 : min_or_max(atom->kind, value, argument);
     }
     return value;
   };

@@ -13,7 +13,7 @@ namespace {
 constexpr int largest_exponent = 8;
 
 /// A longer text is not read as a formula, which also bounds the reader's recursion.
-constexpr size_t longest_formula = 1000;
+constexpr size_t longest_parsed_formula = 1000;
 
 /// SymPy writes `floor(h/2)`, so a part of a formula may be a fraction.
 struct Ratio {
@@ -23,7 +23,7 @@ struct Ratio {
   [[nodiscard]] Dim whole() const { return exact_div(top, bottom).value_or(Dim()); }
 };
 
-Ratio divided(const Ratio& a, const Ratio& b) { return {a.top * b.bottom, a.bottom * b.top}; }
+Ratio ratio_of(const Ratio& a, const Ratio& b) { return {a.top * b.bottom, a.bottom * b.top}; }
 Dim floor_of(const Ratio& ratio) { return floor_div(ratio.top, ratio.bottom); }
 
 class FormulaReader {
@@ -55,9 +55,9 @@ class FormulaReader {
   Ratio product() {
     for (Ratio value = signed_power();;) {
       if (take("//")) {
-        value = {floor_of(divided(value, signed_power()))};
+        value = {floor_of(ratio_of(value, signed_power()))};
       } else if (take("/")) {
-        value = divided(value, signed_power());
+        value = ratio_of(value, signed_power());
       } else if (take("%")) {
         value = {floor_mod(value.whole(), signed_power().whole())};
       } else if (take("*")) {
@@ -70,7 +70,7 @@ class FormulaReader {
   }
 
   Ratio signed_power() {
-    if (take("-")) return divided(signed_power(), {-1});
+    if (take("-")) return ratio_of(signed_power(), {-1});
     Ratio base = operand();
     if (!take("**")) return base;
     const std::int64_t exponent = signed_power().whole().integer().value_or(-1);
@@ -111,7 +111,7 @@ class FormulaReader {
     } else if ((name == "mod" || name == "pythonmod") && take(",")) {
       value = {floor_mod(value.whole(), sum().whole())};
     } else if (name == "inttruediv" && take(",")) {
-      value = divided(value, sum());
+      value = ratio_of(value, sum());
     } else {
       is_valid_ = false;
     }
@@ -127,7 +127,7 @@ class FormulaReader {
 }  // namespace
 
 Dim parse_dim(std::string_view text, const std::function<Dim(std::string_view)>& find) {
-  return text.size() > longest_formula ? Dim() : FormulaReader(text, find).read();
+  return text.size() > longest_parsed_formula ? Dim() : FormulaReader(text, find).read();
 }
 
 }  // namespace onnx_lsp

@@ -23,7 +23,7 @@ struct PeriodTooShort : std::exception {
 };
 
 /// A formula's value at one size, and what each further period adds to it.
-struct Line {
+struct LinearForm {
   std::int64_t value;
   std::int64_t slope;
 };
@@ -42,11 +42,11 @@ class Tracer {
   Tracer(std::int64_t start, std::int64_t period)
       : steps((largest_size - start) / period), size_{start, period} {}
 
-  Line trace(const Dim& formula) {
+  LinearForm trace(const Dim& formula) {
     if (!formula.is_formula()) return {checked(formula), 0};
-    Line total{0, 0};
+    LinearForm total{0, 0};
     for (const Term& term : formula.sum()->terms) {
-      Line line{term.coefficient, 0};
+      LinearForm line{term.coefficient, 0};
       for (const AtomPtr& atom : term.factors) line = times(line, trace(*atom));
       total = {checked(Dim(total.value) + line.value), checked(Dim(total.slope) + line.slope)};
     }
@@ -57,12 +57,12 @@ class Tracer {
   std::int64_t steps;
 
  private:
-  Line times(Line a, Line b) {
+  LinearForm times(LinearForm a, LinearForm b) {
     if (a.slope != 0 && b.slope != 0) steps = 0;
     return {checked(Dim(a.value) * b.value), checked(Dim(a.value) * b.slope + Dim(a.slope) * b.value)};
   }
 
-  Line quotient(Line top, Line bottom) {
+  LinearForm quotient(LinearForm top, LinearForm bottom) {
     if (bottom.value <= 0) throw Curved();
     if (bottom.slope != 0) steps = 0;
     if (steps > 0 && top.slope % bottom.value != 0)
@@ -70,18 +70,18 @@ class Tracer {
     return {checked(floor_div(top.value, bottom.value)), top.slope / bottom.value};
   }
 
-  Line lower(Line a, Line b) {
+  LinearForm lower(LinearForm a, LinearForm b) {
     if (std::tie(b.value, b.slope) < std::tie(a.value, a.slope)) std::swap(a, b);
     if (b.slope < a.slope) steps = std::min(steps, (b.value - a.value) / (a.slope - b.slope));
     return a;
   }
 
-  Line trace(const Atom& atom) {
+  LinearForm trace(const Atom& atom) {
     if (atom.kind == Atom::Kind::Symbol) return size_;
-    const auto negated = [](Line line) { return Line{-line.value, -line.slope}; };
-    Line line = trace(atom.arguments.front());
+    const auto negated = [](LinearForm line) { return LinearForm{-line.value, -line.slope}; };
+    LinearForm line = trace(atom.arguments.front());
     for (const Dim& argument : atom.arguments | std::views::drop(1)) {
-      const Line next = trace(argument);
+      const LinearForm next = trace(argument);
       line = atom.kind == Atom::Kind::Quotient ? quotient(line, next)
              : atom.kind == Atom::Kind::Min    ? lower(line, next)
                                                : negated(lower(negated(line), negated(next)));
@@ -89,11 +89,11 @@ class Tracer {
     return line;
   }
 
-  Line size_;
+  LinearForm size_;
 };
 
 /// Gives the steps from 0 to `last` at which a line is not negative. The span is backwards if there are none.
-Span not_negative(Line line, std::int64_t last) {
+Span not_negative(LinearForm line, std::int64_t last) {
   if (line.slope == 0) return {0, line.value >= 0 ? last : -1};
   if (line.slope > 0) return {std::max<std::int64_t>(0, -checked(floor_div(line.value, line.slope))), last};
   return {0, std::min(last, checked(floor_div(line.value, -line.slope)))};
@@ -106,11 +106,11 @@ Spans solve_along(const Condition& condition, std::int64_t start, std::int64_t p
   for (int pieces = 0; start <= largest_size; ++pieces) {
     if (pieces == most_pieces) throw Curved();
     Tracer tracer(start, period);
-    const Line slack = tracer.trace(condition.slack);
-    std::vector<Line> zeros;
+    const LinearForm slack = tracer.trace(condition.slack);
+    std::vector<LinearForm> zeros;
     for (const Dim& each : condition.zeros) zeros.push_back(tracer.trace(each));
     Spans steps{not_negative(slack, tracer.steps)};
-    for (const Line& line : zeros)
+    for (const LinearForm& line : zeros)
       steps.push_back(
           overlap(not_negative(line, tracer.steps), not_negative({-line.value, -line.slope}, tracer.steps)));
     std::erase_if(steps, [](Span each) { return each.first > each.last; });

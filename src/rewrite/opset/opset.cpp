@@ -34,7 +34,7 @@ const onnx::OpSchema* schema_at(const Node& node, int opset) {
   return is_nonstandard ? nullptr : schema;
 }
 
-std::optional<FunctionProto> definition_of(const Draft& draft, const Node& node, const NodeProto& call) {
+std::optional<FunctionProto> function_defining(const Draft& draft, const Node& node, const NodeProto& call) {
   const int opset = static_cast<int>(draft.opset());
   try {
     if (const auto* plain = node.schema->HasFunction() ? node.schema->GetFunction(opset) : nullptr)
@@ -61,7 +61,7 @@ bool is_counted_exactly(const Draft& draft, const Node& range) {
          draft.facts(result_of(range)).dtype != TensorProto::DOUBLE;
 }
 
-void expand(Draft& draft, const Node& node, int opset) {
+void expand_definition(Draft& draft, const Node& node, int opset) {
   if (is_op(&node, "Range") && !is_counted_exactly(draft, node))
     throw Refusal(
         node,
@@ -72,7 +72,7 @@ void expand(Draft& draft, const Node& node, int opset) {
     if (declared.default_value.has_type() && find_attribute(call.attribute(), name) == nullptr)
       *call.add_attribute() = declared.default_value;
   }
-  const auto definition = definition_of(draft, node, call);
+  const auto definition = function_defining(draft, node, call);
   const auto imports = [&](const auto& each) {
     const auto own = Registry::built_in()->find(
         "", each.op_type(), imported_version(definition->opset_import(), "").value_or(draft.opset()));
@@ -124,7 +124,7 @@ bool spell_out(Draft& draft, const Node& node) {
       expand_affine_grid(draft, node, before))
     return draft.count("operators expanded by their definitions");
   if (!node.schema->HasFunction() && !node.schema->HasContextDependentFunction()) return false;
-  expand(draft, node, before);
+  expand_definition(draft, node, before);
   return true;
 }
 
@@ -151,7 +151,7 @@ void change_opset(Draft& draft, int opset) {
       if (is_standard(node) && std::ranges::any_of(steps, takes)) {
         draft.count("nodes adapted");
       } else if (is_lacking(node, opset)) {
-        expand(draft, node, opset);
+        expand_definition(draft, node, opset);
         has_expanded = true;
       }
     }

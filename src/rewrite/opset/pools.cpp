@@ -23,7 +23,7 @@ struct Overhang {
   bool drops_window = false;
 };
 
-bool rounds_up(const Node& node) {
+bool has_ceil_mode(const Node& node) {
   return is_op(&node, "AveragePool LpPool MaxPool") && integer_of(node, "ceil_mode") != 0;
 }
 
@@ -89,14 +89,14 @@ bool drop_ceil_mode(Draft& draft, const Node& node, const Overhang& overhang) {
 }  // namespace
 
 bool settle_pool(Draft& draft, const Node& node) {
-  if (!rounds_up(node) || draft.opset() >= first_inferred_rightly) return false;
+  if (!has_ceil_mode(node) || draft.opset() >= first_inferred_rightly) return false;
   const Overhang overhang = find_overhang(draft, node);
   return overhang.drops_window && drop_ceil_mode(draft, node, overhang) &&
          draft.count("pools written without ceil_mode");
 }
 
 bool adapt_pool(Draft& draft, const Node& node, int opset) {
-  if (!rounds_up(node)) return false;
+  if (!has_ceil_mode(node)) return false;
   const Overhang overhang = find_overhang(draft, node);
   const bool is_averaged_otherwise =
       counts_padding(node) && overhang.is_possible &&

@@ -11,7 +11,7 @@ namespace {
 /// A channel is divided by its range to one of these powers. With 1 they would all fill the range, and any
 /// would be clipped on an input that is larger in that channel than the samples were.
 constexpr std::array equalizing_powers{0.0F, 0.25F, 0.5F, 0.7F};
-constexpr float least_divisor = 1.0F / 16;
+constexpr float least_channel_divisor = 1.0F / 16;
 /// A weight has about this many steps on either side of 0, once there is room for the sums of pairs.
 constexpr double weight_steps = 100;
 constexpr double input_steps = 255;
@@ -21,7 +21,7 @@ std::vector<float> divisors_at(const ValueStatistics& input, float power) {
   std::vector<float> divisors(input.least.size(), 1);
   for (size_t at = 0; at < divisors.size() && all.high > all.low; ++at) {
     const float share = std::max(-input.least[at], input.greatest[at]) / std::max(-all.low, all.high);
-    divisors[at] = std::max(least_divisor, std::pow(share, power));
+    divisors[at] = std::max(least_channel_divisor, std::pow(share, power));
   }
   return divisors;
 }

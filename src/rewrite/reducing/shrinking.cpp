@@ -13,12 +13,12 @@ namespace onnx_lsp {
 namespace {
 
 /// The part of an axis that is kept. Without a start, it is around the spot.
-struct Window {
+struct KeptWindow {
   std::int64_t length = 0;
   std::optional<std::int64_t> start;
 };
 /// The window of the axes of each size.
-using Windows = std::map<std::int64_t, Window, std::greater<>>;
+using Windows = std::map<std::int64_t, KeptWindow, std::greater<>>;
 
 size_t count_errors(const Snapshot& model) {
   return std::ranges::count(model.diagnostics(), Severity::Error, &Diagnostic::severity);
@@ -143,7 +143,7 @@ class Cropper {
   }
 
   /// An axis is matched with one of the spot's as broadcasting would, or else by its size.
-  [[nodiscard]] std::int64_t start_of(const TensorProto& tensor, int axis, const Window& window) const {
+  [[nodiscard]] std::int64_t start_of(const TensorProto& tensor, int axis, const KeptWindow& window) const {
     const std::int64_t size = tensor.dims(axis);
     auto own = std::ssize(spot_.shape) - tensor.dims_size() + axis;
     if (own < 0 || spot_.shape[own] != size) own = std::ranges::find(spot_.shape, size) - spot_.shape.begin();
@@ -238,9 +238,9 @@ void shrink(const Snapshot& model, const Spot& spot, const std::function<bool(Mo
   }
   // The fault lies at some place of each other axis, or needs several.
   for (const std::int64_t size : least | std::views::keys) {
-    for (Window window{kept.contains(size) ? 1 : size, 0}; window.length > 1;) {
+    for (KeptWindow window{kept.contains(size) ? 1 : size, 0}; window.length > 1;) {
       Windows next = kept;
-      Window& half = next[size] = {(window.length + 1) / 2, window.start};
+      KeptWindow& half = next[size] = {(window.length + 1) / 2, window.start};
       if (!is_valid(next)) break;
       if (!has_fault(next, Dynamic)) {
         half.start = window.start.value_or(0) + window.length - half.length;

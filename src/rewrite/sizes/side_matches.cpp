@@ -10,7 +10,7 @@ namespace onnx_lsp {
 namespace {
 
 /// A value is followed through no more nodes than this, to what it meets or to what fills it.
-constexpr int most_steps = 8;
+constexpr int most_side_steps = 8;
 /// A weight is read to see whether it is level only if it has no more bytes than this.
 constexpr std::uint64_t largest_compared = UINT64_C(16) << 20;
 
@@ -18,7 +18,7 @@ bool is_meeting(const Node& node) { return has_trait(&node, Trait::Elementwise) 
 
 /// Whether a value is an input of the model, but for arithmetic on each element and the order of the axes.
 bool is_raw_input(const Value* value) {
-  for (int step = 0; step < most_steps && value != nullptr && value->producer != nullptr; ++step)
+  for (int step = 0; step < most_side_steps && value != nullptr && value->producer != nullptr; ++step)
     value = is_op(value->producer, "Add Cast Div Identity Mul Sub Transpose Unsqueeze")
                 ? input_of(*value->producer, 0)
                 : nullptr;
@@ -33,7 +33,7 @@ std::optional<Dim> SideRules::matched_size(const Node& node, size_t axis) const 
   if (alike == seen_.end()) return std::nullopt;
   // Several sizes may be equal where they were traced, and then the one that the result meets is meant.
   const Value* value = result_of(node);
-  for (int step = 0; step < most_steps && value != nullptr && !value->uses.empty(); ++step) {
+  for (int step = 0; step < most_side_steps && value != nullptr && !value->uses.empty(); ++step) {
     const Node& user = *value->uses.front().node;
     for (const Value* other : is_meeting(user) ? user.inputs : Values()) {
       const Dims sizes = shape(other);
@@ -177,7 +177,7 @@ void SideRules::pool(const Node& node) {
 
 bool SideRules::is_level(const Value* value, size_t from_end, int depth) const {
   const auto& sizes = draft_.facts(value).shape;
-  if (!sizes || depth > most_steps) return false;
+  if (!sizes || depth > most_side_steps) return false;
   if (from_end > sizes->size() || (*sizes)[sizes->size() - from_end] == 1 || draft_.uniform(value))
     return true;
   if (const auto tensor = draft_.constant(value, largest_compared))

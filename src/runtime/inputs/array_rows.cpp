@@ -9,7 +9,7 @@ namespace onnx_lsp {
 namespace {
 
 /// NumPy itself refuses a header of over 10,000 bytes.
-constexpr std::uint64_t longest_header = 16'384;
+constexpr std::uint64_t longest_npy_header = 16'384;
 constexpr std::uint64_t unpacked_at_once = 1 << 18;
 constexpr std::uint64_t largest_block_of_rows = 32 << 20;
 
@@ -101,7 +101,7 @@ ArrayRows::ArrayRows(const fs::path& file, std::optional<size_t> position) : fil
   try {
     if (position) member_ = std::make_unique<Member>(file, *position);
     const std::uint64_t size = member_ ? member_->size() : bytes_->size();
-    header_ = parse_npy_header(read(0, std::min(size, longest_header)));
+    header_ = parse_npy_header(read(0, std::min(size, longest_npy_header)));
     header_.require_data(size - header_.size);
   } catch (const Error& error) {
     refuse(error);

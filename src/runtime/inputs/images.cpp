@@ -43,7 +43,7 @@ ImageLayout layout_of(const Facts& input, const ImageSettings& settings) {
 
 /// Resizes an image as far as it must be to be stretched over the layout, to cover it or to fit in it. A side
 /// that the layout leaves free keeps the image's proportions, and is set.
-Pixels fitted(const Pixels& image, ImageLayout& layout, ImageFit fit) {
+Pixels fitted_image(const Pixels& image, ImageLayout& layout, ImageFit fit) {
   const auto scaled = [](std::int64_t size, double factor) {
     return std::max<std::int64_t>(1, std::llround(static_cast<double>(size) * factor));
   };
@@ -65,7 +65,7 @@ TensorProto read_image(const fs::path& file, const Facts& input, const ImageSett
   ImageLayout layout = layout_of(input, settings);
   Bytes bytes = Bytes::of_file(file);
   if (bytes.size() > largest_file) throw Error("the file is over the limit of 256 MB for an image");
-  const Pixels image = fitted(decode_image(bytes.read(0, bytes.size())), layout, settings.fit);
+  const Pixels image = fitted_image(decode_image(bytes.read(0, bytes.size())), layout, settings.fit);
   const std::int64_t top = (image.height - layout.height) / 2;
   const std::int64_t left = (image.width - layout.width) / 2;
   const auto level = [&](std::int64_t row, std::int64_t column, std::int64_t channel) -> double {

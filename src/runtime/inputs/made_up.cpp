@@ -12,7 +12,7 @@ namespace onnx_lsp {
 namespace {
 
 /// The uses of an input are followed through no more values than this.
-constexpr size_t most_followed = 256;
+constexpr size_t most_followed_uses = 256;
 /// A Loop whose count is an input is run this often.
 constexpr std::int64_t usual_trips = 3;
 constexpr std::int64_t pixel_levels = 256;
@@ -25,7 +25,7 @@ constexpr double scale_step = 100;
 constexpr double outlier = 1000;
 
 /// What the uses of an input ask of its integers.
-struct Needs {
+struct InputNeeds {
   /// Each element must be below this, since it is an index.
   std::optional<std::int64_t> limit;
   /// Each element must be this number, for the reason beside it.
@@ -36,9 +36,9 @@ class NeedFinder {
  public:
   NeedFinder(const Snapshot& snapshot, const Bindings& sizes) : snapshot_(snapshot), sizes_(sizes) {}
 
-  Needs run(const Value& input) {
+  InputNeeds run(const Value& input) {
     std::vector<const Value*> reached{&input};
-    for (size_t at = 0; at < std::min(reached.size(), most_followed); ++at) {
+    for (size_t at = 0; at < std::min(reached.size(), most_followed_uses); ++at) {
       for (const auto& [node, position] : reached[at]->uses) {
         if (node->schema != nullptr) consider(*node, position);
         const Value* next = node->callee != nullptr && std::cmp_less(position, node->callee->inputs.size())
@@ -117,7 +117,7 @@ class NeedFinder {
 
   const Snapshot& snapshot_;
   const Bindings& sizes_;
-  Needs needs_;
+  InputNeeds needs_;
 };
 
 /// Whether a size or an amount of work may depend on the elements of an input. Only tame ones are safe there.
@@ -206,7 +206,7 @@ class Filler {
     });
   }
 
-  std::string integers(const Needs& needs, bool are_positions) {
+  std::string integers(const InputNeeds& needs, bool are_positions) {
     if (needs.exact)
       return fill(fmt::format("{}, which is {}", needs.exact->first, needs.exact->second),
                   [&](std::int64_t) { return needs.exact->first; });

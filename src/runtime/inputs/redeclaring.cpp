@@ -12,7 +12,7 @@ auto error_count(const Inference& inference) {
   return std::ranges::count(inference.faults, Severity::Error, &Diagnostic::severity);
 }
 
-onnx::TensorShapeProto& declared_shape(Model& model, const Value& input) {
+onnx::TensorShapeProto& shape_of_input(Model& model, const Value& input) {
   onnx::ValueInfoProto& declared = *model.proto().mutable_graph()->mutable_input(input.position);
   return *declared.mutable_type()->mutable_tensor_type()->mutable_shape();
 }
@@ -41,7 +41,7 @@ std::unique_ptr<const Snapshot> with_guessed_ranks(const Snapshot& snapshot,
     const auto declare = [&](int rank) {
       for (const Value* input :
            std::span(inputs).subspan(first, first + 1 < most_guesses ? 1 : inputs.size() - first)) {
-        onnx::TensorShapeProto& shape = declared_shape(model, *input);
+        onnx::TensorShapeProto& shape = shape_of_input(model, *input);
         shape.clear_dim();
         while (shape.dim_size() < rank) shape.add_dim();
       }
@@ -64,7 +64,7 @@ bool has_formula_axis(const Snapshot& snapshot) { return !formula_axes(snapshot)
 std::unique_ptr<const Snapshot> with_free_axes(const Snapshot& snapshot) {
   Model model = snapshot.model().copy();
   for (const auto& [input, axis] : formula_axes(snapshot))
-    declared_shape(model, *input).mutable_dim(axis)->Clear();
+    shape_of_input(model, *input).mutable_dim(axis)->Clear();
   return snapshot_of(std::move(model), snapshot);
 }
 

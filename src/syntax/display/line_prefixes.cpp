@@ -15,7 +15,7 @@ constexpr size_t most_prefixes = 16;
 /// A prefix is what the line of a graph's signature shares with the lines after it, of which there must be
 /// two.
 constexpr size_t least_lines = 3;
-constexpr size_t most_lines = 4;
+constexpr size_t most_sampled_lines = 4;
 
 /// Takes a character from a text, and gives its likeness: `0` for a run of digits, a space for a run of
 /// blanks, and otherwise the character itself.
@@ -34,7 +34,7 @@ std::string_view unindented(std::string_view line) {
   return absl::StripLeadingAsciiWhitespace(absl::StripPrefix(line, "\uFEFF"));
 }
 
-std::string likeness_of(std::string_view text) {
+std::string prefix_likeness(std::string_view text) {
   std::string likeness;
   while (!text.empty() && likeness.size() < longest_prefix) likeness += take_likeness(text);
   return likeness + ' ';
@@ -44,12 +44,13 @@ std::string likeness_of(std::string_view text) {
 std::string prefix_at(const Text& text, size_t signature) {
   const std::uint32_t first = text.line_of(signature);
   std::string shared =
-      likeness_of(unindented(text.slice({text.line(first).begin, static_cast<TextOffset>(signature)})));
+      prefix_likeness(unindented(text.slice({text.line(first).begin, static_cast<TextOffset>(signature)})));
   size_t lines = 1;
-  for (std::uint32_t next = first + 1; lines < most_lines && text.line(next).begin < text.size(); ++next) {
+  for (std::uint32_t next = first + 1; lines < most_sampled_lines && text.line(next).begin < text.size();
+       ++next) {
     const std::string_view line = unindented(text.slice(text.line(next)));
     if (line.empty()) continue;
-    const std::string likeness = likeness_of(line);
+    const std::string likeness = prefix_likeness(line);
     shared.erase(std::ranges::mismatch(shared, likeness).in1, shared.end());
     ++lines;
     if (line.ends_with('}') && lines >= least_lines) break;

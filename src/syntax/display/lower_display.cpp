@@ -65,7 +65,7 @@ struct OperatorName {
 };
 
 /// Splits an operator that is spelt `domain::name:overload`.
-OperatorName split_operator(std::string_view text) {
+OperatorName split_display_operator(std::string_view text) {
   using Pair = std::pair<std::string_view, std::string_view>;
   const Pair outer = absl::StrSplit(text, absl::MaxSplits("::", 1));
   const size_t colon = outer.second.rfind(':');
@@ -233,7 +233,7 @@ class DisplayLowering {
   }
 
   void function(const DisplayDefinition& definition, FunctionProto& function) {
-    const OperatorName name = split_operator(definition.name.text());
+    const OperatorName name = split_display_operator(definition.name.text());
     function.set_domain(std::string(name.domain));
     function.set_name(std::string(name.name));
     if (!name.overload.empty()) function.set_overload(std::string(name.overload));
@@ -319,7 +319,7 @@ class DisplayLowering {
     }
     const onnx::OpSchema* schema = nullptr;
     if (!is_damaged(syntax)) {
-      const OperatorName name = split_operator(syntax["operator"].text());
+      const OperatorName name = split_display_operator(syntax["operator"].text());
       if (!name.domain.empty()) node.set_domain(std::string(name.domain));
       node.set_op_type(std::string(name.name));
       if (!name.overload.empty()) node.set_overload(std::string(name.overload));

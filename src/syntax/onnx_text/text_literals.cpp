@@ -55,7 +55,7 @@ void refuse_element(const Syntax& data, std::string_view element, const std::str
 
 /// Why an element cannot stand in a narrow float tensor that has numbers; empty if it can. An integer is
 /// bits there too, as when one element of a printed tensor has been edited.
-std::string objection_to(std::string_view element, int dtype) {
+std::string objection_to_element(std::string_view element, int dtype) {
   // The integers below this are the bits of numbers so small that no one is likely to mean them.
   constexpr int least_likely_bits = 1024;
   if (int bits = 0; is_integer_literal(element)) {
@@ -81,7 +81,7 @@ void lower_narrow_floats(const Syntax& data, const std::vector<std::string_view>
   const int width = bit_width(dtype);
   const size_t per_entry = std::max(CHAR_BIT / width, 1);
   for (size_t at = 0; at < elements.size(); ++at) {
-    if (const std::string reason = objection_to(elements[at], dtype); !reason.empty())
+    if (const std::string reason = objection_to_element(elements[at], dtype); !reason.empty())
       return refuse_element(data, elements[at], reason, tensor, lowered);
     double value = 0;
     std::ignore = parse_float(elements[at], value);

@@ -73,7 +73,7 @@ const RuntimeSchema& row_of(std::string_view domain, std::string_view name) {
   return *found;
 }
 
-void complete(OperatorSignature& signature, const RuntimeSchema& row) {
+void complete_signature(OperatorSignature& signature, const RuntimeSchema& row) {
   signature.inputs = read_list(row.inputs, ' ', read_parameter);
   signature.outputs = read_list(row.outputs, ' ', read_parameter);
   signature.attributes = read_list(row.attributes, ' ', read_attribute);
@@ -97,7 +97,7 @@ Operators with_runtime_signatures(Operators records) {
     for (const std::string_view name : absl::StrSplit(record.names, ' ')) {
       Operator& own = completed.emplace_back(record);
       own.names = name;
-      complete(*own.signature, row_of(own.domain, name));
+      complete_signature(*own.signature, row_of(own.domain, name));
     }
   }
   return completed;
