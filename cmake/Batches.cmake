@@ -1,8 +1,8 @@
 option(LARGE_BATCHES "Compile many folders as one unit, for a build that is seldom repeated" OFF)
 
-# Compiles the sources of each folder of a target as one translation unit. Most of the time for a source goes to
-# the templates of the standard library, Abseil and protobuf, which a unit's sources then share.
-# Large batches take about half the time, but a change to one source then costs that of its whole batch.
+# Compiles a target's sources in each folder of `src` or `server`, with its subfolders, as one translation unit.
+# Most of a source's time goes to the templates of the standard library, Abseil and protobuf, which a unit shares.
+# Large batches are quicker still, but a change to one source then costs that of its whole batch.
 # So a name in an anonymous namespace must be unique, which tests/project/test_names.py checks.
 function(compile_in_batches target)
   if(LARGE_BATCHES)
@@ -14,7 +14,7 @@ function(compile_in_batches target)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
-    cmake_path(GET relative PARENT_PATH folder)
+    string(REGEX MATCH "^[^/]+/[^/]+" folder ${relative})
     string(MAKE_C_IDENTIFIER ${folder} batch)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${batch})
   endforeach()

@@ -55,7 +55,7 @@ function load(...names) {
   return module.exports;
 }
 
-const ours = load("uris", "links", "saving/writing", "messages", "saving/files");
+const ours = load("uris", "links", "saving/writing", "messages", "saving/files", "viewing/view_actions");
 
 for (const [kind, model, serversName] of [
   ["a drive", "file:///c%3A/my%20m%C3%B6dels/a%23b.onnx", "onnx:/C:/my%20m%C3%B6dels/a%23b.onnx.onnxir"],
@@ -95,6 +95,18 @@ test("an export says where it wrote or why it could not, and nothing if it is ca
   ]);
   const cancelled = new Error("cancelled", { cause: Object.assign(new Error(), { code: -32800 }) });
   assert.deepEqual(await exported(target, () => Promise.reject(cancelled)), []);
+});
+
+test("a request for a view's code actions that VS Code has cancelled is no failure", async () => {
+  const server = {
+    start: async () => ({ code2ProtocolConverter: { asRange: (range) => range } }),
+    request: () => Promise.reject(new Error("refused")),
+  };
+  const view = ours.viewOf(URI.file("/a.onnx"), false);
+  const actions = (isCancellationRequested) =>
+    ours.textActionsOf(server, view, {}, { isCancellationRequested });
+  assert.deepEqual(await actions(true), []);
+  await assert.rejects(actions(false), /refused/);
 });
 
 test("a view is read again where no watcher sends anything", async (context) => {

@@ -62,6 +62,29 @@ async function choose(uri: vscode.Uri, range: vscode.Range): Promise<void> {
     );
 }
 
+/** VS Code cancels this each time the cursor moves on, and would log the server's refusal as our fault. */
+export async function textActionsOf(
+  server: Server,
+  uri: vscode.Uri,
+  selection: vscode.Range,
+  token: vscode.CancellationToken,
+): Promise<vscode.CodeAction[]> {
+  if (!isView(uri)) return [];
+  const range = (await server.start()).code2ProtocolConverter.asRange(selection);
+  const params = { textDocument: { uri: uri.toString() }, range };
+  const found = await server
+    .request<TextAction[] | null>("onnx/textActions", params, token)
+    .catch((error: unknown) => {
+      if (token.isCancellationRequested) return null;
+      throw error;
+    });
+  return (found ?? []).map((action) => ({
+    title: action.title,
+    kind: vscode.CodeActionKind.Empty.append(action.kind),
+    command: { title: action.title, command: "onnx.editText", arguments: [uri, action] },
+  }));
+}
+
 export function registerViewActions(server: Server): vscode.Disposable {
   return vscode.Disposable.from(
     command("onnx.editText", failure, editText),
@@ -71,17 +94,7 @@ export function registerViewActions(server: Server): vscode.Disposable {
       return choose(document.uri, new vscode.Range(line, character, line, character));
     }),
     vscode.languages.registerCodeActionsProvider(views, {
-      async provideCodeActions({ uri }, selection, _, token) {
-        if (!isView(uri)) return [];
-        const range = (await server.start()).code2ProtocolConverter.asRange(selection);
-        const params = { textDocument: { uri: uri.toString() }, range };
-        const found = await server.request<TextAction[] | null>("onnx/textActions", params, token);
-        return found?.map((action) => ({
-          title: action.title,
-          kind: vscode.CodeActionKind.Empty.append(action.kind),
-          command: { title: action.title, command: "onnx.editText", arguments: [uri, action] },
-        }));
-      },
+      provideCodeActions: ({ uri }, selection, _, token) => textActionsOf(server, uri, selection, token),
     }),
     vscode.languages.registerHoverProvider(views, {
       provideHover({ uri }, position) {
