@@ -50,7 +50,7 @@ TextRange rest_of_list(std::string_view text, size_t offset, size_t least) {
   return {static_cast<TextOffset>(begin), static_cast<TextOffset>(end)};
 }
 
-const char* read_text(void* payload, std::uint32_t offset, TSPoint /*point*/, std::uint32_t* length) {
+const char* read_for_parser(void* payload, std::uint32_t offset, TSPoint /*point*/, std::uint32_t* length) {
   const auto& all = *static_cast<std::string_view*>(payload);
   const size_t start = std::min<size_t>(offset, all.size());
   *length = all.size() - start;
@@ -70,7 +70,7 @@ Parsed run_parser(std::string_view text, const Vocabulary& grammar, const Should
     Watch watch{should_stop};
     // A parser that has paused goes on from where it was.
     TSTree* const tree = ts_parser_parse_with_options(
-        parser.get(), nullptr, {.payload = &text, .read = read_text, .encoding = TSInputEncodingUTF8},
+        parser.get(), nullptr, {.payload = &text, .read = read_for_parser, .encoding = TSInputEncodingUTF8},
         {.payload = &watch, .progress_callback = Watch::should_pause});
     if (tree != nullptr) {
       parsed.tree = std::shared_ptr<TSTree>(memory, tree);
